@@ -1,0 +1,1 @@
+"""The plain data of a conversation: messages, histories, requests and replies."""

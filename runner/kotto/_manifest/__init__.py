@@ -1,0 +1,1 @@
+"""What a manifest holds, and how it is stored and read. Nothing here does I/O."""

@@ -1,0 +1,61 @@
+"""A manifest to and from its JSON text. Equal manifests give equal bytes."""
+
+import json
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from kotto._manifest import declarations, nodes
+from kotto._manifest.declarations import Manifest
+from kotto._manifest.version import FORMAT
+
+SUFFIX = ".kotto.json"
+
+_ALWAYS_WRITTEN = ("format", "compiler")
+_CLASSES = {
+    name: value
+    for module in (nodes, declarations)
+    for name, value in vars(module).items()
+    if isinstance(value, type) and is_dataclass(value)
+}
+
+
+class UnreadableManifest(ValueError):
+    """The bytes are not a whole manifest of a format that this release reads."""
+
+
+def dumps(manifest: Manifest) -> bytes:
+    return (json.dumps(manifest, default=_written, indent=1) + "\n").encode()
+
+
+def loads(data: bytes) -> Manifest:
+    try:
+        document = json.loads(data)
+        if document["format"] != FORMAT:
+            raise UnreadableManifest(
+                f"it has format {document['format']!r}, and this release reads format {FORMAT}"
+            )
+        manifest = _read(document)
+    except UnreadableManifest:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UnreadableManifest("it is damaged or is not a manifest") from error
+    if not isinstance(manifest, Manifest) or not manifest.sources:
+        raise UnreadableManifest("it is not a manifest")
+    return manifest
+
+
+def _written(node: Any) -> dict[str, object]:
+    written: dict[str, object] = {"kind": type(node).__name__}
+    for field in fields(node):
+        value = getattr(node, field.name)
+        if value != field.default or field.name in _ALWAYS_WRITTEN:
+            written[field.name] = value
+    return written
+
+
+def _read(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_read, value))
+    if isinstance(value, dict):
+        return _CLASSES[value.pop("kind")](**{key: _read(item) for key, item in value.items()})
+    return value

@@ -1,0 +1,1 @@
+"""Requests into replies: the choice of a model, the wires that reach it, and retries."""

@@ -1,0 +1,1 @@
+"""Declarations into what a model reads: stubs, schemas and wording. Nothing here does I/O."""
