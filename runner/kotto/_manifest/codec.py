@@ -1,14 +1,13 @@
 """A manifest to and from its JSON text. Equal manifests give equal bytes."""
 
 import json
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 from kotto._manifest import declarations, nodes
 from kotto._manifest.declarations import Manifest
 from kotto._manifest.version import FORMAT
-
-SUFFIX = ".kotto.json"
 
 _ALWAYS_WRITTEN = ("format", "compiler")
 _CLASSES = {
@@ -27,17 +26,18 @@ def dumps(manifest: Manifest) -> bytes:
     return (json.dumps(manifest, default=_written, indent=1) + "\n").encode()
 
 
-def loads(data: bytes) -> Manifest:
+def loads(data: bytes, absolute: Callable[[str], str] = str) -> Manifest:
+    """Read a manifest, passing each module name in its paths and keys through `absolute`."""
     try:
         document = json.loads(data)
         if document["format"] != FORMAT:
             raise UnreadableManifest(
                 f"it has format {document['format']!r}, and this release reads format {FORMAT}"
             )
-        manifest = _read(document)
+        manifest = _read(document, absolute)
     except UnreadableManifest:
         raise
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise UnreadableManifest("it is damaged or is not a manifest") from error
     if not isinstance(manifest, Manifest) or not manifest.sources:
         raise UnreadableManifest("it is not a manifest")
@@ -53,9 +53,15 @@ def _written(node: Any) -> dict[str, object]:
     return written
 
 
-def _read(value: Any) -> Any:
+def _read(value: Any, absolute: Callable[[str], str]) -> Any:
     if isinstance(value, list):
-        return tuple(map(_read, value))
-    if isinstance(value, dict):
-        return _CLASSES[value.pop("kind")](**{key: _read(item) for key, item in value.items()})
-    return value
+        return tuple(_read(item, absolute) for item in value)
+    if not isinstance(value, dict):
+        return value
+    node = _CLASSES[value.pop("kind")]
+    if "module" in value:
+        value["module"] = absolute(value["module"])
+    if "key" in value and node is not nodes.Map:
+        module, _, name = value["key"].partition(":")
+        value["key"] = f"{absolute(module)}:{name}"
+    return node(**{key: _read(item, absolute) for key, item in value.items()})

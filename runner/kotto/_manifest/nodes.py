@@ -148,7 +148,7 @@ class Record:
     """A type with named fields, carried as a JSON object."""
 
     key: str
-    """Unique in its manifest."""
+    """As `module:qualified.name`, with the module written as in an `ImportPath`."""
     name: str
     form: Literal["class", "dict", "tuple", "model"]
     """How a value is made: by calling `path` with keywords (dataclasses, attrs), as a plain dict
@@ -193,3 +193,24 @@ class Alias:
 
 
 Definition: TypeAlias = Record | Enumeration | Alias
+
+
+def children(node: Type | Definition) -> tuple[Type, ...]:
+    """The types that stand directly inside a node or a definition."""
+    match node:
+        case Many():
+            return (node.item,)
+        case Fixed():
+            return node.items
+        case Map():
+            return (node.key, node.value)
+        case OneOf():
+            return node.options
+        case Refined():
+            return (node.base,)
+        case Record():
+            return tuple(field.type for field in node.fields)
+        case Alias():
+            return (node.target,)
+        case _:
+            return ()

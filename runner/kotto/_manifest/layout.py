@@ -1,0 +1,34 @@
+"""Where modules and manifests lie. The compiler and the runner must agree on this.
+
+Each function takes an absolute path, and the caller's way to ask whether a file exists.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+IsFile: TypeAlias = Callable[[Path], bool]
+
+SUFFIX = ".kotto.json"
+
+
+def module_location(file: Path, is_file: IsFile) -> tuple[Path, str]:
+    """The folder that a file is imported from, and its dotted name there."""
+    root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
+    while root != root.parent and is_file(root / "__init__.py"):
+        root, parts = root.parent, [root.name, *parts]
+    return root, ".".join(parts)
+
+
+def import_roots(file: Path, is_file: IsFile) -> list[Path]:
+    """Where a file's imports are looked for, before the installed packages."""
+    roots = [module_location(file, is_file)[0], file.parent]
+    project = next((up for up in file.parents if is_file(up / "pyproject.toml")), None)
+    return list(dict.fromkeys(roots + ([project / "src", project] if project else [])))
+
+
+def manifest_path(file: Path, out_dir: Path | None, is_file: IsFile) -> Path:
+    """Beside the file, or in `out_dir` under the module's dotted name."""
+    if out_dir is None:
+        return file.with_name(file.stem + SUFFIX)
+    return out_dir / (module_location(file, is_file)[1] + SUFFIX)

@@ -1,0 +1,39 @@
+"""The schema that a reply is decoded under, in the stubs protocol."""
+
+import json
+
+from kotto._render.brief import Brief
+from kotto._render.schema import Json, SchemaWriter
+
+
+class _GrammarWriter(SchemaWriter):
+    """Writes no text, which a decoder has no use for."""
+
+    def described(self, schema: Json, *texts: str) -> Json:
+        return schema
+
+
+def grammar(brief: Brief) -> Json:
+    roots = [field.type for tool in brief.offered for field in tool.parameters]
+    writer = _GrammarWriter(roots, brief.types)
+    calls: list[Json] = []
+    for tool in brief.offered:
+        if tool.schema is None:
+            arguments = writer.object(tool.parameters)
+        else:
+            here = f'"$ref": "#/anyOf/{len(calls)}/properties/arguments'
+            arguments = json.loads(json.dumps(json.loads(tool.schema)).replace('"$ref": "#', here))
+        properties = {
+            "reasoning": {"type": "string"},
+            "name": {"const": tool.name},
+            "arguments": arguments,
+        }
+        calls.append(
+            {
+                "type": "object",
+                "properties": properties,
+                "required": ["name", "arguments"],
+                "additionalProperties": False,
+            }
+        )
+    return writer.closed({"anyOf": calls})

@@ -1,0 +1,115 @@
+"""A brief as a system prompt, as tool definitions, and as the outline that people review."""
+
+import json
+import re
+from dataclasses import asdict, replace
+
+from kotto._manifest import placeholders
+from kotto._manifest.declarations import Example, Function
+from kotto._manifest.link import Types, uses
+from kotto._manifest.nodes import Field
+from kotto._render import stubs, wording
+from kotto._render.brief import Brief
+from kotto._render.schema import Json, parameters_schema
+
+
+def shown_tools(brief: Brief, *, as_stubs: bool) -> tuple[Function, ...]:
+    """Plain text needs no `result`, unless a grammar would then leave no way to give it."""
+    if brief.goal.ending == "text" and not (as_stubs and brief.tools):
+        return brief.tools
+    return brief.offered
+
+
+def system_prompt(brief: Brief, *, as_stubs: bool) -> str:
+    preamble = brief.template.preamble
+    if preamble is None:
+        preamble = wording.preamble(brief.goal.ending, stubs=as_stubs, tools=bool(brief.tools))
+    tools = shown_tools(brief, as_stubs=True) if as_stubs else ()
+    parts = {
+        "preamble": preamble,
+        "declarations": stubs.declarations(tools, brief.state, brief.types),
+        "instructions": "\n\n".join([*brief.instructions, *_examples(brief)]),
+    }
+    context = wording.CONTEXT if brief.template.context is None else brief.template.context
+    for name in (name for name, text in parts.items() if not text):
+        context = re.sub(rf"^\{{\{{\s*{name}\s*\}}\}}(\n+|\Z)", "", context, flags=re.MULTILINE)
+    return placeholders.fill(context, parts.__getitem__).strip()
+
+
+def tool_definitions(brief: Brief) -> list[tuple[str, str, Json]]:
+    """The name, description and parameters of each tool, for the native protocol."""
+    return [
+        (tool.name, description(tool, brief.types), parameters_schema(tool, brief.types))
+        for tool in shown_tools(brief, as_stubs=False)
+    ]
+
+
+def description(tool: Function, types: Types) -> str:
+    """A definition has no place for a result's type, so what is said of it is said here."""
+    returned = [stubs.definition(types[key]) for key in uses(filter(None, [tool.returns]), types)]
+    documented = returned if any("# " in stub for stub in returned) else []
+    return "\n".join(filter(None, [tool.text, *stubs.outcome_notes(tool), *documented]))
+
+
+def outline(brief: Brief) -> str:
+    """All that the user's source puts into requests, and none of kotto's own wording."""
+    goal = brief.goal
+    tools = [
+        replace(tool, text=f"{tool.text}\n(needs approval)") if tool.confirm else tool
+        for tool in brief.tools
+    ]
+    if goal.ending in ("result", "prompt") or goal.opening or goal.closing:
+        for ender in brief.enders:
+            bare = tuple(replace(field, text="") for field in ender.parameters)
+            tools.append(replace(ender, text="", parameters=bare))
+    sections = {
+        "instructions": "\n\n".join(brief.instructions),
+        "message": goal.task.message if goal.task else "",
+        "input": _input(brief),
+        "declarations": stubs.declarations(tools, brief.state, brief.types),
+        "examples": "\n\n".join(_examples(brief)),
+    }
+    blocks = [f"[{title}]\n{text}" for title, text in sections.items() if text]
+    for part, text in asdict(brief.template).items():
+        blocks += [] if text is None else [f"[template.{part}]\n{text}"]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _input(brief: Brief) -> str:
+    if brief.goal.task is None:
+        return ""
+    return stubs.declarations((), [Field("input", brief.goal.task.input)], brief.types)
+
+
+def task_message(template: str, input: str) -> str:
+    """A typed prompt's user message: the filled template, then the fields that it does not name."""
+    data = json.loads(input)
+    record = data if isinstance(data, dict) else {"input": data}
+
+    def value_of(path: str) -> str:
+        first, *rest = path.split(".")
+        value = record.get(first, data if first == "input" else None)
+        for step in rest:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    named = placeholders.variables(template)
+    whole = "input" in named and "input" not in record
+    unused = {} if whole else {key: value for key, value in record.items() if key not in named}
+    rest = json.dumps(unused, ensure_ascii=False) if unused else ""
+    return "\n\n".join(filter(None, [placeholders.fill(template, value_of), rest]))
+
+
+def _examples(brief: Brief) -> list[str]:
+    task = brief.goal.task
+    return [_example(task.message, example) for example in task.examples] if task else []
+
+
+def _example(template: str, example: Example) -> str:
+    if example.error:
+        kind, message = example.error
+        call = {"name": "error", "arguments": {"type": kind, "message": message}}
+    else:
+        call = {"name": "result", "arguments": {"value": json.loads(example.output or "null")}}
+    answer = json.dumps(call, ensure_ascii=False)
+    return f"Example: {task_message(template, example.input)}\nAnswer: {answer}"

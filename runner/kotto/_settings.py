@@ -1,0 +1,71 @@
+"""The user's settings file, which `kotto config` edits."""
+
+import json
+import os
+import re
+import tempfile
+import tomllib
+from pathlib import Path
+
+import platformdirs
+
+from kotto._errors import UsageError
+
+PROVIDER_SETTINGS = ("key", "base_url", "organization")
+
+
+def folder() -> Path:
+    return platformdirs.user_config_path("kotto")
+
+
+def path() -> Path:
+    return folder() / "config.toml"
+
+
+def load() -> dict[str, str]:
+    """The settings by their dotted names: `model`, `openai.key`, ..."""
+    try:
+        document = tomllib.loads(path().read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise UsageError(f"{path()} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"Cannot read {path()}: {error}. Correct the file.") from None
+    settings = {}
+    for name, value in document.items():
+        table = value.items() if isinstance(value, dict) else [("", value)]
+        for part, text in table:
+            dotted = f"{name}.{part}" if part else name
+            if not isinstance(text, str):
+                raise UsageError(f"In {path()}, `{dotted}` is not text. Put its value in quotes.")
+            if not is_setting(dotted):
+                raise UsageError(f"In {path()}, `{dotted}` is not a setting. {KNOWN}")
+            settings[dotted] = text.strip()
+    return settings
+
+
+KNOWN = (
+    "The settings are `model`, and " + ", ".join(f"`PROVIDER.{s}`" for s in PROVIDER_SETTINGS) + "."
+)
+
+
+def is_setting(name: str) -> bool:
+    return name == "model" or bool(
+        re.fullmatch(rf"[a-z0-9_-]+\.({'|'.join(PROVIDER_SETTINGS)})", name)
+    )
+
+
+def save(settings: dict[str, str]) -> None:
+    """Replace the file in one step. A temporary file is readable by its owner alone."""
+    lines = [
+        f"{name} = {json.dumps(text, ensure_ascii=False)}\n"
+        for name, text in sorted(settings.items())
+    ]
+    try:
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder(), delete=False) as file:
+            file.writelines(lines)
+        os.replace(file.name, path())
+    except OSError as error:
+        raise UsageError(f"Cannot write {path()}: {error.strerror}. Check the folder.") from None

@@ -1,0 +1,27 @@
+"""The exceptions that a tool raises to steer the loop."""
+
+from typing import Any
+
+
+class Exit(Exception):
+    """End the generation, with `value` as its result."""
+
+    def __init__(self, value: Any = None) -> None:
+        super().__init__(value)
+        self.value = value
+
+
+class Interrupt(Exception):
+    """End the generation, and raise `error` to whoever started it."""
+
+    def __init__(self, error: BaseException) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+class Feedback(Exception):
+    """Refuse the call, and tell the model `text`."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.text = text
