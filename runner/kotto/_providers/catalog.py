@@ -1,0 +1,139 @@
+"""The catalog: catalog.toml, with the user's models.toml laid over it."""
+
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from kotto import _settings
+from kotto._conversation.exchange import ProtocolName
+from kotto._errors import UsageError
+
+Table: TypeAlias = dict[str, Any]
+Allowed: TypeAlias = bool | Literal["without-reasoning"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a model takes. The defaults are what is safe to assume of an unknown one."""
+
+    context_window: int | None = None
+    max_output: int | None = None
+    max_output_verified: bool = True
+    temperature: Allowed = True
+    seed: bool = True
+    images: bool = True
+    reasoning: Literal["budget", "self-sized", "level", "managed", "none"] = "managed"
+    levels: list[str] = field(default_factory=list)
+    reasoning_default: int | str | None = None
+    reasoning_off: Literal["never", "omit", "disabled", "none", "template"] = "never"
+    force_calls: Allowed = True
+    protocol: ProtocolName = "native"
+    grammar: bool = False
+    schemas: Literal["any", "openai", "anthropic", "gemini", "moonshot"] = "any"
+    cache_control: bool = False
+    ceiling_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    reasoning_object: bool = False
+    calls_need: Literal["nothing", "reasoning_content", "thought_signature"] = "nothing"
+
+
+@dataclass(frozen=True)
+class Access:
+    """Where a provider is, and how to speak to it."""
+
+    wire: Literal["chat", "responses", "messages", "claude-code", "codex", "embedded"] = "chat"
+    base_url: str = ""
+    key_variable: str = ""
+    base_url_variable: str = ""
+    organization_variable: str = ""
+    default: str = ""
+    aliases: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    access: Access
+    unlisted: Facts
+    models: dict[str, Facts]
+
+
+def user_path() -> Path:
+    return _settings.folder() / "models.toml"
+
+
+def load() -> dict[str, Provider]:
+    """The providers by name, in the order in which their keys are tried."""
+    path = user_path()
+    try:
+        return _merged(path.read_text(encoding="utf-8-sig") if path.exists() else "")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. Correct the file.") from None
+
+
+@cache
+def _built_in() -> Table:
+    return tomllib.loads(Path(__file__).with_name("catalog.toml").read_text(encoding="utf-8"))
+
+
+@lru_cache(maxsize=1)
+def _merged(user_text: str) -> dict[str, Provider]:
+    ours, theirs = _built_in(), tomllib.loads(user_text)
+    for name, table in theirs.items():
+        _check_provider(name, table)
+    return {
+        name: _provider(name, ours.get(name, {}), theirs.get(name, {})) for name in ours | theirs
+    }
+
+
+def _provider(name: str, ours: Table, theirs: Table) -> Provider:
+    table = ours | theirs
+    unlisted = Facts(**_own(Facts, table))
+    below, above = ours.get("models", {}), theirs.get("models", {})
+    models: dict[str, Facts] = {}
+    for model in below | above:
+        entry = below.get(model, {}) | above.get(model, {})
+        if "like" in entry and entry["like"] not in list(models):
+            problem = f"`like` names no earlier model. Name one of: {', '.join(models) or '(none)'}"
+            raise _wrong(f'{name}.models."{model}"', problem)
+        models[model] = replace(models.get(entry.get("like"), unlisted), **_own(Facts, entry))
+    return Provider(name, Access(**_own(Access, table)), unlisted, models)
+
+
+def _own(kind: type, table: Table) -> Table:
+    return {each.name: table[each.name] for each in fields(kind) if each.name in table}
+
+
+def _check_provider(name: str, table: Any) -> None:
+    if not _settings.is_setting(f"{name}.key"):
+        raise _wrong(name, "a provider's name takes small letters, digits, - and _. Rename it")
+    _check(name, table, (Access, Facts), {"models": dict})
+    for model, entry in table.get("models", {}).items():
+        _check(f'{name}.models."{model}"', entry, (Facts,), {"like": str})
+
+
+def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None:
+    from pydantic import TypeAdapter, ValidationError  # Slow to import; most users have no file.
+
+    known = {each.name: each.type for kind in kinds for each in fields(kind)} | more
+    if not isinstance(table, dict):
+        raise _wrong(place, f"this is not a table. Write it as [{place}]")
+    for key, value in table.items():
+        if key not in known:
+            hint = "Put a name that has dots in quotes" if isinstance(value, dict) else ""
+            raise _wrong(place, f"`{key}` is not a key. {hint or 'The keys: ' + ', '.join(known)}")
+        if type(value) is int and value < 1:
+            raise _wrong(place, f"`{key}` is {value}. Give a number from 1 up")
+        try:
+            TypeAdapter(known[key]).validate_python(value, strict=True)
+        except ValidationError as error:
+            wanted = ", or ".join(fault["msg"] for fault in error.errors())
+            wanted = wanted.replace("Input should be ", "")
+            raise _wrong(place, f"`{key}` is {value!r}. Give {wanted}") from None
+
+
+def _wrong(place: str, problem: str) -> UsageError:
+    return UsageError(f"In {user_path()}, under [{place}]: {problem}.")

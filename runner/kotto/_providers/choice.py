@@ -1,0 +1,139 @@
+"""From a `Config`, the environment and the user's settings to a model."""
+
+import os
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from kotto import _settings
+from kotto._config import Config
+from kotto._conversation.exchange import Model
+from kotto._errors import AuthenticationError, UsageError
+from kotto._providers import catalog
+from kotto._providers.catalog import Provider
+from kotto._providers.holdings import forget as forget
+from kotto._providers.holdings import release as release
+from kotto._providers.remote import RemoteModel
+from kotto._providers.target import Target
+
+
+@dataclass(frozen=True)
+class Choice:
+    provider: Provider
+    model: str
+    reason: str
+    named: bool = True
+    """Whether the provider was named for this run, so that a `base_url` is meant for it."""
+
+
+def choose(config: Config) -> Model:
+    """The model that `config` stands for. Nothing is sent or loaded until it is asked."""
+    if config.model is not None and not isinstance(config.model, str):
+        return config.model
+    settings = _settings.load()
+    choice = select(config, settings)
+    if choice.provider.access.wire != "embedded":
+        return RemoteModel(aim(choice, config, settings), config)
+    if config.base_url:
+        raise UsageError(
+            f"A base URL is set, but the model is `local` ({choice.reason}), which has no server."
+            " Name the server's model: `compatible:NAME`."
+        )
+    from kotto._providers.local.model import open_model
+
+    return open_model(choice.model, config)
+
+
+def provider_names() -> list[str]:
+    return list(catalog.load())
+
+
+def select(config: Config, settings: dict[str, str]) -> Choice:
+    providers = catalog.load()
+    if isinstance(config.model, str):
+        return _parse(config.model, providers, "the model was given")
+    if text := _variable("KOTTO_MODEL"):
+        return _parse(text, providers, "KOTTO_MODEL names it")
+    if text := settings.get("model", ""):
+        return _parse(text, providers, f"`model` in {_settings.path()} names it", named=False)
+    if config.base_url:
+        return _parse("compatible", providers, "a base URL was given")
+    if config.api_key:
+        raise UsageError("`api_key` is set, but not whose it is. Set `model` too, such as openai.")
+    for name, provider in providers.items():
+        if provider.access.key_variable and (source := key_source(provider, settings)):
+            return _parse(name, providers, f"{source} is set")
+    return _parse("local", providers, "no model is named and no key is set")
+
+
+def key_source(provider: Provider, settings: dict[str, str]) -> str | None:
+    """The name of the variable or setting that holds the provider's key."""
+    if _variable(provider.access.key_variable):
+        return provider.access.key_variable
+    return f"{provider.name}.key" if settings.get(f"{provider.name}.key") else None
+
+
+def aim(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
+    provider = choice.provider
+    name, access = provider.name, provider.access
+
+    def stored(variable: str, setting: str) -> str:
+        return _variable(variable) or settings.get(f"{name}.{setting}", "")
+
+    own_url = stored(access.base_url_variable, "base_url") or access.base_url
+    url = (config.base_url or own_url).strip()
+    key = (config.api_key or "").strip() or stored(access.key_variable, "key")
+    if key and not config.api_key and url.rstrip("/") != own_url.rstrip("/"):
+        if name == "compatible" and own_url:
+            key = ""  # Stored for one server; this provider stands for any number of them.
+        elif not choice.named:
+            raise UsageError(
+                f"A base URL is set without a model, and the {name} key is not sent there unasked."
+                f" Name the model too: `{name}` to send the key, or `compatible:NAME`."
+            )
+    if url or access.wire not in ("claude-code", "codex"):
+        _check_url(url, name)
+    if access.key_variable and not key and url == access.base_url:
+        raise AuthenticationError(
+            f"There is no key for {name}. Set {access.key_variable},"
+            f" or run `kotto config {name}.key KEY`."
+        )
+    organization = config.organization or stored(access.organization_variable, "organization")
+    for what, value in (("key", key), ("organization", organization)):
+        if not re.fullmatch("[ -~]*", value):
+            raise UsageError(
+                f"The {what} for {name} has a line break or a character outside ASCII in it."
+                " Copy it again."
+            )
+    facts = provider.models.get(choice.model, provider.unlisted)
+    return Target(provider, choice.model, facts, url, key, organization)
+
+
+def _parse(text: str, providers: dict[str, Provider], reason: str, named: bool = True) -> Choice:
+    name, _, model = (part.strip() for part in text.partition(":"))
+    for provider in providers.values():
+        if name.lower() in (provider.name, *provider.access.aliases):
+            return Choice(provider, model or provider.access.default, reason, named)
+    owners = [f"{each.name}:{text}" for each in providers.values() if text in each.models]
+    remedy = f"Write `{owners[0]}`" if owners else "Write the model as `provider:name`"
+    raise UsageError(
+        f"There is no provider {name!r} ({reason}). {remedy}. The providers: {', '.join(providers)}."
+    )
+
+
+def _check_url(url: str, provider: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable() or " " in url:
+        raise UsageError(
+            f"The base URL for {provider} is {'not an HTTP address' if url else 'not set'}. Give"
+            " one such as http://localhost:8000/v1 with --base-url, `base_url` or"
+            f" `kotto config {provider}.base_url URL`."
+        )
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()

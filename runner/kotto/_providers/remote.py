@@ -1,0 +1,90 @@
+"""A model behind a server or a harness: queueing, retries and the log."""
+
+import asyncio
+import random
+from functools import cached_property
+from importlib import import_module
+from itertools import count
+from typing import Protocol
+
+from kotto._config import Config
+from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
+from kotto._errors import UsageError
+from kotto._providers import holdings
+from kotto._providers.draft import Draft
+from kotto._providers.faults import Fault
+from kotto._providers.target import Options, Target, log, settle
+
+FIRST_PAUSE = 0.5
+LONGEST_PAUSE = 8.0
+LONGEST_RETRY_AFTER = 120.0
+
+_LINKS = {
+    "chat": ("wires.chat", "ChatWire"),
+    "responses": ("wires.responses", "ResponsesWire"),
+    "messages": ("wires.messages", "MessagesWire"),
+    "claude-code": ("harnesses.claude_code", "ClaudeCode"),
+    "codex": ("harnesses.codex", "Codex"),
+}
+
+
+class Link(Protocol):
+    def __init__(self, target: Target, options: Options, timeout: float) -> None: ...
+
+    async def ask(self, request: Request, draft: Draft) -> None:
+        """Make one try at filling the draft, or raise a `Fault`."""
+
+
+async def pause(seconds: float) -> None:
+    await asyncio.sleep(seconds)
+
+
+class RemoteModel:
+    def __init__(self, target: Target, config: Config) -> None:
+        self._target = target
+        self._config = config
+        self._options = settle(target, config)
+        self._server = target.server
+        self.name = target.name
+        self.protocol: ProtocolName = target.facts.protocol
+        self.context_window = config.context_window or target.facts.context_window
+
+    @cached_property
+    def _link(self) -> Link:
+        module, name = _LINKS[self._target.provider.access.wire]
+        kind: type[Link] = getattr(import_module(f"kotto._providers.{module}"), name)
+        return kind(self._target, self._options, self._config.timeout)
+
+    async def complete(self, request: Request, emit: Emit | None) -> Reply:
+        if not self._target.facts.images and any(each.images for each in request.messages):
+            raise UsageError(f"{self.name} takes no images. `kotto models` shows which models do.")
+        # The place is kept through pauses, so that a busy server is not sent the next request.
+        async with holdings.gates[self._server].passage(self._config.concurrency):
+            for tries in count(1):
+                log.debug("Asking %s (%d messages).", self.name, len(request.messages))
+                draft = Draft(emit)
+                try:
+                    await self._link.ask(request, draft)
+                    return draft.reply(self._options.ceiling)
+                except Fault as caught:
+                    fault = caught
+                # Outside the handler, so that nothing a server wrote is chained to the error.
+                seconds = self._pause_after(fault, tries)
+                if seconds is None:
+                    break
+                log.info("%s Trying again in %.1f s.", fault.account(self._target), seconds)
+                if emit and draft.emitted:
+                    emit(Delta("restart"))
+                await pause(seconds)
+        raise fault.error(self._target, tries)
+
+    def _pause_after(self, fault: Fault, tries: int) -> float | None:
+        if not fault.transient or tries > self._config.retries:
+            return None
+        if fault.retry_after is not None:
+            return fault.retry_after if fault.retry_after <= LONGEST_RETRY_AFTER else None
+        full = min(FIRST_PAUSE * 2.0 ** min(tries - 1, 16), LONGEST_PAUSE)
+        return full * _jitter.uniform(0.75, 1)
+
+
+_jitter = random.SystemRandom()  # The user's seeded `random` must not move with the network.

@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def fit(schema: dict[str, Any], subset: str) -> dict[str, Any]:
+    return schema

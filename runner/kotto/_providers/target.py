@@ -1,0 +1,141 @@
+"""A chosen model, and what a `Config` comes to for it.
+
+A setting that the model cannot take is logged and left out, so one `Config` suits every provider.
+"""
+
+import logging
+import re
+from dataclasses import dataclass, field
+
+from kotto._config import Config
+from kotto._providers.catalog import Allowed, Facts, Provider
+
+log = logging.getLogger("kotto")
+
+_LEAST_BUDGET = 1_024
+_ROOM_FOR_RESULT = 4_096
+# The Messages wire needs a ceiling, even for a model whose maximum is unknown.
+_ASSUMED_CEILING = 16_384
+
+
+@dataclass(frozen=True)
+class Target:
+    provider: Provider
+    model: str
+    """Empty where the server has just one model, and the user did not name it."""
+    facts: Facts
+    url: str = field(repr=False)
+    key: str = field(repr=False)
+    organization: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider.name}:{self.model}" if self.model else self.provider.name
+
+    @property
+    def server(self) -> str:
+        """The URL's scheme, host and port, which hold no secret; for a harness, its name."""
+        scheme, _, rest = self.url.partition("://")
+        host = re.split("[/?#]", rest)[0].rpartition("@")[2]
+        return f"{scheme}://{host}" if self.url else self.provider.name
+
+    def redact(self, text: str) -> str:
+        if not self.key:
+            return text
+        edge = r"\b" if len(self.key) < 8 else ""  # A dummy key such as "x" is part of many words.
+        return re.sub(edge + re.escape(self.key) + edge, "[key]", text)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What each request states. None is left unsaid."""
+
+    reasons: bool
+    off: str | None
+    """How to say "do not reason": one of `Facts.reasoning_off`."""
+    level: str | None
+    budget: int | None
+    ceiling: int | None
+    temperature: float | None
+    seed: int | None
+    force_calls: bool
+
+
+def settle(target: Target, config: Config) -> Options:
+    facts = target.facts
+    off = _off(target) if config.reasoning is False else None
+    amount = None if config.reasoning is False else _amount(target, config.reasoning_amount)
+    ceiling = _ceiling(target, config.max_tokens)
+    budget = None
+    if isinstance(amount, int):
+        budget, ceiling = _clear(target, config, amount, ceiling)
+    if ceiling is None and target.provider.access.wire == "messages":
+        ceiling = _ASSUMED_CEILING + (budget or 0)
+    reasons = not off and facts.reasoning != "none"
+
+    temperature, seed = config.temperature, config.seed
+    if temperature is not None and not _allows(facts.temperature, reasons):
+        when = " while it reasons" if facts.temperature else ""
+        log.warning("%s takes no temperature%s, so none is sent.", target.name, when)
+        temperature = None
+    if seed is not None and not (facts.seed and target.provider.access.wire == "chat"):
+        log.warning("%s takes no seed, so none is sent.", target.name)
+        seed = None
+    level = amount if isinstance(amount, str) else None
+    force_calls = _allows(facts.force_calls, reasons)
+    return Options(reasons, off, level, budget, ceiling, temperature, seed, force_calls)
+
+
+def _allows(allowed: Allowed, reasons: bool) -> bool:
+    return not reasons if allowed == "without-reasoning" else bool(allowed)
+
+
+def _off(target: Target) -> str | None:
+    if target.facts.reasoning == "none":
+        return None
+    if target.facts.reasoning_off == "never":
+        log.warning("The catalog knows no way to turn reasoning off for %s.", target.name)
+        return None
+    return target.facts.reasoning_off
+
+
+def _amount(target: Target, stated: int | str | None) -> int | str | None:
+    facts = target.facts
+    if isinstance(stated, str) and facts.reasoning in ("level", "self-sized"):
+        if facts.levels and stated not in facts.levels:
+            listed = ", ".join(facts.levels)
+            log.warning("%s lists the levels %s; %r is sent anyway.", target.name, listed, stated)
+        return stated
+    if isinstance(stated, int) and (facts.reasoning == "budget" or facts.reasoning_object):
+        return stated
+    if stated is not None:
+        kind = "level" if isinstance(stated, str) else "budget"
+        log.warning("%s takes no reasoning %s, so %r is not sent.", target.name, kind, stated)
+    return facts.reasoning_default or (_ROOM_FOR_RESULT if facts.reasoning == "budget" else None)
+
+
+def _maximum(facts: Facts) -> int | None:
+    return facts.max_output if facts.max_output_verified else None
+
+
+def _ceiling(target: Target, stated: int | None) -> int | None:
+    most = _maximum(target.facts)
+    if stated and most and stated > most:
+        log.warning("%s writes at most %d tokens, so that is the ceiling.", target.name, most)
+        return most
+    return stated or most
+
+
+def _clear(
+    target: Target, config: Config, budget: int, ceiling: int | None
+) -> tuple[int, int | None]:
+    """A budget and a ceiling above it. Reasoning counts against the ceiling."""
+    if ceiling and budget != config.reasoning_amount:
+        budget = min(budget, ceiling // 2)  # A default gives way to what the user stated.
+    if most := _maximum(target.facts):
+        budget = min(budget, most - _ROOM_FOR_RESULT)
+    budget = max(budget, _LEAST_BUDGET)
+    if ceiling and ceiling <= budget:
+        ceiling = budget + _ROOM_FOR_RESULT
+        log.warning("The ceiling is raised to %d, to clear a budget of %d.", ceiling, budget)
+    return budget, ceiling

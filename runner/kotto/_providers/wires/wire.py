@@ -1,0 +1,159 @@
+"""What the three HTTP wires have in common."""
+
+import base64
+import re
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
+
+import httpx2
+
+from kotto import _errors as errors
+from kotto._conversation.exchange import Request, ToolDefinition
+from kotto._conversation.messages import Image, Message
+from kotto._manifest.version import __version__
+from kotto._providers.draft import Draft
+from kotto._providers.faults import Fault, reported
+from kotto._providers.names import tool_name
+from kotto._providers.schemas import fit
+from kotto._providers.sealing import Seals
+from kotto._providers.target import Options, Target, log
+from kotto._providers.wires import http
+
+Json: TypeAlias = dict[str, Any]
+
+_ABOUT_FORCING = re.compile(r"tool.choice", re.IGNORECASE)
+
+
+class Reader(ABC):
+    """Reads one answer into a draft. JSON of another shape than the wire's is a malformed reply."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.ended = False
+
+    def whole(self, body: Any) -> None:
+        self._read(self.read_whole, body)
+
+    def event(self, event: Any) -> None:
+        if event is None:
+            self.read_done()
+        else:
+            self._read(self.read_event, event)
+
+    def _read(self, read: Any, value: Any) -> None:
+        try:
+            first = value[0] if isinstance(value, list) else value
+            if first.get("error") or "error" in (first.get("type"), first.get("object")):
+                raise reported(first)
+            read(value)
+        except (LookupError, TypeError, AttributeError, RecursionError):
+            raise Fault(errors.MalformedReplyError, f"it has an unknown shape: {value}") from None
+
+    @abstractmethod
+    def read_whole(self, body: Json) -> None: ...
+
+    @abstractmethod
+    def read_event(self, event: Json) -> None: ...
+
+    def read_done(self) -> None:
+        self.ended = True
+
+    @abstractmethod
+    def state(self) -> tuple[Any, bool]:
+        """What must go back with this reply, if anything, and whether it is bound to the request."""
+
+    def recover(self, fault: Fault) -> bool:
+        """Fill the draft from an error, if it holds a reply."""
+        return False
+
+
+class Wire(ABC):
+    path: str
+    reader: type[Reader]
+
+    def __init__(self, target: Target, options: Options, timeout: float) -> None:
+        self.target = target
+        self.options = options
+        self._timeout = timeout
+        self._forces = options.force_calls
+        self._seals = Seals(target)
+        self._offered: tuple[ToolDefinition, ...] = ()
+        self._tools: list[Json] = []
+        self._names: dict[str, str] = {}
+        try:
+            base = httpx2.URL(target.url)
+        except httpx2.InvalidURL:
+            raise errors.UsageError(
+                f"{target.server} is not a valid address. Correct it."
+            ) from None
+        self._url = base.copy_with(path=self.endpoint(base.path.rstrip("/")))
+        self._headers = {"content-type": "application/json", "user-agent": f"kotto/{__version__}"}
+        if base.userinfo:
+            login = base64.b64encode(f"{base.username}:{base.password}".encode()).decode()
+            self._headers["authorization"] = f"Basic {login}"
+        self._headers |= {name: value for name, value in self.headers().items() if value}
+
+    def endpoint(self, base: str) -> str:
+        return base.removesuffix(self.path) + self.path
+
+    def headers(self) -> dict[str, str]:
+        key, organization = self.target.key, self.target.organization
+        return {"authorization": key and f"Bearer {key}", "openai-organization": organization}
+
+    @abstractmethod
+    def tool(self, name: str, description: str, parameters: Json) -> Json: ...
+
+    @abstractmethod
+    def body(self, request: Request, states: list[Any], forced: bool, stream: bool) -> Json:
+        """All but the model and the tools. Keys whose value is None are left out."""
+
+    async def ask(self, request: Request, draft: Draft) -> None:
+        self._offer(request.tools)
+        draft.tool_names = self._names
+        forced = self._forces and request.must_call and bool(request.tools)
+        body = {
+            "model": self.target.model or None,
+            **self.body(request, self._seals.open(request), forced, draft.streams),
+            "tools": self._tools or None,
+        }
+        reader = self.reader(draft)
+        try:
+            await http.post(self._url, self._headers, stated(body), reader, self._timeout)
+        except Fault as fault:
+            if reader.recover(fault):
+                return
+            if not (forced and _refuses_forcing(fault) and not draft.size):
+                raise
+            log.info("%s cannot be made to call a tool, so it is only asked to.", self.target.name)
+            self._forces = False
+            return await self.ask(request, draft)
+        state, bound = reader.state()
+        if state:
+            draft.sealed = self._seals.seal(state, request if bound else None)
+
+    def _offer(self, tools: tuple[ToolDefinition, ...]) -> None:
+        if tools != self._offered:
+            subset = self.target.facts.schemas
+            self._tools = [
+                self.tool(tool_name(tool.name), tool.description, fit(tool.parameters, subset))
+                for tool in tools
+            ]
+            self._names = {tool_name(tool.name): tool.name for tool in tools}
+            self._offered = tools
+
+
+def _refuses_forcing(fault: Fault) -> bool:
+    return fault.kind is errors.RequestError and bool(_ABOUT_FORCING.search(fault.detail))
+
+
+def stated(values: Json) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def as_user(message: Message) -> str:
+    """The text for a user turn. Many servers drop or refuse a second system message."""
+    return f"<system>\n{message.text}\n</system>" if message.role == "system" else message.text
