@@ -117,7 +117,8 @@ def _parse(text: str, providers: dict[str, Provider], reason: str, named: bool =
     owners = [f"{each.name}:{text}" for each in providers.values() if text in each.models]
     remedy = f"Write `{owners[0]}`" if owners else "Write the model as `provider:name`"
     raise UsageError(
-        f"There is no provider {name!r} ({reason}). {remedy}. The providers: {', '.join(providers)}."
+        f"There is no provider {name!r} ({reason}). {remedy}."
+        f" The providers: {', '.join(providers)}."
     )
 
 

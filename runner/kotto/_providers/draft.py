@@ -13,8 +13,8 @@ from kotto._providers.faults import Fault
 MAX_REPLY = 16 * 2**20
 """The most bytes in a body or an event, and the most characters in all of a reply's pieces."""
 
-# What a call costs against the limit, so that an endless run of empty ones ends too.
-_CALL_SIZE = 1_024
+# What a call or a block costs against the limit, so that an endless run of empty ones ends too.
+_PART_SIZE = 1_024
 
 
 def too_large() -> Fault:
@@ -64,6 +64,9 @@ class Draft:
         if self.size > MAX_REPLY:
             raise too_large()
 
+    def begin_part(self, size: int = 0) -> None:
+        self.grow(_PART_SIZE + size)
+
     def add_text(self, text: str | None) -> None:
         self._add(self._text, "text", text)
 
@@ -72,7 +75,7 @@ class Draft:
 
     def open_call(self, id: Any, name: str | None) -> OpenCall:
         call = OpenCall(str(id or ""), _text(name or ""))
-        self.grow(_CALL_SIZE + len(call.id) + len(call.name))
+        self.begin_part(len(call.id) + len(call.name))
         self.calls.append(call)
         return call
 
@@ -88,6 +91,20 @@ class Draft:
         call.pieces.append(arguments)
         if self._announced and call is self.calls[self._announced - 1]:
             self._send(Delta("arguments", arguments))
+
+    def settle_arguments(self, call: OpenCall, arguments: Any) -> None:
+        """Take a call's final arguments, of which some or all may have come as pieces."""
+        had = "".join(call.pieces)
+        if isinstance(arguments, str) and arguments.startswith(had):
+            self.add_arguments(call, arguments[len(had) :])
+        elif arguments:
+            call.pieces.clear()
+            self.add_arguments(call, arguments)
+
+    def calls_are_closed(self) -> None:
+        """Something came after the calls, so a cut cannot have touched them."""
+        for call in self.calls:
+            call.may_be_mended = False
 
     def reply(self, ceiling: int | None) -> Reply:
         text, calls = "".join(self._text), self.calls
@@ -126,9 +143,10 @@ class Draft:
 
     def _announce_next(self, call: OpenCall) -> None:
         """Listeners hear of one call at a time, so one that comes too early waits for the end."""
-        if call.name and self.calls[self._announced : self._announced + 1] == [call]:
-            if not self._announced or self.calls[self._announced - 1].is_whole:
-                self._announce(call)
+        count = self._announced
+        is_next = call.name and self.calls[count : count + 1] == [call]
+        if is_next and (not count or self.calls[count - 1].is_whole):
+            self._announce(call)
 
     def _announce(self, call: OpenCall) -> None:
         self._announced += 1

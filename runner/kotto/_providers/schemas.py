@@ -1,5 +1,161 @@
-from typing import Any
+"""Tool schemas, fitted to what each provider reads.
+
+A fitted schema accepts all that the original does. What a provider cannot be told in keywords is
+told in the description, and the tool's own decoder still enforces it.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+_HOLD_ONE = (
+    *("items", "contains", "additionalProperties", "propertyNames"),
+    *("not", "if", "then", "else"),
+)
+_HOLD_A_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")
+_HOLD_A_TABLE = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_HOLD_DATA = """
+    type enum const required dependentRequired format pattern default examples title description
+    minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems
+    maxItems uniqueItems minContains maxContains minProperties maxProperties unevaluatedItems
+    unevaluatedProperties contentEncoding contentMediaType deprecated readOnly writeOnly $ref
+    $schema $id $anchor $comment
+"""
+_STANDARD = {*_HOLD_ONE, *_HOLD_A_LIST, *_HOLD_A_TABLE, *_HOLD_DATA.split()}
+_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+_EVERY_TYPE = [kind for kind in _TYPES.values() if kind != "integer"]
 
 
-def fit(schema: dict[str, Any], subset: str) -> dict[str, Any]:
+def fit(schema: Json, subset: str) -> Json:
+    if subset == "any":
+        return schema
+    return _walk(_plain_root(schema), _STEPS[subset])
+
+
+def _walk(schema: Any, steps: tuple[Callable[[Json], Json], ...]) -> Any:
+    """Only schemas are changed: a property or a default may be named like a keyword."""
+    if not isinstance(schema, dict):
+        return schema
+    schema = dict(schema)
+    for key, value in schema.items():
+        if key in _HOLD_ONE:
+            schema[key] = _walk(value, steps)
+        elif key in _HOLD_A_LIST:
+            schema[key] = [_walk(each, steps) for each in value]
+        elif key in _HOLD_A_TABLE:
+            schema[key] = {name: _walk(each, steps) for name, each in value.items()}
+    for step in steps:
+        schema = step(schema)
     return schema
+
+
+def _without(schema: Json, *keys: str) -> Json:
+    return {key: value for key, value in schema.items() if key not in keys}
+
+
+def _told(schema: Json, *keys: str) -> Json:
+    """Move these keywords into the description."""
+    moved = [
+        f"{key}: {json.dumps(schema[key], ensure_ascii=False)}" for key in keys if key in schema
+    ]
+    if not moved:
+        return schema
+    description = "\n".join(filter(None, [schema.get("description"), *moved]))
+    return {**_without(schema, *keys), "description": description}
+
+
+def _plain_root(schema: Json) -> Json:
+    """Every provider wants an object with properties at the root, and no choice of shapes."""
+    if str(target := schema.get("$ref")).startswith("#/$defs/"):
+        schema = schema.get("$defs", {}).get(target[8:], {}) | _without(schema, "$ref")
+    options = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
+    schema = _told(schema, "anyOf", "oneOf", "allOf", "not", "enum")
+    named = {
+        name: {} for each in options if each is not True for name in each.get("properties", ())
+    }
+    if "additionalProperties" in schema:
+        named = {}
+    return {**schema, "type": "object", "properties": named | schema.get("properties", {})}
+
+
+def _nullable(schema: Json) -> Json:
+    if schema.get("nullable") is not True:
+        return _without(schema, "nullable")
+    outside = {key: schema[key] for key in ("description", "default", "$defs") if key in schema}
+    return {"anyOf": [_without(schema, "nullable", *outside), {"type": "null"}], **outside}
+
+
+def _only_standard(schema: Json) -> Json:
+    return _nullable({k: v for k, v in schema.items() if k in _STANDARD or k == "nullable"})
+
+
+def _with_items(schema: Json) -> Json:
+    """An array must say what it holds. Beside `prefixItems`, this speaks only of further items."""
+    if schema.get("type") != "array" or "items" in schema:
+        return schema
+    return {**schema, "items": {}}
+
+
+def _const_as_enum(schema: Json) -> Json:
+    if "const" not in schema:
+        return schema
+    value = schema["const"]
+    return {"type": _TYPES[type(value)], **_without(schema, "const"), "enum": [value]}
+
+
+def _inclusive(schema: Json) -> Json:
+    for open_, closed, step, tighter in (
+        ("exclusiveMinimum", "minimum", 1, max),
+        ("exclusiveMaximum", "maximum", -1, min),
+    ):
+        if type(bound := schema.get(open_)) not in (int, float):
+            continue
+        if schema.get("type") == "integer" and type(bound) is int:
+            schema, bound = _without(schema, open_), bound + step
+        schema = {**_told(schema, open_), closed: tighter(bound, schema.get(closed, bound))}
+    return schema
+
+
+def _typed(schema: Json) -> Json:
+    """A type on every schema, and on a choice's options in place of the choice itself."""
+    if "anyOf" in schema:
+        if "type" not in schema:
+            return schema
+        kind = {"type": schema["type"]}
+        options = [
+            kind | each if each.get("type") in (None, _EVERY_TYPE) else each
+            for each in schema["anyOf"]
+        ]
+        return {**_without(schema, "type"), "anyOf": options}
+    if "type" in schema or "$ref" in schema:
+        return schema
+    kinds = list(dict.fromkeys(_TYPES[type(value)] for value in schema.get("enum", ())))
+    return {"type": kinds[0] if len(kinds) == 1 else kinds or _EVERY_TYPE, **schema}
+
+
+def _lone_reference(schema: Json) -> Json:
+    if "definitions" in schema:
+        table = schema["definitions"] | schema.get("$defs", {})
+        schema = {**_without(schema, "definitions"), "$defs": table}
+    if "$ref" not in schema:
+        return schema
+    reference = {"$ref": schema["$ref"].replace("#/definitions/", "#/$defs/")}
+    return {**_without(schema, "$ref"), "anyOf": [reference]} if len(schema) > 1 else reference
+
+
+_STEPS: dict[str, tuple[Callable[[Json], Json], ...]] = {
+    "openai": (_with_items,),
+    "anthropic": (_only_standard,),
+    "gemini": (_with_items, _const_as_enum, _inclusive, _only_standard),
+    "moonshot": (_const_as_enum, _lone_reference, _typed),
+}

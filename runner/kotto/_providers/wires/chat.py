@@ -147,9 +147,9 @@ class ChatReader(Reader):
         taken, given = tokens(report, "prompt_tokens"), tokens(report, "completion_tokens")
         reasoning = tokens(report, "completion_tokens_details", "reasoning_tokens")
         # Gemini and xAI count reasoning in the total, but not in the completion.
-        if taken is not None and given is not None:
-            if (unlisted := (tokens(report, "total_tokens") or 0) - taken - given) > 0:
-                given, reasoning = given + unlisted, reasoning or unlisted
+        total = tokens(report, "total_tokens") or 0
+        if taken is not None and given is not None and total > taken + given:
+            given, reasoning = total - taken, reasoning or total - taken - given
         cached = tokens(report, "prompt_tokens_details", "cached_tokens")
         for name in ("prompt_cache_hit_tokens", "cached_tokens"):
             cached = tokens(report, name) if cached is None else cached

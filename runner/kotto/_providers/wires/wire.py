@@ -21,7 +21,14 @@ from kotto._providers.wires import http
 
 Json: TypeAlias = dict[str, Any]
 
-_ABOUT_FORCING = re.compile(r"tool.choice", re.IGNORECASE)
+# Keys that kotto adds by itself and can do without, and how a server that refuses one says so.
+_DISPENSABLE = {
+    "tool_choice": r"tool.choice",
+    "stream_options": r"stream_options",
+    "include": r"encrypted.content.*not supported",
+    "prompt_cache_key": r"prompt_cache_key",
+    "cache_control": r"cache_control",
+}
 
 
 class Reader(ABC):
@@ -60,7 +67,7 @@ class Reader(ABC):
 
     @abstractmethod
     def state(self) -> tuple[Any, bool]:
-        """What must go back with this reply, if anything, and whether it is bound to the request."""
+        """What must go back with this reply, and whether it is bound to the request."""
 
     def recover(self, fault: Fault) -> bool:
         """Fill the draft from an error, if it holds a reply."""
@@ -75,7 +82,7 @@ class Wire(ABC):
         self.target = target
         self.options = options
         self._timeout = timeout
-        self._forces = options.force_calls
+        self._refused: set[str] = set()
         self._seals = Seals(target)
         self._offered: tuple[ToolDefinition, ...] = ()
         self._tools: list[Json] = []
@@ -110,22 +117,23 @@ class Wire(ABC):
     async def ask(self, request: Request, draft: Draft) -> None:
         self._offer(request.tools)
         draft.tool_names = self._names
-        forced = self._forces and request.must_call and bool(request.tools)
+        forced = self.options.force_calls and request.must_call and bool(request.tools)
         body = {
             "model": self.target.model or None,
             **self.body(request, self._seals.open(request), forced, draft.streams),
             "tools": self._tools or None,
         }
+        body = {k: v for k, v in body.items() if v is not None and k not in self._refused}
         reader = self.reader(draft)
         try:
-            await http.post(self._url, self._headers, stated(body), reader, self._timeout)
+            await http.post(self._url, self._headers, body, reader, self._timeout)
         except Fault as fault:
             if reader.recover(fault):
                 return
-            if not (forced and _refuses_forcing(fault) and not draft.size):
+            if draft.size or not (key := _refused_key(fault, body)):
                 raise
-            log.info("%s cannot be made to call a tool, so it is only asked to.", self.target.name)
-            self._forces = False
+            log.info("%s refuses `%s`, so it is asked without.", self.target.name, key)
+            self._refused.add(key)
             return await self.ask(request, draft)
         state, bound = reader.state()
         if state:
@@ -142,8 +150,12 @@ class Wire(ABC):
             self._offered = tools
 
 
-def _refuses_forcing(fault: Fault) -> bool:
-    return fault.kind is errors.RequestError and bool(_ABOUT_FORCING.search(fault.detail))
+def _refused_key(fault: Fault, body: Json) -> str | None:
+    if fault.kind is errors.RequestError:
+        for key, words in _DISPENSABLE.items():
+            if key in body and re.search(words, fault.detail[:4_000], re.IGNORECASE):
+                return key
+    return None
 
 
 def stated(values: Json) -> Json:

@@ -1,0 +1,215 @@
+"""Anthropic's Messages wire."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from kotto import _errors as errors
+from kotto._conversation.exchange import Request
+from kotto._conversation.messages import Call, Message
+from kotto._conversation.usage import Usage
+from kotto._providers.draft import Draft, OpenCall, tokens
+from kotto._providers.faults import Fault
+from kotto._providers.names import call_id, tool_name
+from kotto._providers.wires import layout
+from kotto._providers.wires.wire import Json, Reader, Wire, as_user, stated
+
+# Anthropic's SDK refuses to ask for more unstreamed, as an idle connection would be dropped.
+_LONGEST_UNSTREAMED = 21_333
+_CACHE = {"type": "ephemeral"}
+
+
+@dataclass
+class _Block:
+    start: Json
+    call: OpenCall | None = None
+    pieces: list[str] = field(default_factory=list)
+    signature: str = ""
+
+    def place(self) -> Json | None:
+        match self.start["type"]:
+            case "text":
+                return layout.text_place(sum(map(len, self.pieces)))
+            case "tool_use":
+                return layout.CALL_PLACE
+            case "thinking":
+                thinking = {"thinking": "".join(self.pieces), "signature": self.signature}
+                return layout.kept(self.start | thinking)
+            case "redacted_thinking":
+                return layout.kept(self.start)
+        return None
+
+
+class MessagesReader(Reader):
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft)
+        self._blocks: list[_Block] = []
+        self._open: dict[Any, _Block] = {}
+        self._counts: Json = {}
+
+    def read_whole(self, body: Json) -> None:
+        for block in body["content"]:
+            self._close(self._begin(block))
+        self._usage(body)
+        self._finish({**body, "stop_reason": body.get("stop_reason") or "end_turn"})
+
+    def read_event(self, event: Json) -> None:
+        index = event.get("index")
+        match event.get("type"):
+            case "message_start":
+                self._usage(event["message"])
+            case "content_block_start":
+                if index in self._open:
+                    self._close(self._open[index])
+                self._open[index] = self._begin(event["content_block"])
+            case "content_block_delta":
+                self._extend(self._open[index], event["delta"])
+            case "content_block_stop" if index in self._open:
+                self._close(self._open.pop(index))
+            case "message_delta":
+                self._usage(event)
+                self._finish(event.get("delta") or {})
+            case "message_stop":
+                self.ended = True
+                self.draft.stop = self.draft.stop or "end"
+
+    def state(self) -> tuple[Any, bool]:
+        return layout.state([place for block in self._blocks if (place := block.place())])
+
+    def _begin(self, start: Json) -> _Block:
+        self.draft.begin_part(len(start.get("data") or ""))
+        block = _Block(start)
+        self._blocks.append(block)
+        if start["type"] == "tool_use":
+            block.call = self.draft.open_call(start.get("id"), start.get("name"))
+        elif start["type"] in ("text", "thinking"):
+            self._extend(block, start)
+        return block
+
+    def _extend(self, block: _Block, delta: Json) -> None:
+        if block.call:
+            self.draft.add_arguments(block.call, delta.get("partial_json"))
+        elif text := delta.get("text"):
+            self.draft.add_text(text)
+            block.pieces.append(text)
+        elif text := delta.get("thinking"):
+            self.draft.add_reasoning(text)
+            block.pieces.append(text)
+        if signature := delta.get("signature"):
+            self.draft.grow(len(signature))
+            block.signature += signature
+
+    def _close(self, block: _Block) -> None:
+        if block.call and not block.call.pieces:
+            self.draft.add_arguments(block.call, block.start.get("input"))
+
+    def _finish(self, ending: Json) -> None:
+        draft = self.draft
+        match reason := ending.get("stop_reason"):
+            case None:
+                return
+            case "max_tokens":
+                draft.stop = "ceiling"
+            case "model_context_window_exceeded":
+                draft.stop = "window"
+            case "refusal":
+                draft.stop = "refusal"
+                draft.refusal = str((ending.get("stop_details") or {}).get("explanation") or "")
+            case "schema_enforcement_failed":
+                raise Fault(errors.MalformedReplyError, reason)
+            case "pause_turn" if not draft.calls:
+                raise Fault(errors.ServerError, "it paused in the middle of its turn")
+            case _:
+                draft.stop = "end"
+        if self._blocks and not self._blocks[-1].call:
+            draft.calls_are_closed()
+
+    def _usage(self, holder: Json) -> None:
+        self._counts |= stated(holder.get("usage") or {})  # Each report is a running total.
+        fresh, cached, written = (
+            tokens(self._counts, f"{kind}input_tokens")
+            for kind in ("", "cache_read_", "cache_creation_")
+        )
+        taken = None if fresh is None else fresh + (cached or 0) + (written or 0)
+        reasoning = tokens(self._counts, "output_tokens_details", "thinking_tokens")
+        self.draft.usage = Usage(taken, tokens(self._counts, "output_tokens"), 1, cached, reasoning)
+
+
+class MessagesWire(Wire):
+    path = "/messages"
+    reader = MessagesReader
+
+    def endpoint(self, base: str) -> str:
+        # Anthropic's own tools take a base URL without the version.
+        return base.removesuffix(self.path).removesuffix("/v1") + "/v1" + self.path
+
+    def headers(self) -> dict[str, str]:
+        return {"x-api-key": self.target.key, "anthropic-version": "2023-06-01"}
+
+    def tool(self, name: str, description: str, parameters: Json) -> Json:
+        return stated(
+            {"name": name, "description": description or None, "input_schema": parameters}
+        )
+
+    def body(self, request: Request, states: list[Any], forced: bool, stream: bool) -> Json:
+        options = self.options
+        cache = _CACHE if self.target.facts.cache_control else None
+        # The mark on the system prompt serves other conversations; the one on top, the next turn.
+        system = stated({"type": "text", "text": request.system, "cache_control": cache})
+        return {
+            "system": [system] if request.system.strip() else None,
+            "messages": _turns(request.messages, states),
+            "tool_choice": {"type": "any"} if forced else None,
+            "max_tokens": options.ceiling,
+            "temperature": options.temperature,
+            "thinking": self._thinking(),
+            "output_config": {"effort": options.level} if options.level else None,
+            "cache_control": cache,
+            "stream": stream or (options.ceiling or 0) > _LONGEST_UNSTREAMED or None,
+        }
+
+    def _thinking(self) -> Json | None:
+        if self.options.off:
+            return None if self.options.off == "omit" else {"type": "disabled"}
+        if self.options.budget:
+            return {"type": "enabled", "budget_tokens": self.options.budget}
+        return {"type": "adaptive"} if self.target.facts.reasoning == "self-sized" else None
+
+
+def _turns(messages: tuple[Message, ...], states: list[Any]) -> list[Json]:
+    turns: list[Json] = []
+    for message, state in zip(messages, states, strict=True):
+        if message.role == "assistant":
+            role, blocks = "assistant", [_block(part) for part in layout.arrange(message, state)]
+        elif message.role == "tool":
+            result = {
+                "type": "tool_result",
+                "tool_use_id": call_id(message.call_id),
+                "content": (content(message) if message.images else message.text) or None,
+                "is_error": (message.failed and bool(message.text)) or None,
+            }
+            role, blocks = "user", [stated(result)]
+        else:
+            role, blocks = "user", content(message) or [{"type": "text", "text": "(empty)"}]
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    return turns
+
+
+def _block(part: Json | layout.Text | Call) -> Json:
+    if isinstance(part, Call):
+        call = {"id": call_id(part.id), "name": tool_name(part.name)}
+        return {"type": "tool_use", **call, "input": json.loads(part.arguments)}
+    return {"type": "text", "text": part.text} if isinstance(part, layout.Text) else part
+
+
+def content(message: Message) -> list[Json]:
+    """A message's pictures and text as blocks. A blank block would be refused."""
+    sources = [
+        {"type": "base64", "media_type": image.media_type, "data": image.data}
+        for image in message.images
+    ]
+    text = [{"type": "text", "text": as_user(message)}] if message.text.strip() else []
+    return [*({"type": "image", "source": source} for source in sources), *text]
