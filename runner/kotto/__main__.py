@@ -1,0 +1,3 @@
+from kotto._cli.main import main
+
+main()

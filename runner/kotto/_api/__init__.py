@@ -1,0 +1,1 @@
+"""The fronts on the loop that `kotto` exports."""

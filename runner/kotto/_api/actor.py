@@ -1,0 +1,155 @@
+"""A chat behind a mailbox, which takes one message at a time."""
+
+import asyncio
+import contextvars
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from types import TracebackType
+from typing import Any, Generic, Self, TypeVar, overload
+
+from kotto._api.chat import Chat
+from kotto._engine import scope
+from kotto._engine.runtimes import Awaiting, is_async
+from kotto._engine.scope import Scope
+from kotto._errors import ActorClosedError, UsageError
+from kotto._signals import Exit
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(frozen=True, eq=False)
+class _Letter(Generic[In, Out]):
+    message: In
+    reply: asyncio.Future[Out]
+    asker: Scope
+
+
+class Actor(Generic[In, Out]):
+    """Runs `behaviour(chat, message)` for one message at a time, on one chat.
+
+    The behaviour may be sync or async. By raising `Exit(value)` it answers and stops the actor;
+    any other exception goes to the asker, and the actor goes on.
+
+    Args:
+        *using: What to enable on the chat.
+        mailbox: How many messages may be queued. Beyond that, `ask` waits for room.
+    """
+
+    @overload
+    def __init__(
+        self, behaviour: Callable[[Chat, In], Awaitable[Out]], *using: object, mailbox: int = 100
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, behaviour: Callable[[Chat, In], Out], *using: object, mailbox: int = 100
+    ) -> None: ...
+    def __init__(
+        self, behaviour: Callable[[Chat, In], object], *using: object, mailbox: int = 100
+    ) -> None:
+        if mailbox < 1:
+            raise UsageError(f"An actor's mailbox cannot hold {mailbox} messages. Give 1 or more.")
+        self.chat = Chat(*using)
+        self._behaviour = behaviour
+        self._home = replace(scope.current(), views=())
+        self._room = asyncio.Semaphore(mailbox)
+        self._queue: deque[_Letter[In, Out]] = deque()
+        self._left: list[In] = []
+        self._worker: asyncio.Task[None] | None = None
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error and self._worker:
+            self._worker.cancel()
+        await self.close()
+
+    async def ask(self, message: In) -> Out:
+        """Queue a message, and wait for the behaviour's answer to it."""
+        if self._worker and self._worker in _INSIDE.get(()):
+            raise UsageError("An actor cannot ask itself: it would wait for ever. Use its chat.")
+        await self._room.acquire()
+        if self._closed:
+            self._room.release()
+            raise _closed()
+        letter = _Letter[In, Out](
+            message, asyncio.get_running_loop().create_future(), scope.current()
+        )
+        self._queue.append(letter)
+        if self._worker is None or self._worker.done():
+            # A blank context: nothing of one asker's may reach the next one's message.
+            self._worker = asyncio.create_task(self._work(), context=contextvars.Context())
+        try:
+            return await letter.reply
+        finally:
+            if letter in self._queue:
+                self._queue.remove(letter)
+                self._room.release()
+
+    async def close(self) -> list[In]:
+        """Finish the message in hand, and return the ones that were still queued."""
+        self._stop()
+        if self._worker and self._worker not in _INSIDE.get(()):
+            await asyncio.wait([self._worker])
+        left, self._left = self._left, []
+        return left
+
+    def _stop(self) -> None:
+        self._closed = True
+        while self._queue:
+            letter = self._take()
+            if not letter.reply.done():
+                self._left.append(letter.message)
+                letter.reply.set_exception(_closed())
+
+    def _take(self) -> _Letter[In, Out]:
+        self._room.release()
+        return self._queue.popleft()
+
+    async def _work(self) -> None:
+        _INSIDE.set((asyncio.current_task(),))
+        while self._queue:
+            letter = self._take()
+            try:
+                reply = await self._behave(letter)
+            except asyncio.CancelledError:
+                self._stop()
+                _settle(letter.reply.set_exception, letter, _closed())
+                raise
+            except Exit as stop:
+                self._stop()
+                _settle(letter.reply.set_result, letter, stop.value)
+            except Exception as error:
+                _settle(letter.reply.set_exception, letter, error)
+            else:
+                _settle(letter.reply.set_result, letter, reply)
+
+    async def _behave(self, letter: _Letter[In, Out]) -> object:
+        trackers = tuple(dict.fromkeys(self._home.trackers + letter.asker.trackers))
+        inside = replace(self._home, config=self.chat._own.config, trackers=trackers)
+        inline = is_async(self._behaviour) or inside.config.inline_tools
+        with scope.entered(inside):
+            work = partial(self._behaviour, self.chat, letter.message)
+            return await Awaiting().call(work, inline=inline)
+
+
+_INSIDE: contextvars.ContextVar[tuple[object, ...]] = contextvars.ContextVar("kotto actor")
+
+
+def _settle(settle: Callable[[Any], None], letter: _Letter[In, Out], outcome: object) -> None:
+    """The asker may have stopped waiting."""
+    if not letter.reply.done():
+        settle(outcome)
+
+
+def _closed() -> ActorClosedError:
+    return ActorClosedError("The actor has stopped, and did not answer. Start a new one.")

@@ -1,0 +1,9 @@
+"""What a module's `agent` factory is given."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class AgentOptions:
+    argv: list[str] = field(default_factory=list)
+    """The words after `--` on the command line."""

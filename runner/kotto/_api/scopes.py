@@ -1,0 +1,51 @@
+"""Blocks that change what the generations inside them see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from kotto._api.chat import Chat
+from kotto._config import Config
+from kotto._engine import scope
+from kotto._engine.memory import View
+
+
+@contextmanager
+def configure(**fields: Any) -> Iterator[Config]:
+    """Change some of `Config`'s fields for a block."""
+    with enable(Config(**fields)):
+        yield current_config()
+
+
+def current_config() -> Config:
+    return scope.current().config
+
+
+@contextmanager
+def enable(*using: object) -> Iterator[None]:
+    """Enable tools, agents, instructions, thoughts, modes, observers or a `Config`, in order."""
+    with scope.entered(scope.current().adding(using)):
+        yield
+
+
+@contextmanager
+def forget(*chats: Chat) -> Iterator[None]:
+    """Roll these chats back when the block ends; with none named, every chat."""
+    with _viewed(chats, blank=False):
+        yield
+
+
+@contextmanager
+def fresh(*chats: Chat) -> Iterator[None]:
+    """Blank these chats until the block ends; with none named, every chat."""
+    with _viewed(chats, blank=True):
+        yield
+
+
+@contextmanager
+def _viewed(chats: tuple[Chat, ...], *, blank: bool) -> Iterator[None]:
+    around = scope.current()
+    view = View(tuple(chat._memory for chat in chats), blank)
+    with scope.entered(replace(around, views=(*around.views, view))):
+        yield

@@ -1,0 +1,103 @@
+"""A brief bound to live objects, so that tools can be called, state read and answers decoded."""
+
+import json
+from collections import ChainMap, Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from kotto._binding.lookup import Part, resolve
+from kotto._binding.manifests import Compiled
+from kotto._conversation.encode import encode
+from kotto._errors import UsageError
+from kotto._manifest.declarations import Function
+from kotto._manifest.decoder import Decoder, Invalid, Resolve, call_with
+from kotto._manifest.link import Types
+from kotto._manifest.nodes import Type
+from kotto._render.brief import Goal, compose
+
+
+@dataclass
+class BoundTool:
+    declaration: Function
+    function: Any
+    types: Types
+    resolve: Resolve
+
+    @cached_property
+    def decode(self) -> Callable[[str], dict[str, Any]]:
+        """Reads JSON arguments, or raises `Invalid`."""
+        if self.declaration.schema is not None:
+            return _schema_decoder(json.loads(self.declaration.schema))
+        return Decoder.of_fields(self.declaration.parameters, self.types, self.resolve).decode
+
+    def call(self, values: dict[str, Any]) -> Any:
+        return call_with(self.function, self.declaration.parameters, values)
+
+
+def _schema_decoder(schema: dict[str, Any]) -> Callable[[str], dict[str, Any]]:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    # An empty registry: a reference to another document is never fetched.
+    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+
+    def decode(text: str) -> dict[str, Any]:
+        try:
+            values: dict[str, Any] = json.loads(text)
+        except ValueError as error:
+            raise Invalid(f"Invalid JSON: {error}") from None
+        faults = [
+            f"{fault.json_path.lstrip('$.')}: {fault.message}".removeprefix(": ")
+            for fault in validator.iter_errors(values)
+        ]
+        if faults:
+            raise Invalid("\n".join(faults))
+        return values
+
+    return decode
+
+
+class Bound:
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        goal: Goal,
+        modules: Sequence[Compiled] = (),
+        instructions: Sequence[str] = (),
+    ) -> None:
+        modules = list(dict.fromkeys([*modules, *(m for part in parts for m in part.modules)]))
+        definitions: Types = ChainMap(*(dict(module.types) for module in modules))
+        self.brief = compose([part.agent for part in parts], definitions, goal, instructions)
+        self._resolve = partial(resolve, modules)
+        self._state = [(part.owner, field) for part in parts for field in part.agent.state]
+        for name, count in Counter(tool.name for tool in self.brief.offered).items():
+            if count > 1:
+                raise UsageError(f"Two tools are named `{name}`. Rename one with `@use(name=...)`.")
+        functions = [self._function(part, tool) for part in parts for tool in part.agent.tools]
+        functions += [None] * len(self.brief.enders)
+        self.tools = {
+            tool.name: BoundTool(tool, function, self.brief.types, self._resolve)
+            for tool, function in zip(self.brief.offered, functions, strict=True)
+        }
+
+    def _function(self, part: Part, tool: Function) -> Any:
+        if part.function is not None:
+            return part.function
+        return self._resolve(tool.path) if tool.path else getattr(part.owner, tool.method or "")
+
+    def decoder(self, node: Type) -> Decoder:
+        """For a type that the brief has linked."""
+        return Decoder(node, self.brief.types, self._resolve)
+
+    def state(self) -> list[tuple[str, Any]]:
+        """Each piece of state, by name. One that is not set yet is None."""
+        return [(field.key, getattr(owner, field.name, None)) for owner, field in self._state]
+
+    def conform(self, value: object, node: Type) -> Any:
+        """A Python value as the given type, or `Invalid`."""
+        decoded = self.decoder(node).decode(encode(value))
+        # An instance is kept, with whatever it holds that JSON does not carry.
+        same = type(decoded) is type(value) and not isinstance(value, dict | list | tuple | set)
+        return value if same else decoded

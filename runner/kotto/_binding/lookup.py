@@ -1,0 +1,143 @@
+"""From a live object to its declaration, by identity; and from an import path to an object."""
+
+import importlib
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kotto._binding.manifests import Compiled, compiled
+from kotto._errors import ManifestError, UsageError
+from kotto._manifest.declarations import Agent
+from kotto._manifest.nodes import ImportPath, Type
+from kotto._marks import LOCAL_SCOPES, NAMESPACES, SCHEMAS, Namespace
+
+_ABSENT = object()
+_MOVE_IT = "where no build can see it. Move it to the top level of its module"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Declarations, with the live things that they describe."""
+
+    agent: Agent
+    modules: tuple[Compiled, ...] = ()
+    owner: object = None
+    """The instance that has the methods and the state."""
+    function: Any = None
+    """The callable, where the part is one loose function."""
+
+
+def resolve(modules: Iterable[Compiled], path: ImportPath) -> Any:
+    """Import an object. The modules at hand come first: `sys.modules` may hold others, or none."""
+    at_hand = [each.namespace for each in modules if each.namespace["__name__"] == path.module]
+    try:
+        found = _walk(
+            at_hand[0] if at_hand else vars(importlib.import_module(path.module)), path.name
+        )
+    except ImportError as error:
+        raise ManifestError(
+            f"A marked declaration needs `{path.name}` from `{path.module}`, which cannot be"
+            f" imported ({error}). Install it, or put it on the import path."
+        ) from error
+    if found is _ABSENT:
+        raise ManifestError(
+            f"A marked declaration needs `{path.name}`, which `{path.module}` does not define at"
+            " run time. Define it before the generation starts, outside `if TYPE_CHECKING`."
+        )
+    return found
+
+
+def _walk(namespace: Namespace, dotted: str) -> Any:
+    first, *rest = dotted.split(".")
+    found = namespace.get(first, _ABSENT)
+    for name in rest:
+        found = getattr(found, name, _ABSENT)
+    return found
+
+
+def part_of(thing: Any) -> Part:
+    """The declarations of an agent, one of its methods, or a marked function."""
+    if isinstance(thing, type):
+        raise UsageError(f"`{thing.__name__}` is a class. Give an instance: `{thing.__name__}()`.")
+    part = _method(thing) if hasattr(thing, "__func__") else _function(thing) or _instance(thing)
+    if part:
+        return part
+    name = getattr(thing, "__qualname__", type(thing).__qualname__)
+    if "<locals>" in name:
+        raise UsageError(
+            f"`{name}` is defined inside a function, {_MOVE_IT}, and mark it with `@use`."
+        )
+    if callable(thing):
+        raise UsageError(f"`{name}` is not marked. Put `@use` on it, at the top level of a module.")
+    if isinstance(thing, str):
+        raise UsageError("Text cannot be enabled as it is. Wrap it: `Instruction(text)`.")
+    raise UsageError(f"`{name}` is not an agent. Put `@use` on one of its methods.")
+
+
+def _function(thing: Any) -> Part | None:
+    wrapped = [thing]
+    while hasattr(wrapped[-1], "__wrapped__") and len(wrapped) < 100:
+        wrapped.append(wrapped[-1].__wrapped__)
+    for function in wrapped if callable(thing) else ():
+        for namespace in _homes(function):
+            module = compiled(namespace)
+            for tool in module.manifest.functions:
+                if tool.path and _walk(namespace, tool.path.name) is function:
+                    return Part(Agent("", tools=(tool,)), (module,), function=thing)
+    return None
+
+
+def _homes(function: object) -> Iterator[Namespace]:
+    """The marked modules that hold a function. A decorator may have changed its `__module__`."""
+    named = getattr(function, "__module__", None)
+    for namespace in sorted(NAMESPACES.copy().values(), key=lambda ns: ns.get("__name__") != named):
+        if any(value is function for value in namespace.copy().values()):
+            yield namespace
+
+
+def _method(method: Any) -> Part | None:
+    part = _instance(method.__self__)
+    for tool in part.agent.tools if part else ():
+        if part and tool.method and getattr(part.owner, tool.method) == method:
+            return replace(part, agent=Agent("", tools=(tool,)))
+    return None
+
+
+def _instance(owner: object) -> Part | None:
+    for cls in (owner if isinstance(owner, type) else type(owner)).__mro__:
+        if f"{cls.__module__}.{cls.__qualname__}" in LOCAL_SCOPES:
+            raise UsageError(f"`{cls.__qualname__}` has marks inside a function, {_MOVE_IT}.")
+        if namespace := _defining(cls):
+            module = compiled(namespace)
+            agents = (each for each in module.manifest.agents if each.name == cls.__qualname__)
+            if agent := next(agents, None):
+                return Part(agent, (module,), owner)
+    return None
+
+
+def _defining(cls: type) -> Namespace | None:
+    name = cls.__module__
+    ours = name.startswith("kotto._")
+    candidates = [each for each in NAMESPACES.copy().values() if each.get("__name__") == name]
+    if name in sys.modules and not ours and name.partition(".")[0] not in sys.stdlib_module_names:
+        candidates.append(vars(sys.modules[name]))
+    return next((each for each in candidates if _walk(each, cls.__qualname__) is cls), None)
+
+
+def marked_type(marked: object) -> tuple[Type, Compiled] | None:
+    """The node of a type marked with `schema`."""
+    if id(marked) not in SCHEMAS:
+        return None
+    namespace = SCHEMAS[id(marked)][1]
+    name = getattr(marked, "__qualname__", repr(marked))
+    if "<locals>" in name:
+        raise UsageError(f"`{name}` is marked inside a function, {_MOVE_IT}.")
+    module = compiled(namespace)
+    for entry in module.manifest.schemas:
+        if _walk(namespace, entry.name) is marked:
+            return entry.type, module
+    raise UsageError(
+        f"`{name}` is marked where no build can see it. At the top level of a module, write"
+        " `@schema` on the class, or `Name = schema(the_type)`."
+    )

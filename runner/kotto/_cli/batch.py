@@ -1,0 +1,127 @@
+"""`kotto run --input -`: JSON Lines in, and one line out for each, in order."""
+
+import io
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import redirect_stdout
+from functools import partial
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from kotto._conversation.encode import encode
+from kotto._engine import io_loop
+from kotto._engine.runtimes import start_thread
+from kotto._errors import (
+    ArgumentError,
+    AuthenticationError,
+    KottoError,
+    ManifestError,
+    PromptError,
+    QuotaError,
+    UsageError,
+)
+from kotto._render.terminal import printable
+
+AT_ONCE = 8
+READ_AHEAD = 1000
+MAX_LINE = 4_000_000
+
+# Every other line would fail in the same way.
+_FATAL = (AuthenticationError, ManifestError, QuotaError, UsageError)
+
+
+def run_lines(answer: Callable[[str], object], describe: Callable[[Exception], str]) -> int:
+    """Returns the exit status. `describe` words an exception that is not kotto's own."""
+    out, failures = sys.stdout, 0
+    columns = (BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn())
+    bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    task = bar.add_task("", total=None)
+    jobs: queue.Queue[tuple[int, Future[object]] | None] = queue.Queue(READ_AHEAD)
+    reader = start_thread(partial(_read, answer, jobs, lambda total: bar.update(task, total=total)))
+    # Standard output holds the answers alone, so what the tools print goes to standard error.
+    with bar, redirect_stdout(sys.stderr), io_loop.connections():
+        for number, job in iter(jobs.get, None):
+            try:
+                line = job.result()
+            except _FATAL:
+                raise
+            except Exception as error:
+                failures += 1
+                line = {"error": {"line": number, **_failure(error, describe)}}
+            _write(out, bar, printable(encode(line)))
+            bar.update(task, advance=1, description=f"{failures} failed" if failures else "")
+    reader.result()
+    return 1 if failures else 0
+
+
+def _write(out: TextIO, bar: Progress, line: str) -> None:
+    if out.isatty() and bar.console.is_terminal:
+        bar.console.out(line, highlight=False)
+    else:
+        # Some readers take these two for line ends.
+        print(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"), file=out, flush=True)
+
+
+def _failure(error: Exception, describe: Callable[[Exception], str]) -> dict[str, str]:
+    if isinstance(error, PromptError):
+        return {"type": error.kind, "message": error.message}
+    if isinstance(error, ArgumentError):
+        return {"type": "invalid input", "message": str(error)}
+    message = str(error) if isinstance(error, KottoError) else describe(error)
+    return {"type": type(error).__name__, "message": message}
+
+
+def _read(
+    answer: Callable[[str], object],
+    jobs: queue.Queue[tuple[int, Future[object]] | None],
+    counted: Callable[[int], None],
+) -> None:
+    places = threading.Semaphore(AT_ONCE)
+
+    def work(line: str) -> object:
+        try:
+            return answer(_checked(line))
+        finally:
+            places.release()
+
+    # A file can be counted at once, for the progress bar; a pipe is taken as it comes.
+    lines: Iterable[tuple[int, str]] = _lines()
+    try:
+        if sys.stdin.seekable():
+            lines = list(lines)
+            counted(len(lines))
+        total = 0
+        for number, line in lines:
+            places.acquire()
+            jobs.put((number, start_thread(partial(work, line))))
+            total += 1
+        counted(total)
+    finally:
+        jobs.put(None)
+
+
+def _lines() -> Iterator[tuple[int, str]]:
+    # Unbuffered, since the interpreter cannot exit while a thread waits inside a buffered read.
+    raw = io.FileIO(sys.stdin.fileno(), closefd=False)
+    text = io.TextIOWrapper(raw, encoding="utf-8-sig", errors="surrogateescape")
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+        rest = line
+        while len(rest) > MAX_LINE and not rest.endswith("\n"):
+            rest = text.readline(MAX_LINE + 1)
+        if line.strip():
+            yield number, line.removesuffix("\n")
+
+
+def _checked(line: str) -> str:
+    if len(line) > MAX_LINE:
+        raise ArgumentError(f"The line is longer than {MAX_LINE:,} characters. Split its data.")
+    try:
+        line.encode()
+    except UnicodeEncodeError:
+        raise ArgumentError("The line is not UTF-8 text. Save the file as UTF-8.") from None
+    return line

@@ -1,0 +1,160 @@
+"""The `kotto` command's words and flags. Each command imports what it needs when it runs."""
+
+import gc
+import os
+import subprocess
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from kotto._errors import ArgumentError, KottoError, ManifestError, UsageError
+from kotto._manifest.version import __version__
+from kotto._render.terminal import printable
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Protocol(StrEnum):
+    STUBS = "stubs"
+    NATIVE = "native"
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kotto {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Let a language model drive your Python code."""
+
+
+@app.command("debug", help="Run with a trace of what the model reads and does.")
+@app.command("run", help="Run an agent or a typed prompt.")
+def _run(
+    context: typer.Context,
+    target: Annotated[
+        str, typer.Argument(metavar="FILE[:NAME]", help="A Python file, or its URL.")
+    ],
+    argv: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- ARGS...]", help="For the `agent` factory, or else the model."),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="PROVIDER or PROVIDER:NAME.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
+    protocol: Annotated[Protocol | None, typer.Option(help="How tools are shown.")] = None,
+    prompts: Annotated[
+        Path | None, typer.Option(metavar="MANIFEST", help="Use this manifest.")
+    ] = None,
+    frozen: Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")] = False,
+    no_exit: Annotated[bool, typer.Option("--no-exit", help="Offer no `exit` tool.")] = False,
+    max_steps: Annotated[
+        int | None, typer.Option(min=1, help="Give up after this many turns (100).")
+    ] = None,
+    trace: Annotated[bool, typer.Option("--trace", help="Show each step.")] = False,
+    step: Annotated[bool, typer.Option("--step", help="Trace, and stop before each call.")] = False,
+    stream: Annotated[bool, typer.Option("--stream", help="Show replies as they arrive.")] = False,
+    input: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The input; `-` reads JSON Lines.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Approve everything without asking.")] = False,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Record the replies.")] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Replay them, with no model.")
+    ] = None,
+) -> None:
+    from kotto._cli.run import Options, run
+
+    settings = {
+        "model": model,
+        "base_url": base_url,
+        "protocol": protocol and protocol.value,
+        "max_steps": max_steps,
+    }
+    options = Options(
+        target=target,
+        argv=argv or [],
+        settings={name: value for name, value in settings.items() if value is not None},
+        prompts=prompts,
+        frozen=frozen,
+        exit=not no_exit,
+        trace=trace or step or context.info_name == "debug",
+        step=step,
+        stream=stream,
+        input=input,
+        yes=yes,
+        record=record,
+        replay=replay,
+    )
+    try:
+        raise typer.Exit(run(options))
+    except KeyboardInterrupt:
+        _interrupted()
+
+
+@app.command("config")
+def _config(
+    key: Annotated[str | None, typer.Argument(help="`model`, `openai.key`, ...")] = None,
+    value: Annotated[
+        str | None, typer.Argument(help="Empty removes it; `-` reads it from standard input.")
+    ] = None,
+) -> None:
+    """Show or change your settings."""
+    from kotto._cli.config import config
+
+    config(key, value)
+
+
+@app.command("models")
+def _models() -> None:
+    """List the known models, and say which would be used now."""
+    from kotto._cli.models import models
+
+    models()
+
+
+@app.command(
+    "build",
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)
+def _build(context: typer.Context) -> None:
+    """Compile manifests. The same as `kottoc build`."""
+    raise typer.Exit(
+        subprocess.call([sys.executable, "-P", "-m", "kottoc", "build", *context.args])
+    )
+
+
+def _interrupted() -> NoReturn:
+    print("\nInterrupted.", file=sys.stderr, flush=True)
+    sys.stdout.flush()
+    # An orderly exit would wait for threads that are busy in a model or in the user's code.
+    os._exit(130)
+
+
+def main() -> None:
+    try:
+        app(prog_name="kotto")
+    except KottoError as error:
+        text = printable(str(error))
+        # The compiler's diagnostics come with their own headings.
+        headed = isinstance(error, ManifestError) and "error" in text.partition("\n")[0]
+        print(text if headed else f"error: {text}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError | ManifestError | ArgumentError) else 1)
+    finally:
+        # The interpreter's last collection would walk every object of the SDK, for nothing.
+        gc.freeze()

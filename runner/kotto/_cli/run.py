@@ -1,0 +1,129 @@
+"""`kotto run` and `kotto debug`."""
+
+import json
+import sys
+import sysconfig
+import traceback
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kotto._api import prompt
+from kotto._api.chat import Chat
+from kotto._binding import manifests
+from kotto._cli import loader
+from kotto._config import Config
+from kotto._conversation.encode import encode, sendable
+from kotto._engine import scope
+from kotto._engine.monitor import Monitor
+from kotto._engine.runtimes import Blocking, block
+from kotto._errors import ApprovalError, ArgumentError, KottoError, UsageError
+from kotto._render.terminal import printable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    target: str
+    argv: list[str]
+    settings: dict[str, Any]
+    """Fields of `Config`."""
+    prompts: Path | None
+    frozen: bool
+    exit: bool
+    trace: bool
+    step: bool
+    stream: bool
+    input: str | None
+    yes: bool
+    record: Path | None
+    replay: Path | None
+
+
+def run(options: Options) -> int:
+    """Returns the exit status."""
+    if options.record and options.replay:
+        raise UsageError("Give --record or --replay, not both.")
+    if options.step and options.input == "-":
+        raise UsageError("--step and `--input -` both need standard input. Step through one input.")
+    manifests.POLICY.frozen = options.frozen
+    config = Config(**options.settings, **({"approve": _approve} if options.yes else {}))
+    with ExitStack() as stack:
+        monitor = _monitor(options, stack)
+        stack.enter_context(scope.entered(replace(scope.current(), config=config, monitor=monitor)))
+        if tape := options.record or options.replay:
+            from kotto.testing import recording
+
+            stack.enter_context(recording(tape, mode="record" if options.record else "replay"))
+        try:
+            return _start(options, stack)
+        except (KottoError, BrokenPipeError):
+            raise
+        except Exception as error:
+            raise KottoError(placed(error)) from error
+
+
+def _approve(name: str, arguments: dict[str, Any]) -> bool:
+    return True
+
+
+class _Quiet(Monitor):
+    def refused(self, error: ApprovalError) -> None:
+        print(f"refused: {printable(str(error))}", file=sys.stderr)
+
+
+def _monitor(options: Options, stack: ExitStack) -> Monitor:
+    if not (options.trace or options.stream):
+        return _Quiet()
+    from kotto._cli.stepper import Stepper
+    from kotto._cli.trace import Trace
+
+    trace = (Stepper if options.step else Trace)(steps=options.trace, streams=options.stream)
+    stack.callback(trace.finish)
+    return trace
+
+
+def _start(options: Options, stack: ExitStack) -> int:
+    place, name = loader.split(options.target)
+    sys.argv[:] = [place, *options.argv]
+    start = loader.start(loader.load(Path(place), options.prompts), name, options.argv)
+    answer = partial(_answer, start, options)
+    if options.input == "-":
+        from kotto._cli.batch import run_lines
+
+        return run_lines(answer, placed)
+    value = answer(options.input)
+    if value is not None:
+        text = value if isinstance(value, str) else encode(value)
+        print(printable(text) if sys.stdout.isatty() else sendable(text))
+    return 0
+
+
+def _answer(start: loader.Start, options: Options, input: str | None) -> Any:
+    words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
+    if input is not None:
+        try:
+            json.loads(input)
+        except (ValueError, RecursionError) as error:
+            raise ArgumentError(f"The input is not JSON: {error}.") from None
+    thing = start.make()
+    if not isinstance(thing, prompt.Prompt):
+        return Chat().run(thing, *words, *filter(None, [input]), exit=options.exit)
+    if input is None or words:
+        raise UsageError(
+            f"`{type(thing).__name__}` is a typed prompt. Give its input as --input JSON, or as"
+            " JSON Lines with `--input -`."
+        )
+    return block(prompt.answer(thing, input, {}, (), None, Blocking()))
+
+
+def placed(error: Exception) -> str:
+    """An exception from the user's code, with the last place in that code that it passed."""
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    libraries = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_file() and not any(map(file.is_relative_to, libraries)):
+            return f"{text}\n  at {frame.filename}:{frame.lineno}: {frame.line}"
+    return text

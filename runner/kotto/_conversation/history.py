@@ -1,0 +1,136 @@
+"""A conversation's messages, as an immutable value that can be stored."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from typing import TYPE_CHECKING, overload
+
+from kotto._conversation.messages import Call, Image, Message
+from kotto._errors import UsageError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class History(Sequence[Message]):
+    """Messages in order. Every call in it is followed by its one result."""
+
+    messages: tuple[Message, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "messages", tuple(self.messages))
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def __iter__(self) -> Iterator[Message]:
+        return iter(self.messages)
+
+    @overload
+    def __getitem__(self, index: int) -> Message: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Message]: ...
+    def __getitem__(self, index: int | slice) -> Message | Sequence[Message]:
+        return self.messages[index]
+
+    def system(self, text: str) -> "History":
+        return History((*self, Message("system", text)))
+
+    def user(self, text: str, *images: Image) -> "History":
+        return History((*self, Message("user", text, images)))
+
+    def assistant(self, text: str) -> "History":
+        return History((*self, Message("assistant", text)))
+
+    def merge(self, other: "History") -> "History":
+        """This history, then what `other` holds beyond the start that they share."""
+        shared = 0
+        while shared < min(len(self), len(other)) and self[shared] == other[shared]:
+            shared += 1
+        while 0 < shared < len(other) and other[shared].role == "tool":
+            shared -= 1
+        return extended(self, other[shared:])
+
+    def to_json(self) -> str:
+        messages = _adapter().dump_python(self.messages, exclude_defaults=True)
+        return json.dumps({"format": FORMAT, "messages": messages}, ensure_ascii=False, indent=1)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "History":
+        try:
+            document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+            if document["format"] != FORMAT:
+                raise UsageError(
+                    f"This history has format {document['format']!r}, and this release reads"
+                    f" format {FORMAT}. Upgrade kotto."
+                )
+            return checked(cls(read_messages(document["messages"])))
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            reason = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise UsageError(
+                f"This is not a history: {reason}. Give the whole text of `History.to_json()`."
+            ) from None
+
+
+@cache
+def _adapter() -> "TypeAdapter[tuple[Message, ...]]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(tuple[Message, ...])
+
+
+def write_message(message: Message) -> object:
+    return _adapter().dump_python((message,), exclude_defaults=True)[0]
+
+
+def read_messages(stored: object) -> tuple[Message, ...]:
+    from pydantic import ValidationError
+
+    try:
+        return _adapter().validate_python(stored)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ValueError(f"message {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+
+def checked(history: History) -> History:
+    """The history, if each call in it is followed by its result."""
+    waiting: set[str] = set()
+    for at, message in enumerate((*history, Message("user"))):
+        if message.call_id not in waiting if message.role == "tool" else waiting:
+            raise UsageError(
+                f"At message {at}, the history's calls and results do not pair up."
+                " Keep or remove a call and its result together."
+            )
+        waiting = waiting - {message.call_id} | {call.id for call in message.calls}
+    return history
+
+
+def with_new_id(call: Call, taken: set[str]) -> Call:
+    """The call under an id that is neither empty nor in `taken`, which then holds it."""
+    if not call.id or call.id in taken:
+        names = (f"call_{n}" for n in count(len(taken) + 1))
+        call = replace(call, id=next(name for name in names if name not in taken))
+    taken.add(call.id)
+    return call
+
+
+def extended(history: History, messages: Iterable[Message]) -> History:
+    """Append messages from another branch, whose call ids may be in use here."""
+    taken = {call.id for message in history for call in message.calls}
+    renamed: dict[str, str] = {}
+    added = []
+    for message in messages:
+        if message.calls:
+            calls = tuple(with_new_id(call, taken) for call in message.calls)
+            renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}
+            message = replace(message, calls=calls)
+        elif message.call_id in renamed:
+            message = replace(message, call_id=renamed[message.call_id])
+        added.append(message)
+    return History((*history, *added))

@@ -1,0 +1,1 @@
+"""The logic of the one loop. Nothing here does I/O."""

@@ -1,0 +1,97 @@
+"""A brief and a history as the next request, under either protocol."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kotto._conversation.exchange import Request, ToolDefinition
+from kotto._conversation.messages import Call, Message
+from kotto._manifest import placeholders
+from kotto._manifest.declarations import RESERVED_NAMES
+from kotto._render import prompt, wording
+from kotto._render.brief import Brief
+from kotto._render.grammar import grammar
+
+
+class Requests:
+    """Words each message once, so that a request only appends to the one before it."""
+
+    def __init__(self, brief: Brief, *, as_stubs: bool) -> None:
+        self._brief = brief
+        self._as_stubs = as_stubs
+        self._seen: Sequence[Message] = ()
+        self._worded: list[Message] = []
+        self.calls_in_text = as_stubs and bool(prompt.shown_tools(brief, as_stubs=True))
+        definitions = [] if as_stubs else prompt.tool_definitions(brief)
+        self._start = Request(
+            prompt.system_prompt(brief, as_stubs=as_stubs),
+            (),
+            tuple(ToolDefinition(*definition) for definition in definitions),
+            must_call=not as_stubs and brief.goal.ending != "text",
+            grammar=grammar(brief) if self.calls_in_text else None,
+        )
+        self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
+
+    def next(self, messages: Sequence[Message]) -> Request:
+        if self._seen and self._seen[0] is not messages[0]:
+            self._seen, self._worded = (), []
+        for message in messages[len(self._seen) :]:
+            self._worded += self._word(message)
+        self._seen = messages
+
+        def lines() -> list[str]:
+            return [*prompt.outline(self._brief).splitlines(), "[messages]", *outline(messages)]
+
+        return replace(self._start, messages=tuple(self._worded), outline=lines)
+
+    def _word(self, message: Message) -> list[Message]:
+        if message.kind == "summary":
+            return [replace(message, text=wording.summary(message.text))]
+        if message.role == "tool":
+            if not self._as_stubs:
+                return [replace(message, text=self._result(message))]
+            final = message.name in RESERVED_NAMES and not message.failed
+            return [] if final else [Message("user", self._result(message))]
+        if message.calls and self._as_stubs:
+            texts = [
+                self._call(call, "" if at else message.text)
+                for at, call in enumerate(message.calls)
+            ]
+            return [replace(message, text="\n".join(texts), calls=())]
+        return [message]
+
+    def _result(self, message: Message) -> str:
+        template = self._brief.template.error if message.failed else self._brief.template.result
+        if template is not None:
+            return placeholders.fill(
+                template, lambda v: message.name if v == "name" else message.text
+            )
+        if message.failed:
+            return wording.failed(message.name, message.text)
+        if self._as_stubs:
+            return wording.returned(message.name, message.text, self._brief.goal.ending)
+        return message.text
+
+    def _call(self, call: Call, reasoning: str) -> str:
+        if call.name == "result" and not self.calls_in_text:
+            # Where plain text is wanted, an earlier answer must not look like a form to follow.
+            value = json.loads(call.arguments).get("value")
+            return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        head = {**({"reasoning": reasoning} if reasoning else {}), "name": call.name}
+        return f'{json.dumps(head, ensure_ascii=False)[:-1]}, "arguments": {call.arguments}}}'
+
+
+def outline(messages: Sequence[Message]) -> Iterator[str]:
+    """Messages as lines of text, without kotto's own wording."""
+    for message in messages:
+        who: str = message.role
+        if message.role == "tool":
+            who = f"{message.name} {'failed' if message.failed else 'returned'}"
+        if message.kind == "wording":
+            yield from [who] if message.role == "tool" else []
+            continue
+        yield from (f"{who}: {line}" for line in message.text.splitlines())
+        for image in message.images:
+            yield f"{who}: image {hashlib.sha256(image.data.encode()).hexdigest()[:16]}"
+        yield from (f"call: {call.name} {call.arguments}" for call in message.calls)
