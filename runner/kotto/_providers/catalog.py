@@ -31,7 +31,7 @@ class Facts:
     force_calls: Allowed = True
     protocol: ProtocolName = "native"
     grammar: bool = False
-    schemas: Literal["any", "openai", "anthropic", "gemini", "moonshot"] = "any"
+    schemas: Literal["any", "openai", "anthropic", "gemini", "moonshot", "codex"] = "any"
     cache_control: bool = False
     ceiling_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     reasoning_object: bool = False

@@ -88,9 +88,9 @@ class Fault(Exception):
     def transient(self) -> bool:
         if self.should_retry is None:
             return issubclass(self.kind, _TRANSIENT)
-        return self.should_retry and issubclass(self.kind, _TRANSIENT) | (
-            self.kind is errors.RequestError
-        )
+        # No advice makes it worth asking again with a bad key or an empty account.
+        curable = issubclass(self.kind, _TRANSIENT) or self.kind is errors.RequestError
+        return self.should_retry and curable
 
     def account(self, target: Target) -> str:
         detail = printable(" ".join(target.redact(self.detail).split()))
@@ -114,7 +114,7 @@ def _set_key(target: Target) -> str:
     name, access = target.provider.name, target.provider.access
     command = f"run `kotto config {name}.key KEY`"
     if access.wire in ("claude-code", "codex"):
-        return f"Log in with the {name} program itself, or {command}."
+        return f"Log in to {name}, or {command}."
     return f"Set a valid one in {access.key_variable or '`api_key`'}, or {command}."
 
 

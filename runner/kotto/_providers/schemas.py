@@ -24,6 +24,10 @@ _HOLD_DATA = """
     $schema $id $anchor $comment
 """
 _STANDARD = {*_HOLD_ONE, *_HOLD_A_LIST, *_HOLD_A_TABLE, *_HOLD_DATA.split()}
+_SHAPES = {
+    *("type", "enum", "anyOf", "items", "properties", "required", "additionalProperties"),
+    *("$ref", "$defs", "definitions", "description", "title", "$schema"),
+}
 _TYPES = {
     str: "string",
     bool: "boolean",
@@ -153,9 +157,15 @@ def _lone_reference(schema: Json) -> Json:
     return {**_without(schema, "$ref"), "anyOf": [reference]} if len(schema) > 1 else reference
 
 
+def _only_shapes(schema: Json) -> Json:
+    """Codex passes on a value's shape, and drops every other keyword without a word."""
+    return _told(schema, *(key for key in schema if key in _STANDARD and key not in _SHAPES))
+
+
 _STEPS: dict[str, tuple[Callable[[Json], Json], ...]] = {
     "openai": (_with_items,),
     "anthropic": (_only_standard,),
     "gemini": (_with_items, _const_as_enum, _inclusive, _only_standard),
     "moonshot": (_const_as_enum, _lone_reference, _typed),
+    "codex": (_const_as_enum, _only_shapes, _with_items),
 }

@@ -37,8 +37,10 @@ class Seals:
                 states[index] = stored.get("state")
         return states
 
-    def seal(self, state: Any, bound_to: Request | None) -> Sealed:
-        after = {"after": self._digest(bound_to)[-1]} if bound_to else {}
+    def seal(self, state: Any, bound: bool, request: Request) -> Sealed | None:
+        if not state:
+            return None
+        after = {"after": self._digest(request)[-1]} if bound else {}
         return Sealed(self._target.provider.name, json.dumps({**after, "state": state}))
 
     def _digest(self, request: Request) -> list[str]:

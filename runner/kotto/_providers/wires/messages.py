@@ -71,7 +71,6 @@ class MessagesReader(Reader):
                 self._finish(event.get("delta") or {})
             case "message_stop":
                 self.ended = True
-                self.draft.stop = self.draft.stop or "end"
 
     def state(self) -> tuple[Any, bool]:
         return layout.state([place for block in self._blocks if (place := block.place())])
@@ -158,7 +157,7 @@ class MessagesWire(Wire):
         system = stated({"type": "text", "text": request.system, "cache_control": cache})
         return {
             "system": [system] if request.system.strip() else None,
-            "messages": _turns(request.messages, states),
+            "messages": turns(request.messages, states),
             "tool_choice": {"type": "any"} if forced else None,
             "max_tokens": options.ceiling,
             "temperature": options.temperature,
@@ -176,8 +175,8 @@ class MessagesWire(Wire):
         return {"type": "adaptive"} if self.target.facts.reasoning == "self-sized" else None
 
 
-def _turns(messages: tuple[Message, ...], states: list[Any]) -> list[Json]:
-    turns: list[Json] = []
+def turns(messages: tuple[Message, ...], states: list[Any]) -> list[Json]:
+    sent: list[Json] = []
     for message, state in zip(messages, states, strict=True):
         if message.role == "assistant":
             role, blocks = "assistant", [_block(part) for part in layout.arrange(message, state)]
@@ -185,17 +184,17 @@ def _turns(messages: tuple[Message, ...], states: list[Any]) -> list[Json]:
             result = {
                 "type": "tool_result",
                 "tool_use_id": call_id(message.call_id),
-                "content": (content(message) if message.images else message.text) or None,
+                "content": (_content(message) if message.images else message.text) or None,
                 "is_error": (message.failed and bool(message.text)) or None,
             }
             role, blocks = "user", [stated(result)]
         else:
-            role, blocks = "user", content(message) or [{"type": "text", "text": "(empty)"}]
-        if turns and turns[-1]["role"] == role:
-            turns[-1]["content"] += blocks
+            role, blocks = "user", _content(message) or [{"type": "text", "text": "(empty)"}]
+        if sent and sent[-1]["role"] == role:
+            sent[-1]["content"] += blocks
         elif blocks:
-            turns.append({"role": role, "content": blocks})
-    return turns
+            sent.append({"role": role, "content": blocks})
+    return sent
 
 
 def _block(part: Json | layout.Text | Call) -> Json:
@@ -205,7 +204,7 @@ def _block(part: Json | layout.Text | Call) -> Json:
     return {"type": "text", "text": part.text} if isinstance(part, layout.Text) else part
 
 
-def content(message: Message) -> list[Json]:
+def _content(message: Message) -> list[Json]:
     """A message's pictures and text as blocks. A blank block would be refused."""
     sources = [
         {"type": "base64", "media_type": image.media_type, "data": image.data}

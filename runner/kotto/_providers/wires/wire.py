@@ -135,9 +135,7 @@ class Wire(ABC):
             log.info("%s refuses `%s`, so it is asked without.", self.target.name, key)
             self._refused.add(key)
             return await self.ask(request, draft)
-        state, bound = reader.state()
-        if state:
-            draft.sealed = self._seals.seal(state, request if bound else None)
+        draft.sealed = self._seals.seal(*reader.state(), request)
 
     def _offer(self, tools: tuple[ToolDefinition, ...]) -> None:
         if tools != self._offered:

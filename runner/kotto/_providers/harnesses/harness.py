@@ -1,0 +1,137 @@
+"""What the coding harnesses have in common.
+
+A harness has a tool loop of its own, and kotto wants none of it. So each request starts the program
+in an empty folder, gives it the history, takes the model's first reply, and ends it. The program is
+the one inside the maker's SDK package, never one found on PATH. It is spoken to directly, since the
+SDKs can neither withhold a variable from it nor stop it in the middle of its turn.
+"""
+
+import asyncio
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kotto import _errors as errors
+from kotto._conversation.exchange import Request
+from kotto._providers.draft import MAX_REPLY, Draft, too_large
+from kotto._providers.faults import Fault
+from kotto._providers.names import tool_name
+from kotto._providers.sealing import Seals
+from kotto._providers.target import Options, Target
+from kotto._providers.wires.wire import Json, Reader
+
+
+class Child:
+    """A running program that reads and writes one JSON object a line."""
+
+    def __init__(self, process: asyncio.subprocess.Process, complaints: Path) -> None:
+        assert process.stdin and process.stdout
+        self._input = process.stdin
+        self._output = process.stdout
+        self._complaints = complaints
+
+    def send(self, message: Json) -> None:
+        if not self._input.is_closing():
+            line = json.dumps(message, ensure_ascii=False) + "\n"
+            self._input.write(line.encode(errors="replace"))
+
+    async def receive(self) -> Json:
+        while True:
+            try:
+                line = await self._output.readline()
+            except ValueError:
+                raise too_large() from None
+            if not line:
+                said = self._complaints.read_text(encoding="utf-8", errors="replace")
+                last = " ".join(said.splitlines()[-3:])
+                raise Fault(errors.TransportError, f"the program ended early. {last}")
+            with suppress(ValueError):
+                if isinstance(message := json.loads(line), dict):
+                    return message
+
+
+class Harness(ABC):
+    package: str
+    program: str
+    """Its path inside the package."""
+    reader: type[Reader]
+
+    def __init__(self, target: Target, options: Options, timeout: float) -> None:
+        self.target = target
+        self.options = options
+        self.seals = Seals(target)
+        self._timeout = timeout
+        spec = find_spec(self.package)
+        name = self.program + (".exe" if os.name == "nt" else "")
+        path = Path(spec.origin).parent / name if spec and spec.origin else None
+        if path is None or not path.is_file():
+            extra = target.provider.access.wire
+            raise errors.UsageError(
+                f"{extra} is not installed. Run `pip install 'kotto[{extra}]'`."
+            )
+        self._path = path
+
+    @abstractmethod
+    def environment(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    async def arguments(self, request: Request, folder: Path) -> list[str]: ...
+
+    @abstractmethod
+    def converse(self, child: Child, request: Request) -> AsyncIterator[Json]:
+        """Put the request to the program, and give the reply as events of the reader's wire."""
+
+    async def ask(self, request: Request, draft: Draft) -> None:
+        draft.tool_names = {tool_name(tool.name): tool.name for tool in request.tools}
+        reader = self.reader(draft)
+        try:
+            with TemporaryDirectory(prefix="kotto-", ignore_cleanup_errors=True) as folder:
+                async with asyncio.timeout(self._timeout) as deadline:
+                    await self._listen(request, reader, Path(folder), deadline)
+        except TimeoutError:
+            raise Fault(
+                errors.RequestTimeoutError, f"nothing came for {self._timeout:g} s"
+            ) from None
+        except OSError as error:
+            raise Fault(errors.TransportError, str(error)) from None
+        draft.sealed = self.seals.seal(*reader.state(), request)
+
+    async def _listen(
+        self, request: Request, reader: Reader, folder: Path, deadline: asyncio.Timeout
+    ) -> None:
+        async with self.started(await self.arguments(request, folder), folder) as child:
+            async for event in self.converse(child, request):
+                size = reader.draft.size
+                reader.event(event)
+                if reader.draft.size > size and not deadline.expired():
+                    deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
+
+    @asynccontextmanager
+    async def started(self, arguments: list[str], folder: Path) -> AsyncIterator[Child]:
+        with (folder / "stderr").open("wb") as complaints:
+            process = await asyncio.create_subprocess_exec(
+                self._path,
+                *arguments,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=complaints,
+                cwd=folder,
+                env=self.environment(),
+                limit=MAX_REPLY,
+            )
+        try:
+            yield Child(process, folder / "stderr")
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+
+
+def inherited(*withheld: str) -> dict[str, str]:
+    """This process's environment, without the variables whose names start so."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(withheld)}
