@@ -1,1 +1,21 @@
-"""kottoc."""
+"""The compiler: marked Python declarations into a manifest, without running any of them."""
+
+import os as _os
+
+from kottoc._diagnostics import CompileError
+
+__all__ = ["CompileError", "render"]
+
+
+def render(target: str | _os.PathLike[str]) -> str:
+    """All that `FILE` or `FILE:NAME` puts into requests, as text to review. Nothing is written.
+
+    kotto's own wording is left out, so the text changes only when the source does.
+
+    Raises:
+        CompileError: The source does not compile, or has no such name.
+    """
+    from kotto._render.prompt import outline
+    from kottoc._selection import joined, select
+
+    return joined({name: outline(brief) for name, brief in select(target).briefs.items()})

@@ -1,0 +1,3 @@
+from kottoc._cli.main import main
+
+main()

@@ -1,0 +1,113 @@
+"""Keeping manifests on disk up to date. The parsers are imported only when one is not."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from kotto._manifest import codec, layout
+from kotto._manifest.declarations import Source
+from kotto._manifest.freshness import changed_source
+from kotto._manifest.version import __version__
+from kottoc import _files
+from kottoc._diagnostics import Diagnostic, Fault, Place, shown
+
+
+@dataclass(frozen=True)
+class Options:
+    out_dir: Path | None = None
+    search_path: Sequence[Path] = ()
+    check: bool = False
+    """Write nothing, and report what would change."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    manifest: Path
+    state: Literal["fresh", "built", "stale", "unmarked", "failed"]
+    diagnostics: tuple[Diagnostic, ...] = ()
+    files: tuple[Path, ...] = ()
+    """The files whose change could change this."""
+
+
+def targets(paths: Sequence[Path]) -> dict[Path, bool]:
+    """Each file that the paths stand for, and whether it was named itself."""
+    found: dict[Path, bool] = {}
+    for path in map(_files.absolute, paths):
+        if path.is_dir():
+            found |= {file: found.get(file, False) for file in _files.python_files(path)}
+        else:
+            found[path] = True
+    return found
+
+
+def build(paths: Sequence[Path], options: Options) -> Iterator[Outcome]:
+    owners: dict[Path, Path] = {}
+    for file, named in targets(paths).items():
+        target = layout.manifest_path(file, options.out_dir, _files.is_file)
+        outcome = _fresh(file, target, options) or _compiled(file, named, target, options, owners)
+        if outcome.state != "unmarked":
+            owners.setdefault(target, file)
+        yield outcome
+
+
+def _fresh(file: Path, target: Path, options: Options) -> Outcome | None:
+    try:
+        manifest = codec.loads(target.read_bytes())
+    except (OSError, codec.UnreadableManifest):
+        return None
+    if manifest.compiler != __version__ or manifest.sources[0].path != file.name:
+        return None
+    files: list[Path] = []
+
+    def read(source: Source) -> bytes | None:
+        roots = [file.parent] if source.local else _files.search_path(file, options.search_path)
+        for path in filter(_files.is_file, (root / source.path for root in roots)):
+            files.append(path)
+            with suppress(Fault):
+                return _files.read(path)
+        return None
+
+    return None if changed_source(manifest, read) else Outcome(target, "fresh", files=tuple(files))
+
+
+def _compiled(
+    file: Path, named: bool, target: Path, options: Options, owners: dict[Path, Path]
+) -> Outcome:
+    from kottoc._compile import compile_file
+
+    result = compile_file(file, options.search_path)
+    # Once a file has a manifest it keeps one, so that none is left behind stale.
+    wanted = named or (options.out_dir is None and _files.is_file(target))
+    if result.manifest is None:
+        # Among a folder's files, one that does not even parse is a fault only if it may have marks.
+        if wanted or result.places or _mentions_kotto(file):
+            return Outcome(target, "failed", result.diagnostics, result.files)
+        return Outcome(target, "unmarked", files=result.files)
+    manifest = result.manifest
+    if not (wanted or manifest.agents or manifest.functions or manifest.schemas):
+        return Outcome(target, "unmarked", files=result.files)
+    data = codec.dumps(manifest)
+    try:
+        if target in owners:
+            message = (
+                f"`{shown(owners[target])}` has the same module name, and so the same manifest"
+            )
+            remedy = "make their folders packages, or build them into separate folders"
+            raise Fault(Place(file), "duplicate-name", message, remedy)
+        with suppress(OSError):
+            if target.read_bytes() == data:
+                return Outcome(target, "fresh", result.diagnostics, result.files)
+        if not options.check:
+            _files.write(target, data)
+    except Fault as fault:
+        return Outcome(target, "failed", (*result.diagnostics, fault.diagnostic), result.files)
+    return Outcome(target, "stale" if options.check else "built", result.diagnostics, result.files)
+
+
+def _mentions_kotto(file: Path) -> bool:
+    try:
+        return b"kotto" in file.read_bytes().replace(b"\0", b"")
+    except OSError:
+        return False

@@ -1,0 +1,1 @@
+"""The `kottoc` command."""

@@ -1,0 +1,55 @@
+"""`kottoc build`."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from kottoc import _build
+from kottoc._cli.output import report, tell
+from kottoc._diagnostics import Diagnostic, shown
+
+_POLL_SECONDS = 0.3
+
+
+def once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path]]:
+    """The exit status, and the files that it depends on."""
+    said: set[Diagnostic] = set()
+    outcomes = []
+    for outcome in _build.build(paths, options):
+        outcomes.append(outcome)
+        report(each for each in outcome.diagnostics if each not in said)
+        said.update(outcome.diagnostics)
+        if outcome.state == "built":
+            tell(f"wrote {shown(outcome.manifest)}")
+        elif outcome.state == "stale":
+            tell(f"{shown(outcome.manifest)} is missing or out of date: run kottoc build")
+    states = [outcome.state for outcome in outcomes if outcome.state != "unmarked"]
+    if set(states) <= {"fresh"}:
+        tell("up to date" if states else "nothing is marked")
+    status = 2 if "failed" in states else 1 if "stale" in states else 0
+    return status, {file for outcome in outcomes for file in outcome.files}
+
+
+def watch(paths: Sequence[Path], options: _build.Options) -> NoReturn:
+    files: set[Path] = set()
+    while True:
+        # Stamps are taken first, so that a change made during a build brings another.
+        before = _stamps([*_build.targets(paths), *files])
+        _, files = once(paths, options)
+        seen = _stamps([*_build.targets(paths), *files]) | before
+        tell("watching for changes; Ctrl-C ends")
+        while _stamps([*_build.targets(paths), *seen]) == seen:
+            time.sleep(_POLL_SECONDS)
+
+
+def _stamps(files: Iterable[Path]) -> dict[Path, tuple[int, int] | None]:
+    stamps: dict[Path, tuple[int, int] | None] = {}
+    for file in files:
+        try:
+            stat = os.stat(file)
+            stamps[file] = stat.st_mtime_ns, stat.st_size
+        except OSError:
+            stamps[file] = None
+    return stamps

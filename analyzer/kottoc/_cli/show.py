@@ -1,0 +1,33 @@
+"""`kottoc show`."""
+
+import json
+from collections.abc import Mapping
+
+from kotto._render.brief import Brief
+from kotto._render.prompt import system_prompt, tool_definitions
+from kotto._render.schema import Json
+from kottoc._selection import joined
+
+
+def text(briefs: Mapping[str, Brief], format: str) -> str:
+    if format == "stubs":
+        return joined({name: _stubs(brief) for name, brief in briefs.items()}).rstrip("\n")
+    lists = {name: definitions(brief, format) for name, brief in briefs.items()}
+    document = next(iter(lists.values())) if len(lists) == 1 else lists
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def _stubs(brief: Brief) -> str:
+    message = f"\n[user message]\n{brief.goal.task.message}\n" if brief.goal.task else ""
+    return f"{system_prompt(brief, as_stubs=True)}\n{message}"
+
+
+def definitions(brief: Brief, format: str) -> list[Json]:
+    key = {"openai": "parameters", "anthropic": "input_schema", "mcp": "inputSchema"}[format]
+    tools = [
+        {"name": name, **({"description": description} if description else {}), key: schema}
+        for name, description, schema in tool_definitions(brief)
+    ]
+    return (
+        [{"type": "function", "function": tool} for tool in tools] if format == "openai" else tools
+    )

@@ -1,0 +1,123 @@
+"""What one build has gathered so far, and where a type expression is being read."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from kotto._manifest.nodes import Definition, ImportPath, Named, Type
+from kottoc._diagnostics import Diagnostic, Fault, Place
+from kottoc._source import docstrings
+from kottoc._source.comments import Comments
+from kottoc._source.resolver import Resolver
+from kottoc._source.scopes import Binding, Scope
+
+
+@dataclass
+class Extraction:
+    resolver: Resolver
+    comments: Comments = field(default_factory=Comments)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    faults: dict[str, list[Diagnostic]] = field(default_factory=dict)
+    """By a definition's key: why it cannot be decoded. That matters only if it has to be."""
+    waiting: list[Callable[[], None]] = field(default_factory=list)
+    """Definitions that are named and not yet read. A worklist ends cycles and spares the stack."""
+    keys: dict[tuple[Binding, object], str] = field(default_factory=dict)
+    places: dict[tuple[str, ...], Place] = field(default_factory=dict)
+    strays: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
+
+    def at(self, scope: Scope) -> Context:
+        """A context whose faults are the build's errors."""
+        return Context(self, scope, self.diagnostics)
+
+    def warn(self, place: Place, code: str, message: str, remedy: str) -> None:
+        self.diagnostics.append(Diagnostic(place, code, message, remedy, "warning"))
+
+    def path(self, binding: Binding) -> ImportPath:
+        if not self.resolver.exists_at_run_time(binding):
+            message = f"`{binding.name}` is defined only for type checkers"
+            raise Fault(binding.place, "not-importable", message, "move it out of the `if`")
+        module = self.resolver.modules.reference(binding.scope.module)
+        return ImportPath(module, binding.qualified_name)
+
+    def comment(self, binding: Binding) -> str:
+        return self.comments.of(binding.node, binding.scope.module)
+
+    def text(self, binding: Binding) -> str:
+        """An assignment's comments and the docstring under it."""
+        return joined(self.comment(binding), docstrings.cleaned(binding.docstring))
+
+
+@dataclass(frozen=True)
+class Context:
+    build: Extraction
+    scope: Scope
+    faults: list[Diagnostic]
+    variables: Mapping[Binding, Type] = field(default_factory=dict)
+    """What each type variable in scope stands for."""
+    self_type: Named | None = None
+    by_pydantic: bool = False
+    """Whether pydantic is handed the real object, and so enforces what kotto cannot read."""
+    alias_generator: tuple[ast.expr, Scope] | None = None
+    """The enclosing model's, which pydantic also applies to the plain records inside it."""
+    depth: int = 0
+
+    @property
+    def resolver(self) -> Resolver:
+        return self.build.resolver
+
+    def inside(self, scope: Scope) -> Context:
+        return replace(self, scope=scope)
+
+    def known(self, node: ast.expr | None) -> str:
+        return self.resolver.known(node, self.scope)
+
+    def constant(self, node: ast.expr) -> Any:
+        return self.resolver.constant(node, self.scope)
+
+    def string(self, node: ast.expr) -> str:
+        if not isinstance(value := self.constant(node), str):
+            raise self.scope.fault(node, "not-static", "this must be text", "write a string")
+        return value
+
+    def followed(self, node: ast.expr) -> tuple[ast.expr, Context]:
+        """The expression that a name was assigned, as `Field(gt=0)` for `POSITIVE`."""
+        if isinstance(node, ast.Name | ast.Attribute):
+            symbol = self.resolver.resolve(node, self.scope, as_value=True)
+            if isinstance(symbol, Binding) and symbol.value:
+                with self.resolver.following(symbol):
+                    return self.inside(symbol.scope).followed(symbol.value)
+        return node, self
+
+    def call_of(
+        self, node: ast.expr | None, names: Container[str]
+    ) -> tuple[ast.Call, Context] | None:
+        """The call of a well-known function that a value is, or was assigned. It never raises."""
+        modules = self.resolver.modules
+        consulted = set(modules.consulted)
+        with suppress(Fault), self.resolver.probing(self.scope):
+            call, inner = self.followed(node) if node else (None, self)
+            if isinstance(call, ast.Call) and inner.known(call) in names:
+                return call, inner
+        modules.consulted = consulted
+        return None
+
+    @contextmanager
+    def noting(self, node: ast.AST) -> Iterator[None]:
+        """A fault inside is noted, and the reading goes on after the block."""
+        try:
+            yield
+        except Fault as fault:
+            self.faults.append(fault.diagnostic)
+        except RecursionError:
+            message, remedy = "this is nested too deeply", "split it into fewer levels"
+            self.faults.append(self.scope.fault(node, "too-deep", message, remedy).diagnostic)
+
+
+def joined(*texts: str) -> str:
+    """Texts from several places, each once."""
+    return "\n".join(dict.fromkeys(filter(None, texts)))

@@ -1,0 +1,154 @@
+"""The user's own named types: giving each a key, and telling which kind it is."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kotto._manifest import nodes
+from kotto._manifest.nodes import ANY, Alias, Definition, Named, Opaque, Type, Variable
+from kottoc._diagnostics import Fault
+from kottoc._extract import enums, generics, known, records, types
+from kottoc._extract.context import Context, joined
+from kottoc._source import docstrings
+from kottoc._source.classes import Lineage, lineage
+from kottoc._source.scopes import Binding, keywords
+
+
+def use(binding: Binding, arguments: Sequence[Type], node: ast.AST, context: Context) -> Type:
+    """The node for a class or an alias where it is named. Its definition is read later."""
+    binding = _renamed_class(binding, context) or binding
+    if binding.is_class and not _has_shape(binding, context):
+        message = f"JSON cannot carry `{binding.name}`, which is a plain class"
+        remedy = "make it a dataclass, a TypedDict or a pydantic model, or take its name or id"
+        raise context.scope.fault(node, "unsupported-type", message, remedy)
+    variables = generics.variables_of(binding, context)
+    if len(arguments) > len(variables):
+        raise types.wrong_count(len(variables), node, context)
+    missing = [
+        ANY if context.variables.get(each) == ANY else generics.fallback(each, context)
+        for each in variables[len(arguments) :]
+    ]
+    given = (*arguments, *missing) if arguments or set(missing) != {ANY} else ()
+    return Named(key_of(binding, context), given)
+
+
+def key_of(binding: Binding, context: Context) -> str:
+    build, generator = context.build, context.alias_generator
+    if generator and binding.is_class and not records.takes_config(binding, context):
+        generator = None
+    if (binding, generator) not in build.keys:
+        module = build.resolver.modules.reference(binding.scope.module)
+        key = f"{module}:{binding.qualified_name}" + "'" * bool(generator)
+        while key in build.faults:
+            key += "'"
+        build.keys[binding, generator], build.faults[key] = key, []
+        build.places["type", key] = binding.place
+        inner = Context(build, binding.header, build.faults[key], alias_generator=generator)
+        build.waiting.append(lambda: _define(binding, key, inner))
+    return build.keys[binding, generator]
+
+
+def _renamed_class(binding: Binding, context: Context) -> Binding | None:
+    """`Basket = Cart` adds nothing to a class, unless it has a text of its own."""
+    if not (renamed := context.resolver.renamed(binding)):
+        return None
+    with context.resolver.following(binding):
+        origin = context.resolver.origin(renamed, binding.header)
+    if binding.header is not binding.scope or not isinstance(origin, Binding):
+        return None
+    return origin if origin.is_class and not context.build.text(binding) else None
+
+
+def _has_shape(cls: Binding, context: Context) -> bool:
+    family = lineage(cls, context.resolver)
+    return bool(
+        family.faults
+        or records.form_of(family, context)
+        or enums.is_enum(family)
+        or _built_in_base(family)
+    )
+
+
+def _define(binding: Binding, key: str, context: Context) -> None:
+    context.build.definitions[key] = Alias(key, binding.name, Opaque("object"))
+    with context.noting(binding.node):
+        variables = {each: Variable(each.name) for each in generics.variables_of(binding, context)}
+        self_type = Named(key, tuple(variables.values()))
+        context = replace(context, variables=variables, self_type=self_type)
+        definition = (_class if binding.is_class else _assigned)(binding, key, context)
+        if not isinstance(definition, nodes.Enumeration):
+            definition = replace(definition, variables=tuple(v.name for v in variables))
+        if isinstance(definition, Alias) and _is_only_itself(definition, context):
+            message = f"`{binding.name}` is defined by itself"
+            remedy = "put the inner use inside a list, a dict or a class"
+            raise Fault(binding.place, "alias-cycle", message, remedy)
+        context.build.definitions[key] = definition
+
+
+def _class(cls: Binding, key: str, context: Context) -> Definition:
+    family = lineage(cls, context.resolver)
+    context.faults.extend(family.faults)
+    if enums.is_enum(family):
+        return enums.declared(family, key, context)
+    if form := records.form_of(family, context):
+        return records.declared(family, form, key, context)
+    if not (name := _built_in_base(family)):
+        return Alias(key, cls.name, Opaque("object"))
+    base = family.external(name)
+    assert base
+    heir = generics.inherited(family, context)[base.child].inside(base.written_in.header)
+    target = types.external(name, base.node, base.arguments, heir)
+    text = joined(context.build.comment(cls), docstrings.parse(cls.docstring).prose)
+    if family.attribute("__get_pydantic_core_schema__", context.resolver):
+        return Alias(key, cls.name, target, text, path=context.build.path(cls))
+    made = nodes.Validator("after", context.build.path(cls))
+    return Alias(key, cls.name, nodes.Refined(target, validators=(made,)), text)
+
+
+def _built_in_base(family: Lineage) -> str | None:
+    """The base of `class Sku(str)`, whose constructor takes a value of that base."""
+    simple = ("builtins.str", "builtins.int", "builtins.float", "builtins.list", "builtins.dict")
+    return next((name for name in family.externals if name in simple), None)
+
+
+def _assigned(binding: Binding, key: str, context: Context) -> Definition:
+    value = context.resolver.unmarked(binding)
+    if value is None:
+        message = f"`{binding.name}` is a variable, not a type"
+        raise Fault(binding.place, "invalid-type", message, "name a type")
+    if isinstance(value, ast.Call):
+        maker = context.known(value)
+        if maker in known.ENUMS:
+            return enums.called(binding, value, key, context)
+        if maker in records.MAKERS:
+            return records.called(binding, value, key, context)
+        if maker in ("typing.NewType", "typing.TypeAliasType"):
+            named = keywords(value)
+            value = [*value.args[1:], named.get("value") or named.get("tp") or value][0]
+    return _alias(binding, value, key, context)
+
+
+def _alias(binding: Binding, value: ast.expr, key: str, context: Context) -> Alias:
+    own = replace(context, faults=[])
+    alias = Alias(key, binding.name, types.read(value, own), context.build.text(binding))
+    if any(fault.code == "unenforceable" for fault in own.faults):
+        # It has a name, so pydantic can be handed the very object, with its lambdas and all.
+        target = types.read(value, replace(context, by_pydantic=True))
+        return replace(alias, target=target, path=context.build.path(binding))
+    context.faults.extend(own.faults)
+    return alias
+
+
+def _is_only_itself(alias: Alias, context: Context) -> bool:
+    """Whether an alias reaches itself with no list, dict or class between."""
+    definitions = {**context.build.definitions, alias.key: alias}
+    stack, seen = [alias.target], set()
+    while stack:
+        node = stack.pop()
+        if isinstance(node, nodes.OneOf | nodes.Refined):
+            stack += nodes.children(node)
+        elif isinstance(node, Named) and node.key not in seen:
+            seen.add(node.key)
+            if isinstance(inner := definitions.get(node.key), Alias):
+                stack.append(inner.target)
+    return alias.key in seen

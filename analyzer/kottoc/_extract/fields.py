@@ -1,0 +1,160 @@
+"""One parameter or field: its type, whether it may be left out, its default and its outward name."""
+
+import ast
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from kotto._manifest.nodes import ANY, Field, Refined, Type
+from kottoc._diagnostics import Fault
+from kottoc._extract import enums, known, metadata, types
+from kottoc._extract.context import Context, joined
+from kottoc._source.scopes import AnyFunction, Binding, subscripted, unquoted
+
+_SPECIFIERS = {
+    "pydantic.Field": ("default",),
+    "dataclasses.field": (),
+    "attrs.field": (),
+    "attrs.ib": ("default",),
+}
+_EMPTY = {"builtins.list": "[]", "builtins.dict": "{}"}
+
+
+@dataclass
+class Wrapping:
+    """What stands around the type in an annotation."""
+
+    qualifiers: set[str] = field(default_factory=set)
+    options: dict[str, tuple[ast.expr, Context]] = field(default_factory=dict)
+    """The arguments of each `Field(...)` in it."""
+
+
+def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = None) -> Wrapping:
+    """It never raises and opens no installed package, so any annotation may be asked about."""
+    found = found or Wrapping()
+    if node is None:
+        return found
+    with suppress(Fault, RecursionError), context.resolver.probing(context.scope):
+        head, arguments = subscripted(node := unquoted(node, context.scope))
+        name = context.known(head)
+        if name in (*known.QUALIFIERS, "dataclasses.KW_ONLY"):
+            found.qualifiers.add(name)
+            wrapping(next(iter(arguments), None), context, found)
+        elif name == "typing.Annotated" and arguments:
+            wrapping(arguments[0], context, found)
+            for item, inner in map(context.followed, arguments[1:]):
+                found.options |= _options(item, inner) if metadata.is_field(item, inner) else {}
+        elif not name and isinstance(
+            alias := context.resolver.origin(head, context.scope), Binding
+        ):
+            if isinstance(alias.value, ast.Subscript) and not alias.is_type_statement:
+                with context.resolver.following(alias):
+                    wrapping(alias.value, context.inside(alias.header), found)
+    return found
+
+
+def read(
+    name: str, annotation: ast.expr | None, value: ast.expr | None, text: str, context: Context
+) -> Field | None:
+    """None for a field that the constructor does not take."""
+    options = wrapping(annotation, context).options
+    assigned, inner = context.call_of(value, _SPECIFIERS) or (None, context)
+    if context.by_pydantic and isinstance(value, ast.Call) and metadata.is_field(value, context):
+        assigned = value
+    given = _options(assigned, inner) if assigned else {}
+    if "init" in given and not inner.constant(given["init"][0]):
+        return None
+    annotation = annotation or (given["type"][0] if "type" in given else None)
+    node = types.read(annotation, context) if annotation else ANY
+    if assigned and metadata.is_field(assigned, inner):
+        node = metadata.applied(node, [assigned], inner)
+    elif value and not assigned:
+        given = {"default": (value, context)}
+    node, own_text = without_text(node)
+    result = Field(name, node, joined(text, own_text, _described(given)))
+    result = _defaulted(result, given) or _defaulted(result, options, supplied=True) or result
+    return replace(result, alias=_alias({**options, **given}))
+
+
+def _options(call: ast.expr, context: Context) -> dict[str, tuple[ast.expr, Context]]:
+    assert isinstance(call, ast.Call)
+    given = metadata.arguments(call, _SPECIFIERS.get(context.known(call), ("default",)))
+    if isinstance(default := given.get("default"), ast.Constant) and default.value is ...:
+        del given["default"]
+    return {name: (value, context) for name, value in given.items()}
+
+
+def _described(options: dict[str, tuple[ast.expr, Context]]) -> str:
+    """The text of `field(doc=...)` or `field(metadata={"description": ...})`."""
+    with suppress(Fault):
+        match options.get("doc") or options.get("metadata"):
+            case ast.Dict(keys, values), context:
+                for key, value in zip(keys, values, strict=True):
+                    if isinstance(key, ast.Constant) and key.value == "description":
+                        return context.string(value)
+            case ast.Constant(str(text)), _:
+                return text
+    return ""
+
+
+def without_text(node: Type) -> tuple[Type, str]:
+    """A text on the whole type is the field's own."""
+    if not isinstance(node, Refined):
+        return node, ""
+    return (replace(node, text="") if node.bounds or node.validators else node.base), node.text
+
+
+def _defaulted(
+    result: Field, options: dict[str, tuple[ast.expr, Context]], *, supplied: bool = False
+) -> Field | None:
+    """`supplied` says that Python knows no default here, so the manifest must hold its value."""
+    if given := options.get("default"):
+        default = literal(*given)
+    elif given := options.get("default_factory") or options.get("factory"):
+        default = _EMPTY.get(given[1].known(given[0])) if isinstance(given[0], ast.Name) else None
+    else:
+        return None
+    node, context = given
+    if (
+        supplied
+        and not context.by_pydantic
+        and (default is None or isinstance(node, ast.Attribute))
+    ):
+        message = "a default inside `Annotated` must be a literal"
+        raise context.scope.fault(node, "not-static", message, "write it after `=` instead")
+    return replace(result, required=False, default=default)
+
+
+def literal(node: ast.expr, context: Context) -> str | None:
+    """A default as JSON text, if it is written out. An enum's member is as public as the enum."""
+    with suppress(Fault), context.resolver.probing(context.scope):
+        if (member := enums.member_named(node, context)) and member.enum:
+            return json.dumps(member.values[0], ensure_ascii=False)
+    try:
+        return json.dumps(ast.literal_eval(node), ensure_ascii=False, allow_nan=False)
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _alias(options: dict[str, tuple[ast.expr, Context]]) -> str | None:
+    if not (given := options.get("validation_alias") or options.get("alias")):
+        return None
+    node, context = given[1].followed(given[0])
+    if isinstance(node, ast.Call) and context.known(node) == "pydantic.AliasChoices":
+        node = next((each for each in node.args if not isinstance(each, ast.Call)), node)
+    if isinstance(node, ast.Call) and context.known(node).startswith("pydantic.Alias"):
+        if len(node.args) != 1:
+            message = "a field that is read from a path cannot be shown"
+            remedy = "add a plain name with AliasChoices"
+            raise context.scope.fault(node, "unsupported-type", message, remedy)
+        node = node.args[0]
+    return context.string(node)
+
+
+def parameters(function: AnyFunction) -> list[tuple[ast.arg, ast.expr | None, bool]]:
+    """Each named parameter, with its default and whether it can only be passed by position."""
+    given = function.args
+    leading = given.posonlyargs + given.args
+    defaults = [None] * (len(leading) - len(given.defaults)) + given.defaults + given.kw_defaults
+    pairs = zip(leading + given.kwonlyargs, defaults, strict=True)
+    return [(node, default, node in given.posonlyargs) for node, default in pairs]

@@ -1,0 +1,143 @@
+"""A marked function or method as a tool."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kotto._manifest.declarations import RESERVED_NAMES, TOOL_NAME, Function
+from kotto._manifest.nodes import ANY, Field
+from kottoc._diagnostics import Diagnostic, Fault
+from kottoc._extract import fields, roots
+from kottoc._extract.context import Context, joined
+from kottoc._extract.marks import Mark
+from kottoc._source import docstrings
+from kottoc._source.scopes import FUNCTIONS, Binding, keywords, subscripted, unquoted
+
+_OPTIONS = {"name": (str, type(None)), "confirm": (bool,)}
+_NO_RESULT = ("typing.NoReturn", "typing.Never")
+
+
+def tool(mark: Mark, owner: str, context: Context) -> Function:
+    """`owner` is the agent's name, or "" for a function that stands alone."""
+    binding, build = mark.binding, context.build
+    function = _definition(mark, context)
+    assert isinstance(node := function.node, FUNCTIONS)
+    name, confirm = _options(mark, context.inside(binding.scope))
+    context = context.inside(function.header)
+    written = fields.parameters(node)
+    is_method = binding.scope.owner is not None
+    if is_method and "builtins.staticmethod" not in map(context.known, function.decorators):
+        if not (node.args.posonlyargs or node.args.args or node.args.vararg):
+            message = f"the method `{binding.name}` has no `self`"
+            raise Fault(function.place, "invalid-mark", message, "add it, or add @staticmethod")
+        written = written[bool(node.args.posonlyargs or node.args.args) :]
+    names = [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
+    doc = docstrings.parse(function.docstring, names)
+    build.places["tool", owner, name] = binding.place
+    build.strays["tool", owner, name] = tuple(each for each in doc.names if each not in names)
+    parameters = tuple(_parameters(written, doc, (owner, name), context))
+    _warn_of_variadics(function, context)
+    returned = build.comments.of(node.returns, function.scope.module) if node.returns else ""
+    has_result = node.returns and context.known(node.returns) not in _NO_RESULT
+    return Function(
+        name,
+        parameters,
+        joined(build.comment(binding), build.comment(function), doc.prose),
+        roots.shown(_awaited(node.returns, context), context)
+        if has_result and node.returns
+        else None,
+        joined(returned, doc.returns),
+        tuple(doc.raises),
+        confirm,
+        method=binding.name if is_method else None,
+        path=None if is_method else build.path(binding),
+    )
+
+
+def _definition(mark: Mark, context: Context) -> Binding:
+    """The `def` that a mark is on, or that `name = use(function)` names."""
+    function: object = mark.binding
+    if isinstance(call := mark.binding.value, ast.Call):
+        function = context.resolver.origin(call.args[0], mark.binding.scope)
+    if not (isinstance(function, Binding) and function.is_function):
+        remedy = "mark a function, a method or a property; for a type, use @schema"
+        raise mark.binding.scope.fault(mark.node, "invalid-mark", "`use` cannot mark this", remedy)
+    return function
+
+
+def _options(mark: Mark, context: Context) -> tuple[str, bool]:
+    call = mark.binding.value if mark.node is getattr(mark.binding.value, "func", None) else None
+    given = {**keywords(call), **keywords(mark.node)}
+    given |= {"*": each for each in getattr(mark.node, "args", ())}
+    options: dict[str, object] = {}
+    for option, node in given.items():
+        if isinstance(node, ast.Constant) and isinstance(node.value, _OPTIONS.get(option, ())):
+            options[option] = node.value
+        else:
+            message = "`use` takes only the options `name` and `confirm`, as literals"
+            remedy = 'write it as in @use(name="look_up", confirm=True)'
+            context.faults.append(
+                context.scope.fault(node, "invalid-mark", message, remedy).diagnostic
+            )
+    name = mark.binding.name if options.get("name") is None else str(options["name"])
+    place = context.scope.module.place(given.get("name", mark.binding.node))
+    remedy = 'rename it, or give the model another name with @use(name="...")'
+    if name in RESERVED_NAMES:
+        message = f"`{name}` is the name of one of kotto's own tools"
+        context.faults.append(Diagnostic(place, "reserved-name", message, remedy))
+    elif not re.fullmatch(TOOL_NAME, name):
+        message = (
+            f"`{name}` is not 1 to 64 ASCII letters, digits, `_` or `-`, led by a letter or `_`"
+        )
+        context.faults.append(Diagnostic(place, "invalid-name", message, remedy))
+    return name, bool(options.get("confirm"))
+
+
+def _parameters(
+    written: list[tuple[ast.arg, ast.expr | None, bool]],
+    doc: docstrings.Docstring,
+    tool: tuple[str, str],
+    context: Context,
+) -> Iterator[Field]:
+    build, module, keys = context.build, context.scope.module, set()
+    for node, default, positional in written:
+        place = build.places["parameter", *tool, node.arg] = module.place(node)
+        what = f"parameter `{node.arg}` of `{tool[1]}`"
+        if node.annotation is None:
+            message = f"the {what} has no type, so the model may pass anything"
+            build.warn(
+                place, "untyped-parameter", message, "annotate it, with Any if that is meant"
+            )
+        own, field = replace(context, faults=[]), None
+        with own.noting(node):
+            text = joined(build.comments.of(node, module), doc.names.get(node.arg, ""))
+            field = fields.read(node.arg, node.annotation, default, text, own)
+        roots.decoded(field.type if field else ANY, what, place, own)
+        if field and field.key in keys:
+            message = f"two parameters of `{tool[1]}` go by the name `{field.key}`"
+            build.diagnostics.append(
+                Diagnostic(place, "duplicate-name", message, "change the alias")
+            )
+        if field:
+            keys.add(field.key)
+            yield replace(field, positional_only=positional)
+
+
+def _warn_of_variadics(function: Binding, context: Context) -> None:
+    assert isinstance(function.node, FUNCTIONS)
+    for stars, node in (("*", function.node.args.vararg), ("**", function.node.args.kwarg)):
+        if node:
+            message = f"`{stars}{node.arg}` is left out of the tool `{function.name}`"
+            remedy = "take a list or a dict, if the model should fill it"
+            context.build.warn(context.scope.module.place(node), "variadic", message, remedy)
+
+
+def _awaited(node: ast.expr, context: Context) -> ast.expr:
+    """The `T` of `Awaitable[T]`, which is what the model gets."""
+    try:
+        head, arguments = subscripted(unquoted(node, context.scope))
+    except Fault:
+        return node
+    waits = context.known(head) in ("typing.Awaitable", "typing.Coroutine")
+    return arguments[-1] if waits and arguments else node

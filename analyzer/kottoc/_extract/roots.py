@@ -1,0 +1,68 @@
+"""Finishing a type that a declaration names: it is either decoded, or only shown."""
+
+import ast
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from kotto._manifest import nodes
+from kotto._manifest.link import EndlessType, Linker
+from kotto._manifest.nodes import Definition, Named, Opaque, Type
+from kottoc._diagnostics import Diagnostic, Place
+from kottoc._extract import soundness, types
+from kottoc._extract.context import Context, Extraction
+from kottoc._source.scopes import last_name
+
+
+def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> list[str]:
+    """The keys of the definitions that types need, in the order met."""
+    keys: dict[str, None] = {}
+    stack = list(roots)[::-1]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Named):
+            stack += node.arguments
+            if node.key not in keys:
+                keys[node.key] = None
+                stack += nodes.children(definitions[node.key])[::-1]
+        else:
+            stack += nodes.children(node)[::-1]
+    return list(keys)
+
+
+def decoded(node: Type, what: str, place: Place, context: Context) -> None:
+    """Report all that stands in the way of decoding a type that was read in `context`."""
+    build = context.build
+    _drain(build)
+    keys = reached([node], build.definitions)
+    faults = context.faults + [fault for key in keys for fault in build.faults[key]]
+    faults = faults or _unsound(node, place, build)
+    said = {(each.place, each.code) for each in build.diagnostics}
+    for fault in faults:
+        if (fault.place, fault.code) not in said:
+            build.diagnostics.append(replace(fault, message=f"{fault.message} (in {what})"))
+
+
+def shown(annotation: ast.expr, context: Context) -> Type:
+    """A type that the model only reads. Whatever is wrong with it is no error."""
+    place = context.scope.module.place(annotation)
+    node = types.read(annotation, replace(context, faults=[], by_pydantic=True))
+    _drain(context.build)
+    if any(f.code in ("too-deep", "endless-type") for f in _unsound(node, place, context.build)):
+        return Opaque(last_name(annotation) or "object")
+    return node
+
+
+def _drain(build: Extraction) -> None:
+    while build.waiting:
+        build.waiting.pop(0)()
+
+
+def _unsound(node: Type, place: Place, build: Extraction) -> list[Diagnostic]:
+    linker = Linker(build.definitions)
+    try:
+        linked = linker.type(node)
+        return [Diagnostic(place, *flaw) for flaw in soundness.flaws(linked, linker.finish())]
+    except (EndlessType, RecursionError) as error:
+        name = f"`{error}`" if isinstance(error, EndlessType) else "a generic type"
+        message = f"{name} holds itself with ever longer type arguments"
+        return [Diagnostic(place, "endless-type", message, "let it hold itself with the same ones")]

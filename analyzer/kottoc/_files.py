@@ -1,0 +1,84 @@
+"""The compiler's reading and writing of bytes, and its search for Python files."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kotto._manifest import layout
+from kottoc._diagnostics import Fault, Place
+
+MAX_BYTES = 2_000_000
+
+_INSTALLED = {"site-packages", "dist-packages"}
+_SKIPPED = {*_INSTALLED, "__pycache__", "node_modules"}
+_BUILD_OUTPUT = {"build", "dist"}
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Links are not followed: a module's name and manifest go by the path that it is given."""
+    return Path(os.path.abspath(path))
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)
+
+
+def is_installed(path: Path) -> bool:
+    return not _INSTALLED.isdisjoint(path.parts)
+
+
+def search_path(file: Path, extra: Sequence[Path]) -> list[Path]:
+    """Where a file's imports are looked for, in order."""
+    # Unless Python was told otherwise, the first entry is only where the program was started.
+    own = sys.path if sys.flags.safe_path else sys.path[1:]
+    return list(dict.fromkeys(map(absolute, [*layout.import_roots(file, is_file), *extra, *own])))
+
+
+def read(path: Path) -> bytes:
+    if not is_file(path):
+        problem = "this is not a file" if os.path.exists(path) else "there is no such file"
+        raise Fault(Place(path), "unreadable-file", problem, "check the path")
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Fault(
+            Place(path), "unreadable-file", str(error.strerror), "check the file's permissions"
+        ) from None
+    if len(data) > MAX_BYTES:
+        message = f"the file is larger than {MAX_BYTES:,} bytes"
+        raise Fault(Place(path), "too-large", message, "move what is marked to a smaller file")
+    return data
+
+
+def write(path: Path, data: bytes) -> None:
+    """Whoever reads the file meanwhile, or after a kill, finds the old bytes or the new."""
+    scratch = path.with_name(f".{os.urandom(8).hex()}.kotto.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            scratch.write_bytes(data)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        message = f"cannot write the manifest: {error.strerror}"
+        remedy = "make the folder writable, or give another with --out-dir"
+        raise Fault(Place(path), "unwritable-manifest", message, remedy) from None
+
+
+def python_files(folder: Path) -> Iterator[Path]:
+    """The project's own modules under a folder, in a fixed order."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if _is_own(Path(parent, name)))
+        names = sorted(name for name in files if name.endswith(".py") and name[0] != ".")
+        yield from (Path(parent, name) for name in names)
+
+
+def _is_own(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in _SKIPPED:
+        return False
+    if folder.name in _BUILD_OUTPUT:
+        return is_file(folder / "__init__.py")
+    return not any(os.path.exists(folder / sign) for sign in ("pyvenv.cfg", "conda-meta"))

@@ -1,0 +1,227 @@
+"""The comments that belong to each declaration, as libcst attaches them.
+
+libcst is slow, and deep input can crash the process. So it sees one top-level statement at a time,
+only those that contribute, with function bodies cut out and the depth checked first.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import libcst as cst
+
+from kottoc._source.remarks import spoken
+from kottoc._source.scopes import FUNCTIONS, Module, end, start
+
+MAX_DEPTH = 500
+
+_DECLARATIONS = {"ClassDef", "FunctionDef", "AsyncFunctionDef", "Assign", "AnnAssign", "TypeAlias"}
+_BLOCKS = ("body", "cases", "handlers", "orelse", "finalbody")
+
+
+class Comments:
+    def __init__(self) -> None:
+        self._found: dict[ast.AST, list[list[str]]] = {}
+        self._read: set[ast.stmt] = set()
+
+    def of(self, node: ast.AST, module: Module) -> str:
+        """The text for a class, function, assignment, parameter or return annotation."""
+        if node not in self._found:
+            self._read_around(node, module)
+        return "\n".join(filter(None, map(spoken, self._found.get(node, []))))
+
+    def _read_around(self, node: ast.AST, module: Module) -> None:
+        body = module.tree.body
+        first = last = next(at for at, top in enumerate(body) if end(top) >= start(node))
+        if body[first] in self._read:
+            return
+        while first and end(body[first - 1])[0] == body[first].lineno:
+            first -= 1
+        while body[last + 1 :] and body[last + 1].lineno == end(body[last])[0]:
+            last += 1
+        statements = body[first : last + 1]
+        self._read.update(statements)
+        text = _outline(module, end(body[first - 1])[0] if first else 0, statements)
+        if "#" in text:
+            tree = _parsed(text, statements, module)
+            self._attach(statements, tree)
+
+    def _attach(self, statements: Sequence[ast.stmt], tree: cst.Module) -> None:
+        previous: list[str] = []
+        for node, (written, line) in zip(
+            _in_ast(statements), _in_cst(tree.body, None), strict=True
+        ):
+            above = [
+                *(tree.header if line is tree.body[0] else ()),
+                *getattr(line, "leading_lines", ()),
+            ]
+            previous += _run_on(above) if previous else []
+            blocks = self._found[node] = [_above(above)]
+            if isinstance(written, cst.ClassDef | cst.FunctionDef):
+                blocks += self._definition(node, written)
+                previous = []
+            else:
+                previous = _beside(line.trailing_whitespace) if written is line.body[-1] else []
+                blocks += [*_inside(written), previous]
+
+    def _definition(self, node: Any, written: cst.ClassDef | cst.FunctionDef) -> list[list[str]]:
+        blocks = []
+        for decorator in written.decorators:
+            blocks += [_above(decorator.leading_lines), _beside(decorator.trailing_whitespace)]
+        blocks.append(_above(written.lines_after_decorators))
+        if isinstance(written.body, cst.IndentedBlock):
+            last = _beside(written.body.header)
+        else:
+            # After a body on the same line, a comment is about that body, if there is one.
+            empty = isinstance(getattr(node.body[0], "value", None), ast.Constant | None)
+            last = _beside(getattr(written.body, "trailing_whitespace", None)) if empty else []
+        if isinstance(written, cst.ClassDef):
+            return [*blocks, _beside(getattr(written.lpar, "whitespace_after", None)), last]
+        blocks.append(_beside(written.whitespace_before_params))
+        self._parameters(node.args, written)
+        if node.returns and node.returns.lineno > node.lineno:
+            self._found[node.returns] = [last]
+            return blocks
+        return [*blocks, last]
+
+    def _parameters(self, arguments: ast.arguments, written: cst.FunctionDef) -> None:
+        nodes = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+        by_position = iter(nodes)
+        group = written.params
+        parts = [*group.posonly_params, group.posonly_ind, *group.params, group.star_arg]
+        gap: object = written.whitespace_before_params
+        for part in (*parts, *group.kwonly_params):
+            if not isinstance(part, cst.Param | cst.ParamSlash | cst.ParamStar):
+                continue
+            before, gap = gap, _gap_after(part)
+            if isinstance(part, cst.Param) and not part.star:
+                above = _above(getattr(before, "empty_lines", ()), aligned=_indent(before))
+                run_on = _run_on(getattr(gap, "empty_lines", ()), aligned=_indent(before))
+                beside = _beside(gap) and _beside(gap) + run_on
+                opening = _opening(part.annotation and part.annotation.annotation, part.default)
+                self._found[next(by_position)] = [above, *opening, beside]
+
+
+def _outline(module: Module, after: int, statements: Sequence[ast.stmt]) -> str:
+    """The statements and the comments above them, with `...` for the body of each function."""
+    lines = dict(enumerate(module.lines[after : end(statements[-1])[0]], after + 1))
+    for node in _in_ast(statements):
+        if isinstance(node, FUNCTIONS):
+            opener = node.body[0]
+            line = min(n.lineno for n in [opener, *getattr(opener, "decorator_list", ())])
+            indent = module.lines[opener.lineno - 1].encode()[: opener.col_offset].decode()
+            if not indent.strip():
+                lines[line] = f"{indent}..."
+                for number in range(line + 1, end(node)[0] + 1):
+                    del lines[number]
+    return "\n".join(lines.values()) + "\n"
+
+
+def _parsed(text: str, statements: Sequence[ast.stmt], module: Module) -> cst.Module:
+    level: list[ast.AST] = list(statements)
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in _outlined_children(node)]
+        if not level:
+            try:
+                return cst.parse_module(text)
+            except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError) as error:
+                message = f"cannot read the comments here: {str(error).splitlines()[0]}"
+                remedy = "simplify the statement, or upgrade libcst if its syntax is new"
+                raise module.scope.fault(statements[0], "syntax-error", message, remedy) from None
+    message = f"this is nested more than {MAX_DEPTH} levels deep"
+    raise module.scope.fault(level[0], "too-deep", message, "split it into named parts")
+
+
+def _outlined_children(node: ast.AST) -> Iterator[ast.AST]:
+    cut = isinstance(node, FUNCTIONS) and node.body[0].lineno > end(node.returns or node.args)[0]
+    cut = cut and isinstance(node, FUNCTIONS) and node.body[0].lineno > node.lineno
+    return (n for n in ast.iter_child_nodes(node) if not (cut and isinstance(n, ast.stmt)))
+
+
+def _in_ast(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
+        if type(node).__name__ in _DECLARATIONS:
+            yield node
+        if not isinstance(node, FUNCTIONS):
+            for block in _BLOCKS:
+                yield from _in_ast(getattr(node, block, ()))
+
+
+def _in_cst(block: Any, line: Any) -> Iterator[tuple[cst.CSTNode, Any]]:
+    """The same declarations in the same order, each with the node that holds its comments."""
+    for node in [block] if isinstance(block, cst.CSTNode) else block or ():
+        if type(node).__name__ in _DECLARATIONS:
+            yield node, line if isinstance(node, cst.BaseSmallStatement) else node
+        if not isinstance(node, cst.FunctionDef | cst.BaseSmallStatement):
+            for inner in _BLOCKS:
+                yield from _in_cst(getattr(node, inner, None), node)
+
+
+def _gap_after(part: Any) -> object:
+    if isinstance(part.comma, cst.Comma) and isinstance(
+        part.comma.whitespace_after, cst.ParenthesizedWhitespace
+    ):
+        return part.comma.whitespace_after
+    return getattr(part, "whitespace_after_param", None)
+
+
+def _indent(gap: object) -> str:
+    return getattr(getattr(gap, "last_line", None), "value", "")
+
+
+def _beside(gap: object) -> list[str]:
+    comment = getattr(getattr(gap, "first_line", gap), "comment", None)
+    return [comment.value] if comment else []
+
+
+def _above(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
+    """The block that touches the declaration. One that is indented further ends what came before."""
+    block: list[str] = []
+    for line in reversed(lines):
+        if not line.comment or (line.indent and len(line.whitespace.value) > len(aligned)):
+            break
+        block.insert(0, line.comment.value)
+    return block
+
+
+def _run_on(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
+    """The lines that go on with the comment at the end of the line before."""
+    block = []
+    for line in lines:
+        if not line.comment or len(line.whitespace.value) <= len(aligned):
+            break
+        block.append(line.comment.value)
+    return block
+
+
+def _opening(*expressions: cst.BaseExpression | None) -> list[list[str]]:
+    """Comments that a formatter has left inside the brackets of a declaration that it split."""
+    gaps: list[object] = []
+    for node in filter(None, expressions):
+        gaps += [paren.whitespace_after for paren in node.lpar]
+        gaps += [paren.whitespace_before for paren in node.rpar]
+        if isinstance(node, cst.Call):
+            gaps.append(node.whitespace_before_args)
+        elif isinstance(node, cst.Subscript):
+            gaps.append(node.lbracket.whitespace_after)
+    return [*map(_beside, gaps), *(note for node in expressions for note in _choices(node))]
+
+
+def _inside(statement: Any) -> list[list[str]]:
+    annotation = getattr(statement, "annotation", None)
+    return _opening(annotation and annotation.annotation, statement.value)
+
+
+def _choices(node: cst.BaseExpression | None) -> Iterator[list[str]]:
+    """A comment on one value of a `Literal`, led by that value."""
+    if not isinstance(node, cst.Subscript):
+        return
+    if getattr(getattr(node.value, "attr", node.value), "value", "") != "Literal":
+        return
+    gap: object = node.lbracket.whitespace_after
+    for element in node.slice:
+        above = _above(getattr(gap, "empty_lines", ()), _indent(gap))
+        gap = node.rbracket.whitespace_before if element is node.slice[-1] else _gap_after(element)
+        if text := spoken(above + _beside(gap)):
+            value = cst.Module([]).code_for_node(element.slice).strip("\"'")
+            yield [f"# {value}: {' '.join(text.split())}"]

@@ -1,0 +1,162 @@
+"""Finding and loading the modules that one build needs, and noting which it has read."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import griffe
+
+from kotto._manifest import layout
+from kotto._manifest.declarations import Source
+from kotto._manifest.freshness import digest
+from kottoc import _files
+from kottoc._diagnostics import Fault
+from kottoc._source.scopes import Module
+
+
+class Modules:
+    def __init__(self, file: Path, search_path: Sequence[Path] = ()) -> None:
+        self._search_path = _files.search_path(file, search_path)
+        self.root, name = layout.module_location(file, _files.is_file)
+        self._package = self.root / name.partition(".")[0] if file.parent != self.root else None
+        self._file = file
+        self._loaded: dict[str, Module | Fault] = {}
+        self._sources: dict[Path, Source] = {}
+        self._found: dict[str, list[Path]] = {}
+        self.consulted: set[Path] = set()
+        """The files that the result depends on."""
+        self.main = self._load(file, None)
+
+    @property
+    def opened(self) -> list[Path]:
+        """Every file that was read, whether or not it contributed."""
+        return list(self._sources)
+
+    def sources(self) -> tuple[Source, ...]:
+        others = {
+            self._sources[path] for path in self.consulted - {self._file} if path in self._sources
+        }
+        return (self._sources[self._file], *sorted(others, key=lambda s: (not s.local, s.path)))
+
+    def read(self, path: Path, name: str | None = None) -> bytes:
+        """The bytes of a file, which becomes a source."""
+        data = _files.read(path)
+        own = path.is_relative_to(self._package or self.root) or not _files.is_installed(self.root)
+        under_root = path.is_relative_to(self.root) and own
+        if name is None or (under_root and not _files.is_installed(path.relative_to(self.root))):
+            relative = Path(os.path.relpath(path, self._file.parent))
+            self._sources[path] = Source(relative.as_posix(), digest(data))
+        elif name.partition(".")[0] != "kotto":
+            depth = name.count(".") + 1 + (path.stem == "__init__")
+            self._sources[path] = Source("/".join(path.parts[-depth:]), digest(data), local=False)
+        self.consulted.add(path)
+        return data
+
+    def read_beside(self, module: Module, path: Path) -> bytes:
+        """The bytes of a data file that a module names, which is a source of the same kind."""
+        data, owner = self.read(path), self._sources.get(module.path)
+        if owner and not owner.local:
+            inside = Path(owner.path).parent / os.path.relpath(path, module.path.parent)
+            self._sources[path] = Source(
+                Path(os.path.normpath(inside)).as_posix(), digest(data), False
+            )
+        return data
+
+    def reference(self, module: Module) -> str:
+        """How the manifest names a module."""
+        if module is self.main:
+            return ""
+        if module.name is not None:
+            return module.name
+        target = (
+            module.path.parent if module.path.stem == "__init__" else module.path.with_suffix("")
+        )
+        parts = Path(os.path.relpath(target, self._file.parent)).parts
+        return "." * (1 + parts.count("..")) + ".".join(part for part in parts if part != "..")
+
+    def is_own(self, name: str) -> bool:
+        """Whether a top-level name is a module beside the user's, which hides any other."""
+        return _module_file(self.root, name) is not None
+
+    def is_installed(self, name: str) -> bool:
+        return all(map(_files.is_installed, self._top_level(name.partition(".")[0])))
+
+    def absolute(self, name: str) -> Module | None:
+        top, *rest = name.split(".")
+        if not (files := self._top_level(top)):
+            return None
+        own = files[0].parent == self._package
+        return self._descend(self._load(files[0], None if own else top), rest)
+
+    def relative(self, origin: Module, level: int, name: str) -> Module | None:
+        if origin.name is not None:
+            package = origin.name.split(".")[: None if origin.path.stem == "__init__" else -1]
+            if level > len(package):
+                return None
+            return self.absolute(
+                ".".join(filter(None, [*package[: len(package) - level + 1], name]))
+            )
+        if level > len(origin.path.parents):
+            return None
+        package_file = origin.path.parents[level - 1] / "__init__.py"
+        return self._descend(self._load(package_file, None), name.split(".") if name else [])
+
+    def submodule(self, package: Module, name: str) -> Module | None:
+        if package.path.stem != "__init__":
+            return None
+        folders = [package.path.parent]
+        if package.name is not None:
+            top, *rest = package.name.split(".")
+            folders += [file.parent.joinpath(*rest) for file in self._top_level(top)]
+        files = [file for folder in folders if (file := _module_file(folder, name))]
+        files += [f / name / "__init__.py" for f in folders if os.path.isdir(f / name)]
+        return self._load(files[0], package.name and f"{package.name}.{name}") if files else None
+
+    def _descend(self, module: Module, names: Sequence[str]) -> Module | None:
+        for name in names:
+            if (inner := self.submodule(module, name)) is None:
+                return None
+            module = inner
+        return module
+
+    @cached_property
+    def _roots(self) -> list[Path]:
+        """griffe adds what `.pth` files and editable installs point to, without running them."""
+        added = griffe.ModuleFinder([p for p in self._search_path if _files.is_installed(p)])
+        return list(dict.fromkeys([*self._search_path, *added.search_paths]))
+
+    def _top_level(self, name: str) -> list[Path]:
+        """A module's file, or one `__init__.py` that does not exist for each part of a namespace."""
+        if name not in self._found:
+            file = next(filter(None, (_module_file(root, name) for root in self._roots)), None)
+            parts = (root / name for root in self._roots if os.path.isdir(root / name))
+            self._found[name] = [file] if file else [part / "__init__.py" for part in parts]
+        return self._found[name]
+
+    def _load(self, path: Path, name: str | None) -> Module:
+        identity = os.path.realpath(path)
+        if identity not in self._loaded:
+            known = set(self.consulted)
+            try:
+                exists = _files.is_file(path) or path == self._file
+                self._loaded[identity] = Module(
+                    path, name, self.read(path, name) if exists else None
+                )
+            except Fault as fault:
+                self._loaded[identity] = fault
+            # Passing through a package does not consult it; looking up a name in it does.
+            self.consulted = known
+        loaded = self._loaded[identity]
+        if isinstance(loaded, Fault):
+            self.consulted.add(path)
+            raise loaded
+        return loaded
+
+
+def _module_file(folder: Path, name: str) -> Path | None:
+    for suffix in (".py", ".pyi"):
+        for file in (folder / name / f"__init__{suffix}", folder / f"{name}{suffix}"):
+            if _files.is_file(file):
+                return file
+    return None

@@ -1,0 +1,314 @@
+"""What a name means where it is written, across imports, without running anything."""
+
+import ast
+import builtins
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from kottoc._diagnostics import Fault
+from kottoc._source import wellknown
+from kottoc._source.constants import Evaluator
+from kottoc._source.modules import Modules
+from kottoc._source.scopes import END, Binding, Module, Position, Scope, end, last_name, start
+
+
+@dataclass(frozen=True)
+class External:
+    """Something in a well-known library, by its canonical dotted name."""
+
+    name: str
+
+
+Symbol: TypeAlias = External | Module | Binding
+
+
+class Resolver:
+    """Each method raises `Fault` for what it cannot tell, unless it says otherwise."""
+
+    def __init__(self, modules: Modules) -> None:
+        self.modules = modules
+        self._following: list[object] = []
+        self._skip_installed = False
+
+    def resolve(self, node: ast.expr, scope: Scope, *, as_value: bool = False) -> Symbol:
+        """The meaning of a dotted name. Imports are followed; assignments are not."""
+        match node:
+            case ast.Name(name):
+                if found := self._visible(name, scope, start(node), as_value):
+                    return found
+                message, remedy = f"cannot find `{name}`", "define or import it at module level"
+            case ast.Attribute(value, name):
+                if found := self.member(self.origin(value, scope), name):
+                    return found
+                message = f"cannot find `{name}` in `{last_name(value)}`"
+                remedy = "check the spelling, or import it from the module that defines it"
+            case _:
+                message = "this is only known once the module has run"
+                raise scope.fault(node, "not-static", message, "write it out, or use a plain name")
+        raise scope.fault(node, "unresolved-name", message, remedy)
+
+    def origin(self, node: ast.expr, scope: Scope) -> Symbol:
+        """As `resolve`, but also through assignments that only give a thing another name."""
+        symbol = self.resolve(node, scope)
+        if isinstance(symbol, Binding) and (renamed := self.renamed(symbol)):
+            with self.following(symbol):
+                return self.origin(renamed, symbol.header)
+        return symbol
+
+    def renamed(self, binding: Binding) -> ast.expr | None:
+        """The `B` of `A = B` or `A = schema(B)`."""
+        value = self.unmarked(binding)
+        return value if isinstance(value, ast.Name | ast.Attribute) else None
+
+    def unmarked(self, binding: Binding) -> ast.expr | None:
+        """An assignment's value, without a mark that is called on it."""
+        match binding.value:
+            case ast.Call(function, [marked]) if last_name(function) != binding.name:
+                with self.following((binding, "mark")):
+                    if self.known(function, binding.scope) in ("kotto.schema", "kotto.use"):
+                        return marked
+        return binding.value
+
+    def known(self, node: ast.expr | None, scope: Scope) -> str:
+        """The canonical name of what is named, called or subscripted, or "". It never raises.
+
+        This is asked of code that may have nothing to do with a mark. So it opens no installed
+        package on the off chance, and the files on the way count as read only if there is an answer.
+        """
+        while isinstance(node, ast.Call | ast.Subscript):
+            node = node.func if isinstance(node, ast.Call) else node.value
+        if not isinstance(node, ast.Name | ast.Attribute):
+            return ""
+        consulted = set(self.modules.consulted)
+        with suppress(Fault, RecursionError), self.probing(scope, last_name(node)):
+            if isinstance(symbol := self.origin(node, scope), External):
+                return symbol.name
+        self.modules.consulted = consulted
+        return ""
+
+    @contextmanager
+    def probing(self, scope: Scope, name: str = "") -> Iterator[None]:
+        """Inside, the user's code sees no installed package, unless it names a mark from one."""
+        skipping, module = self._skip_installed, scope.module.name
+        from_library = module is not None and self.modules.is_installed(module)
+        self._skip_installed = not from_library and name not in wellknown.MARKS
+        try:
+            yield
+        finally:
+            self._skip_installed = skipping
+
+    def constant(self, node: ast.expr, scope: Scope) -> Any:
+        return Evaluator(self, scope).value(node)
+
+    def member(self, owner: Symbol, name: str) -> Symbol | None:
+        match owner:
+            case External():
+                return External(wellknown.canonical(f"{owner.name}.{name}"))
+            case Module():
+                return self._exported(owner, name) or self.modules.submodule(owner, name)
+            case Binding(node=ast.ClassDef(bases=bases)):
+                if found := self._bound(owner.body, name, END):
+                    return found
+                with self.following((owner, name)):
+                    for base in bases:
+                        head = base.value if isinstance(base, ast.Subscript) else base
+                        parent = self.origin(head, owner.header)
+                        if isinstance(parent, Binding) and (found := self.member(parent, name)):
+                            return found
+        return None
+
+    def live(self, scope: Scope) -> Iterator[Binding]:
+        """A scope's bindings, less those in branches that are known not to run."""
+        return (binding for binding in scope.bindings if self._runs(binding) is not False)
+
+    def exists_at_run_time(self, binding: Binding) -> bool:
+        owner = binding.scope.owner
+        for_checkers = any(
+            taken and last_name(test) == "TYPE_CHECKING" for test, taken in binding.guards
+        )
+        if for_checkers and len(binding.scope.by_name[binding.name]) == 1:
+            return False
+        return owner is None or self.exists_at_run_time(owner)
+
+    @contextmanager
+    def following(self, step: Binding | tuple[Binding, str]) -> Iterator[None]:
+        """Guards a step from a name to its meaning against coming back to itself."""
+        if step in self._following:
+            binding = step if isinstance(step, Binding) else step[0]
+            circle = self._following[self._following.index(step) :]
+            names = [each.name for each in circle if isinstance(each, Binding)] or [binding.name]
+            message = (
+                f"`{binding.name}` is defined by itself: {' -> '.join([*names, binding.name])}"
+            )
+            raise Fault(binding.place, "alias-cycle", message, "give one of them a real definition")
+        self._following.append(step)
+        try:
+            yield
+        finally:
+            self._following.pop()
+
+    def _visible(self, name: str, scope: Scope, at: Position, as_value: bool) -> Symbol | None:
+        inner: Scope | None = scope
+        while inner:
+            in_class = isinstance(inner.node, ast.ClassDef)
+            if found := self._bound(inner, name, at, types_only=in_class and not as_value):
+                return found
+            if inner.owner:
+                # Inside a class, its own name means the class.
+                at = end(inner.owner.node)
+            inner = inner.parent
+        if hasattr(builtins, name) and not _defines_class(scope.module.scope, name):
+            return External(f"builtins.{name}")
+        # A quoted or postponed annotation may name what comes later.
+        inner = scope
+        while inner:
+            if found := self._bound(inner, name, END, types_only=inner.owner is not None):
+                return found
+            inner = inner.parent
+        return None
+
+    def _bound(
+        self, scope: Scope, name: str, at: Position, *, types_only: bool = False
+    ) -> Symbol | None:
+        """The last binding before a position that takes effect."""
+        self.modules.consulted.add(scope.module.path)
+        candidates = [
+            binding
+            for binding in scope.by_name.get(name, []) + scope.by_name.get("*", [])
+            if (end(binding.node) <= at or scope.node is None)
+            and not (types_only and _is_member(binding))
+            and not (binding.annotation and binding.value is None)
+        ]
+        # What a `try` binds comes before what its handlers fall back on.
+        candidates.sort(key=lambda binding: (not _in_handler(binding), start(binding.node)))
+        found: dict[Symbol, Binding] = {}
+        missing: Fault | None = None
+        for binding in reversed(candidates):
+            if (runs := self._runs(binding)) is False:
+                continue
+            if missing and _in_handler(binding) and _is_placeholder(binding):
+                continue
+            try:
+                symbol = self._target(binding, name)
+            except Fault as fault:
+                tried = any(isinstance(test, ast.Try) for test, _ in binding.guards)
+                if fault.diagnostic.code != "missing-module" or not (tried or binding.name == "*"):
+                    raise
+                missing = missing or fault
+                continue
+            if symbol:
+                found.setdefault(symbol, binding)
+                if runs:
+                    break
+        if len(found) > 1:
+            message = (
+                f"which `{name}` is meant depends on a condition that is only known at run time"
+            )
+            raise Fault(
+                next(iter(found.values())).place, "ambiguous-name", message, "define it once"
+            )
+        if missing and not found and not hasattr(builtins, name):
+            raise missing
+        return next(iter(found), None)
+
+    def _runs(self, binding: Binding) -> bool | None:
+        """Whether the branch that holds a binding is taken; None if that cannot be told."""
+        answer: bool | None = True
+        for test, taken in binding.guards:
+            if isinstance(test, ast.Try | ast.TryStar):
+                continue
+            consulted = set(self.modules.consulted)
+            try:
+                with self.following((binding, "guard")):
+                    if not isinstance(test, ast.expr):
+                        answer = None
+                    elif bool(self.constant(test, binding.scope)) != taken:
+                        return False
+            except Fault:
+                self.modules.consulted, answer = consulted, None
+        return answer
+
+    def _target(self, binding: Binding, name: str) -> Symbol | None:
+        """What a binding stands for. None where an import leads back here, or lacks the name."""
+        if (imported := binding.imported) is None:
+            return binding
+        if (binding, name) in self._following:
+            return None
+        with self.following((binding, name)):
+            module = self._module(binding)
+            if imported.attribute is None:
+                return module
+            if imported.attribute == "*":
+                return self.member(module, name) if self._in_star(module, name) else None
+            if found := self.member(module, imported.attribute):
+                return found
+        message = f"cannot find `{imported.attribute}` in `{'.' * imported.level}{imported.module}`"
+        remedy = "check the spelling, or import it from the module that defines it"
+        tried = any(isinstance(test, ast.Try) for test, _ in binding.guards)
+        raise Fault(
+            binding.place, "missing-module" if tried else "unresolved-name", message, remedy
+        )
+
+    def _module(self, binding: Binding) -> Module | External:
+        assert binding.imported
+        name, level = binding.imported.module, binding.imported.level
+        top = name.partition(".")[0]
+        if level:
+            module = self.modules.relative(binding.scope.module, level, name)
+        elif top in wellknown.LIBRARIES | wellknown.ALWAYS_LOADED or (
+            top in sys.stdlib_module_names and not self.modules.is_own(top)
+        ):
+            return External(name)
+        elif top == "kotto" and binding.imported.attribute in wellknown.MARKS:
+            return External("kotto")
+        elif self._skip_installed and top != "kotto" and self.modules.is_installed(name):
+            module = None
+        else:
+            module = self.modules.absolute(name)
+        if module is None:
+            message = f"cannot find the source of the module `{'.' * level}{name}`"
+            remedy = "install it where kottoc runs, or give its folder with --search-path"
+            raise Fault(binding.place, "missing-module", message, remedy)
+        return module
+
+    def _exported(self, module: Module, name: str) -> Symbol | None:
+        if name in wellknown.MARKS and module.path.parts[-2:] == ("kotto", "__init__.py"):
+            return External(f"kotto.{name}")
+        return self._bound(module.scope, name, END)
+
+    def _in_star(self, module: Module | External, name: str) -> bool:
+        if isinstance(module, External):
+            return wellknown.exports(module.name, name)
+        self.modules.consulted.add(module.path)
+        listed = module.scope.by_name.get("__all__", [])
+        grown = any(
+            ".extend" in line or ".append" in line for line in module.lines if "__all__" in line
+        )
+        if listed and listed[-1].value and not grown:
+            try:
+                return name in self.constant(listed[-1].value, module.scope)
+            except (Fault, TypeError):
+                pass
+        return not name.startswith("_")
+
+
+def _is_member(binding: Binding) -> bool:
+    """A field or a method, which in `date: date = None` must not hide the type of its name."""
+    is_field = binding.annotation is not None and last_name(binding.annotation) != "TypeAlias"
+    return is_field or binding.is_function
+
+
+def _defines_class(scope: Scope, name: str) -> bool:
+    return any(binding.is_class for binding in scope.by_name.get(name, []))
+
+
+def _in_handler(binding: Binding) -> bool:
+    return any(isinstance(test, ast.stmt) and not taken for test, taken in binding.guards)
+
+
+def _is_placeholder(binding: Binding) -> bool:
+    """The `Thing = None` that stands in for an import that failed."""
+    return isinstance(binding.value, ast.Constant)

@@ -1,0 +1,281 @@
+"""A parsed module, and the names that it and its classes bind.
+
+A name keeps every binding, with its position and its conditions, because which one counts
+depends on where the name is used and on which branches run.
+"""
+
+from __future__ import annotations
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import Path
+from typing import TypeAlias
+
+from kottoc._diagnostics import Fault, Place
+
+AnyFunction: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
+Position: TypeAlias = tuple[int, int]
+Guard: TypeAlias = tuple[ast.expr | ast.stmt, bool]
+"""An `if`'s test and the branch taken, or a `try` and whether it is the body that runs."""
+
+END: Position = (sys.maxsize, 0)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class Module:
+    def __init__(self, path: Path, name: str | None, data: bytes | None) -> None:
+        self.path = path
+        """The file; for a namespace package, the `__init__.py` that it lacks."""
+        self.name = name
+        """The dotted name, or None where it is named relative to the module being compiled."""
+        text = decoded(path, data or b"")
+        self.lines = text.split("\n")
+        self.tree = _parsed(path, text)
+        self.scope = Scope(self, self.tree)
+
+    def place(self, node: ast.AST) -> Place:
+        line, offset = start(node)
+        source = self.lines[line - 1] if line else ""
+        return Place(
+            self.path, line, len(source.encode()[:offset].decode(errors="ignore")) + 1, source
+        )
+
+
+@dataclass(frozen=True)
+class Import:
+    module: str
+    level: int = 0
+    attribute: str | None = None
+
+
+@dataclass(eq=False)
+class Binding:
+    scope: Scope
+    name: str
+    """`*` for a star import."""
+    node: ast.AST
+    """The statement, type parameter or parameter."""
+    guards: tuple[Guard, ...] = ()
+    value: ast.expr | None = None
+    annotation: ast.expr | None = None
+    imported: Import | None = None
+    docstring: str = ""
+
+    @property
+    def qualified_name(self) -> str:
+        owner = self.scope.owner
+        return f"{owner.qualified_name}.{self.name}" if owner else self.name
+
+    @property
+    def is_class(self) -> bool:
+        return isinstance(self.node, ast.ClassDef)
+
+    @property
+    def is_function(self) -> bool:
+        return isinstance(self.node, FUNCTIONS)
+
+    @property
+    def is_type_statement(self) -> bool:
+        return type(self.node).__name__ == "TypeAlias"
+
+    @property
+    def decorators(self) -> Sequence[ast.expr]:
+        return getattr(self.node, "decorator_list", ())
+
+    @property
+    def place(self) -> Place:
+        return self.scope.module.place(self.node)
+
+    @cached_property
+    def header(self) -> Scope:
+        """Where a signature, bases or an alias's value are read: it adds the type parameters."""
+        if not (parameters := getattr(self.node, "type_params", ())):
+            return self.scope
+        scope = Scope(self.scope.module, None, self.scope)
+        for parameter in parameters:
+            scope.add(Binding(scope, parameter.name, parameter))
+        return scope
+
+    @cached_property
+    def body(self) -> Scope:
+        """The scope inside a class or a function."""
+        return Scope(self.scope.module, self.node, self.header, self)
+
+
+@dataclass(eq=False)
+class Scope:
+    module: Module
+    node: ast.AST | None
+    parent: Scope | None = None
+    owner: Binding | None = None
+    bindings: list[Binding] = field(default_factory=list)
+    """In the order written."""
+    by_name: dict[str, list[Binding]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.node, FUNCTIONS):
+            for node in ast.walk(self.node.args):
+                if isinstance(node, ast.arg):
+                    self.add(Binding(self, node.arg, node))
+        self._block(getattr(self.node, "body", []), ())
+
+    def add(self, binding: Binding) -> None:
+        self.bindings.append(binding)
+        self.by_name.setdefault(binding.name, []).append(binding)
+
+    def fault(self, node: ast.AST, code: str, message: str, remedy: str) -> Fault:
+        return Fault(self.module.place(node), code, message, remedy)
+
+    def _block(self, body: Sequence[ast.stmt], guards: tuple[Guard, ...]) -> None:
+        for node, following in zip(body, [*body[1:], None], strict=False):
+            for binding in self._bound(node):
+                binding.guards = guards
+                described = node if isinstance(node, (ast.ClassDef, *FUNCTIONS)) else None
+                binding.docstring = _string(described.body[0] if described else following)
+                self.add(binding)
+            for block, guard in _branches(node):
+                self._block(block, guards + guard)
+
+    def _bound(self, node: ast.stmt) -> Iterator[Binding]:
+        match node:
+            case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield Binding(self, node.name, node)
+            case ast.Import(names):
+                for alias in names:
+                    module = alias.name if alias.asname else alias.name.partition(".")[0]
+                    yield Binding(self, alias.asname or module, node, imported=Import(module))
+            case ast.ImportFrom(source, names, level):
+                for alias in names:
+                    imported = Import(source or "", level, alias.name)
+                    yield Binding(self, alias.asname or alias.name, node, imported=imported)
+            case ast.AnnAssign(ast.Name(name), annotation, assigned):
+                yield Binding(self, name, node, value=assigned, annotation=annotation)
+            case ast.Assign(targets, value):
+                for target in targets:
+                    yield from self._assigned(node, target, value)
+            case ast.AugAssign(ast.Name() as target, operator, value):
+                total = ast.copy_location(ast.BinOp(target, operator, value), node)
+                yield Binding(self, target.id, node, value=total)
+            case ast.For(target):
+                yield from self._assigned(node, target, None)
+            case ast.With(items):
+                for item in items:
+                    yield from self._assigned(node, item.optional_vars, None)
+            case _ if type(node).__name__ == "TypeAlias":
+                yield from self._assigned(node, vars(node)["name"], vars(node)["value"])
+
+    def _assigned(
+        self, node: ast.stmt, target: ast.expr | None, value: ast.expr | None
+    ) -> Iterator[Binding]:
+        if isinstance(target, ast.Name):
+            yield Binding(self, target.id, node, value=value)
+        elif isinstance(target, ast.Tuple | ast.List):
+            values = value.elts if isinstance(value, ast.Tuple | ast.List) else []
+            for at, part in enumerate(target.elts):
+                paired = len(values) == len(target.elts)
+                yield from self._assigned(node, part, values[at] if paired else None)
+
+
+def _branches(node: ast.stmt) -> Iterator[tuple[list[ast.stmt], tuple[Guard, ...]]]:
+    match node:
+        case ast.If(test, body, orelse):
+            yield body, ((test, True),)
+            yield orelse, ((test, False),)
+        case ast.Try() | ast.TryStar():
+            yield node.body, ((node, True),)
+            yield from ((handler.body, ((node, False),)) for handler in node.handlers)
+            yield node.orelse, ((node, True),)
+            yield node.finalbody, ()
+        case ast.With() | ast.AsyncWith():
+            yield node.body, ()
+        case ast.For() | ast.AsyncFor() | ast.While():
+            yield node.body + node.orelse, ((node, True),)
+        case ast.Match(cases=cases):
+            yield from ((case.body, ((node, True),)) for case in cases)
+
+
+def _string(node: ast.stmt | None) -> str:
+    match node:
+        case ast.Expr(ast.Constant(str(text))):
+            return text
+    return ""
+
+
+def start(node: ast.AST) -> Position:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def end(node: ast.AST) -> Position:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+def last_name(node: ast.AST | None) -> str:
+    """The `b` of `b`, `a.b`, `a.b[c]` or `a.b(c)`."""
+    match node:
+        case ast.Name(name) | ast.Attribute(attr=name):
+            return name
+        case ast.Subscript(inner) | ast.Call(inner):
+            return last_name(inner)
+    return ""
+
+
+def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
+    """The `a` and `[b, c]` of `a[b, c]`. Anything else has no arguments."""
+    match node:
+        case ast.Subscript(head, ast.Tuple(arguments)) if arguments:
+            return head, arguments
+        case ast.Subscript(head, argument):
+            return head, [argument]
+    return node, []
+
+
+def keywords(node: ast.AST | None) -> dict[str, ast.expr]:
+    """The keyword arguments of a call or a class. `**` stands for any that are unpacked."""
+    return {each.arg or "**": each.value for each in getattr(node, "keywords", ())}
+
+
+def unquoted(node: ast.expr, scope: Scope) -> ast.expr:
+    """The type that a quoted annotation spells, placed where the quotes stand."""
+    while isinstance(node, ast.Constant) and isinstance(node.value, str):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                parsed = ast.parse(f"({node.value}\n)", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            remedy = 'for a fixed text write Literal["..."], and for a description a comment'
+            raise scope.fault(node, "invalid-type", "this text is not a type", remedy) from None
+        for part in ast.walk(parsed):
+            ast.copy_location(part, node)
+        node = parsed
+    return node
+
+
+def decoded(path: Path, data: bytes) -> str:
+    try:
+        return decode_source(data)
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        line = data.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
+        message = f"the file is not in UTF-8 or in the encoding that it declares ({error})"
+        raise Fault(Place(path, line), "bad-encoding", message, "save it as UTF-8") from None
+
+
+def _parsed(path: Path, text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (RecursionError, MemoryError):
+        message = "an expression is nested too deeply for Python's parser"
+        raise Fault(Place(path), "too-deep", message, "split it into named parts") from None
+    except (SyntaxError, ValueError) as error:
+        line = getattr(error, "lineno", 0) or text.count("\n", 0, max(0, text.find("\0"))) + 1
+        source = "".join(text.split("\n")[line - 1 : line])
+        place = Place(path, line, max(0, getattr(error, "offset", 0) or 0), source)
+        version = "{}.{}".format(*sys.version_info)
+        remedy = (
+            f"correct it; if the syntax is newer than Python {version}, run kotto on that Python"
+        )
+        raise Fault(place, "syntax-error", getattr(error, "msg", str(error)), remedy) from None
