@@ -179,7 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
         if step.turn:
             raw = _rendered(step.turn, request)
             data = _bytes(raw.body)
-            self._head(raw, None)
+            self._head(Raw(b"", headers={**raw.headers, "connection": "close"}), None)
             self._chunk(data[: max(1, int(len(data) * step.share))])
         if step.how == "stall":
             self.rfile.read(1)

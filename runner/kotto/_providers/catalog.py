@@ -58,6 +58,10 @@ class Provider:
     unlisted: Facts
     models: dict[str, Facts]
 
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *self.access.aliases]
+
 
 def user_path() -> Path:
     return _settings.folder() / "models.toml"
@@ -118,7 +122,7 @@ def _check_provider(name: str, table: Any) -> None:
 def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None:
     from pydantic import TypeAdapter, ValidationError  # Slow to import; most users have no file.
 
-    known = {each.name: each.type for kind in kinds for each in fields(kind)} | more
+    known: Table = {each.name: each.type for kind in kinds for each in fields(kind)} | more
     if not isinstance(table, dict):
         raise _wrong(place, f"this is not a table. Write it as [{place}]")
     for key, value in table.items():

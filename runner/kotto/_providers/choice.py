@@ -45,7 +45,7 @@ def choose(config: Config) -> Model:
 
 
 def provider_names() -> list[str]:
-    return list(catalog.load())
+    return [name for provider in catalog.load().values() for name in provider.names]
 
 
 def select(config: Config, settings: dict[str, str]) -> Choice:
@@ -70,7 +70,11 @@ def key_source(provider: Provider, settings: dict[str, str]) -> str | None:
     """The name of the variable or setting that holds the provider's key."""
     if _variable(provider.access.key_variable):
         return provider.access.key_variable
-    return f"{provider.name}.key" if settings.get(f"{provider.name}.key") else None
+    return _setting_name(provider, "key", settings)
+
+
+def _setting_name(provider: Provider, setting: str, settings: dict[str, str]) -> str | None:
+    return next((f"{n}.{setting}" for n in provider.names if settings.get(f"{n}.{setting}")), None)
 
 
 def aim(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
@@ -78,7 +82,9 @@ def aim(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
     name, access = provider.name, provider.access
 
     def stored(variable: str, setting: str) -> str:
-        return _variable(variable) or settings.get(f"{name}.{setting}", "")
+        return _variable(variable) or settings.get(
+            _setting_name(provider, setting, settings) or "", ""
+        )
 
     own_url = stored(access.base_url_variable, "base_url") or access.base_url
     url = (config.base_url or own_url).strip()
@@ -112,7 +118,7 @@ def aim(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
 def _parse(text: str, providers: dict[str, Provider], reason: str, named: bool = True) -> Choice:
     name, _, model = (part.strip() for part in text.partition(":"))
     for provider in providers.values():
-        if name.lower() in (provider.name, *provider.access.aliases):
+        if name.lower() in provider.names:
             return Choice(provider, model or provider.access.default, reason, named)
     owners = [f"{each.name}:{text}" for each in providers.values() if text in each.models]
     remedy = f"Write `{owners[0]}`" if owners else "Write the model as `provider:name`"

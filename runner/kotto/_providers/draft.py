@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from kotto import _errors as errors
-from kotto._conversation.exchange import Delta, Emit, Reply
+from kotto._conversation.exchange import Delta, Emit, Reply, Request
 from kotto._conversation.messages import Call, Message, Sealed
 from kotto._conversation.usage import Usage
+from kotto._loop import reading
 from kotto._providers.faults import Fault
 
 MAX_REPLY = 16 * 2**20
@@ -106,13 +107,13 @@ class Draft:
         for call in self.calls:
             call.may_be_mended = False
 
-    def reply(self, ceiling: int | None) -> Reply:
+    def reply(self, request: Request, ceiling: int | None) -> Reply:
         text, calls = "".join(self._text), self.calls
         if self.stop is None:
             raise Fault(errors.TransportError, "the reply ended before it was complete")
         if self.stop == "refusal" or self.refusal:
             raise Fault(errors.RefusalError, self.refusal or text)
-        if self.stop != "end":
+        if self.stop != "end" and not (request.grammar and _holds_a_call(text)):
             calls = self._uncut(ceiling)
         if not calls and not text.strip():
             raise Fault(errors.MalformedReplyError, "it has neither text nor a call")
@@ -161,6 +162,11 @@ class Draft:
         assert self._emit
         self.emitted = True
         self._emit(delta)
+
+
+def _holds_a_call(text: str) -> bool:
+    """Under the stubs protocol, a model may write a whole call and then ramble to the ceiling."""
+    return bool(reading.read(Message("assistant", text), calls_in_text=True).calls)
 
 
 def _text(value: object) -> str:

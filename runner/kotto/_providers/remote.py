@@ -65,7 +65,7 @@ class RemoteModel:
                 draft = Draft(emit)
                 try:
                     await self._link.ask(request, draft)
-                    return draft.reply(self._options.ceiling)
+                    return draft.reply(request, self._options.ceiling)
                 except Fault as caught:
                     fault = caught
                 # Outside the handler, so that nothing a server wrote is chained to the error.

@@ -43,7 +43,7 @@ _EVERY_TYPE = [kind for kind in _TYPES.values() if kind != "integer"]
 def fit(schema: Json, subset: str) -> Json:
     if subset == "any":
         return schema
-    return _walk(_plain_root(schema), _STEPS[subset])
+    return dict(_walk(_plain_root(schema), _STEPS[subset]))
 
 
 def _walk(schema: Any, steps: tuple[Callable[[Json], Json], ...]) -> Any:
@@ -80,11 +80,11 @@ def _told(schema: Json, *keys: str) -> Json:
 
 def _plain_root(schema: Json) -> Json:
     """Every provider wants an object with properties at the root, and no choice of shapes."""
-    if str(target := schema.get("$ref")).startswith("#/$defs/"):
+    if (target := str(schema.get("$ref"))).startswith("#/$defs/"):
         schema = schema.get("$defs", {}).get(target[8:], {}) | _without(schema, "$ref")
     options = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
     schema = _told(schema, "anyOf", "oneOf", "allOf", "not", "enum")
-    named = {
+    named: Json = {
         name: {} for each in options if each is not True for name in each.get("properties", ())
     }
     if "additionalProperties" in schema:
@@ -95,7 +95,9 @@ def _plain_root(schema: Json) -> Json:
 def _nullable(schema: Json) -> Json:
     if schema.get("nullable") is not True:
         return _without(schema, "nullable")
-    outside = {key: schema[key] for key in ("description", "default", "$defs") if key in schema}
+    outside: Json = {
+        key: schema[key] for key in ("description", "default", "$defs") if key in schema
+    }
     return {"anyOf": [_without(schema, "nullable", *outside), {"type": "null"}], **outside}
 
 
@@ -122,7 +124,8 @@ def _inclusive(schema: Json) -> Json:
         ("exclusiveMinimum", "minimum", 1, max),
         ("exclusiveMaximum", "maximum", -1, min),
     ):
-        if type(bound := schema.get(open_)) not in (int, float):
+        bound: Any = schema.get(open_)
+        if type(bound) not in (int, float):
             continue
         if schema.get("type") == "integer" and type(bound) is int:
             schema, bound = _without(schema, open_), bound + step
@@ -137,7 +140,7 @@ def _typed(schema: Json) -> Json:
             return schema
         kind = {"type": schema["type"]}
         options = [
-            kind | each if each.get("type") in (None, _EVERY_TYPE) else each
+            each | kind if each.get("type") in (None, _EVERY_TYPE) else each
             for each in schema["anyOf"]
         ]
         return {**_without(schema, "type"), "anyOf": options}

@@ -42,7 +42,7 @@ _SETTINGS = {
 }
 # Codex's own catalog gives some models more tools, whatever the features say, and hides the
 # caller's tools inside a script runner.
-_PLAIN_MODEL = {
+_PLAIN_MODEL: Json = {
     "tool_mode": None,
     "multi_agent_version": None,
     "apply_patch_tool_type": None,
@@ -223,6 +223,8 @@ def _failure(error: Json) -> Fault:
         return reported(json.loads(error["message"]), 400)
     info = str(error.get("codexErrorInfo"))
     said = " ".join(filter(None, [error["message"], error.get("additionalDetails")]))
+    if said.startswith("stream disconnected"):
+        return Fault(errors.TransportError, said)
     found = re.search(r"(?:httpStatusCode': |status:? )([45]\d\d)", f"{info} {said}")
     return reported(
         {"code": info, "message": said}, int(found[1]) if found else _STATUSES.get(info)

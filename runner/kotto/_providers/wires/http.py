@@ -25,6 +25,7 @@ from kotto._providers.faults import Fault, reported
 _LONGEST_CONNECT = 10.0
 # A stream that has said all is read on for this long, so that its connection can be used again.
 _LINGER = 0.25
+_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -59,7 +60,7 @@ async def post(
             raise Fault(errors.RequestTimeoutError, f"nothing came for {timeout:g} s") from None
     except (httpx2.RequestError, OSError) as error:
         if reader.draft.stop is None:
-            raise Fault(errors.TransportError, str(error) or type(error).__name__) from None
+            raise Fault(errors.TransportError, str(error)) from None
 
 
 class _Answer:
@@ -73,14 +74,14 @@ class _Answer:
         self._timeout = timeout
 
     async def read(self) -> None:
-        # The first byte decides, as servers ignore `stream` and mislabel what they send.
         start = b""
         async for chunk in self._chunks:
             if start := chunk.removeprefix(b"\xef\xbb\xbf").lstrip():
                 break
         if not self._response.is_success:
             raise self._failure(await self._rest(start))
-        if start[:1] in b"deir:":  # data, event, id, retry, or a comment
+        # The content decides, as servers ignore `stream` and mislabel what they send.
+        if start and any(field.startswith(start[: len(field)]) for field in _FIELDS):
             await self._events(start)
         else:
             self._reader.whole(_parsed(await self._rest(start)))
@@ -100,8 +101,6 @@ class _Answer:
         return bytes(body)
 
     async def _events(self, chunk: bytes | None) -> None:
-        if not chunk:
-            raise Fault(errors.MalformedReplyError, "it has no body")
         reader, events = self._reader, _Events()
         while chunk is not None:
             size, ended = reader.draft.size, reader.ended
@@ -168,7 +167,9 @@ def _parsed(data: bytes) -> Any:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
-        raise Fault(errors.MalformedReplyError, f"this is not JSON: {text}") from None
+        raise Fault(
+            errors.MalformedReplyError, f"this is not JSON: {text}" if text else ""
+        ) from None
 
 
 def _retry_after(headers: httpx2.Headers) -> float | None:

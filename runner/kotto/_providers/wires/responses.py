@@ -117,7 +117,7 @@ class ResponsesReader(Reader):
         if call := item.call:
             call.id, call.name = (
                 str(final.get("call_id") or call.id),
-                final.get("name") or call.name,
+                str(final.get("name") or call.name),
             )
             self.draft.settle_arguments(call, final.get("arguments"))
             call.may_be_mended |= final.get("status") == "incomplete"

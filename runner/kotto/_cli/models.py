@@ -1,0 +1,66 @@
+"""`kotto models`."""
+
+from kotto import _settings
+from kotto._config import Config
+from kotto._errors import KottoError
+from kotto._providers import catalog, choice
+from kotto._providers.catalog import Facts, Provider
+from kotto._render.terminal import printable
+
+_HEADINGS = ("MODEL", "WINDOW", "OUTPUT", "IMAGES", "TEMPERATURE", "REASONING")
+_ALLOWED = {True: "yes", False: "no", "without-reasoning": "reasoning off"}
+
+
+def models() -> None:
+    settings = _settings.load()
+    lines: list[str | tuple[str, ...]] = [_HEADINGS]
+    for provider in catalog.load().values():
+        lines.append(f"{' or '.join(provider.names)} ({_access(provider, settings)})")
+        default = provider.access.default
+        unlisted = {default: provider.unlisted} if default else {}
+        for name, facts in (unlisted | provider.models).items():
+            lines.append(_row(f"{'*' if name == default else ' '} {name}", facts))
+    rows = [line for line in lines if isinstance(line, tuple)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for line in lines:
+        text = line if isinstance(line, str) else "  ".join(map(str.ljust, line, widths))
+        print(printable(text.rstrip()))
+    print("\n* the provider's default   ? not verified, so not sent   - not known")
+    print(
+        printable(f"Name one as PROVIDER:MODEL, listed or not. Add facts in {catalog.user_path()}.")
+    )
+
+    chosen = choice.select(Config(), settings)
+    name = ":".join(filter(None, [chosen.provider.name, chosen.model]))
+    print(printable(f"\nNow: {name}, because {chosen.reason}."))
+    if chosen.provider.access.wire != "embedded":
+        try:
+            choice.aim(chosen, Config(), settings)
+        except KottoError as error:
+            print(printable(f"It is not ready. {error}"))
+
+
+def _access(provider: Provider, settings: dict[str, str]) -> str:
+    access = provider.access
+    if source := choice.key_source(provider, settings):
+        return f"{source} is set"
+    if access.key_variable:
+        return f"needs {access.key_variable}"
+    if access.wire == "embedded":
+        return "runs in this process"
+    if access.wire in ("claude-code", "codex"):
+        return "uses its own login"
+    return "any model of your server" if access.base_url else "needs a base URL"
+
+
+def _row(name: str, facts: Facts) -> tuple[str, ...]:
+    doubt = "" if facts.max_output_verified else "?"
+    reasoning = [facts.reasoning, *(["/".join(facts.levels)] if facts.levels else [])]
+    return (
+        name,
+        f"{facts.context_window:,}" if facts.context_window else "-",
+        f"{facts.max_output:,}{doubt}" if facts.max_output else "-",
+        _ALLOWED[facts.images],
+        _ALLOWED[facts.temperature],
+        " ".join(reasoning) + ("" if facts.reasoning_off == "never" else ", or off"),
+    )
