@@ -10,6 +10,7 @@ import pytest
 
 import kotto
 from kotto import Config, Tool
+from kotto._conversation.messages import Call
 
 MODELS = ["llamacpp", "openai:small", "anthropic:small"]
 
@@ -40,7 +41,7 @@ def test_a_typed_answer_under_the_grammar():
 def test_tools_and_a_history_of_calls_are_taken(model):
     asked = (
         kotto.Message("user", "Look up the weather."),
-        kotto.Message("assistant", calls=(kotto.Call("a", "weather", "{}"),)),
+        kotto.Message("assistant", calls=(Call("a", "weather", "{}"),)),
         kotto.Message("tool", "It is sunny.", call_id="a", name="weather"),
         kotto.Message("assistant", "It is sunny."),
     )

@@ -174,6 +174,11 @@ def test_a_reply_that_fills_the_window():
         ask(server, "anthropic")
 
 
+def test_a_response_that_used_up_the_ceiling_is_cut_whatever_its_status():
+    with Server(Turn("Once", usage=(9, 3, 0, 0))) as server, pytest.raises(kotto.OutputLimitError):
+        ask(server, "openai", max_tokens=3)
+
+
 def test_a_failed_response():
     failed = {"status": "failed", "error": {"code": "server_error", "message": "Oops"}}
     with Server(Events([{"type": "response.failed", "response": failed}]), Raw(failed)) as server:

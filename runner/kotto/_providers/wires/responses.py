@@ -152,6 +152,13 @@ class ResponsesWire(Wire):
     path = "/responses"
     reader = ResponsesReader
 
+    async def ask(self, request: Request, draft: Draft) -> None:
+        await super().ask(request, draft)
+        # llama.cpp calls a response completed even when the ceiling ended it.
+        ceiling = self.options.ceiling
+        if draft.stop == "end" and ceiling and draft.usage.output_tokens == ceiling:
+            draft.stop = "ceiling"
+
     def tool(self, name: str, description: str, parameters: Json) -> Json:
         # Strict mode would make every parameter required.
         function = {"name": name, "description": description or None, "parameters": parameters}
