@@ -32,7 +32,8 @@ def search_path(file: Path, extra: Sequence[Path]) -> list[Path]:
     """Where a file's imports are looked for, in order."""
     # Unless Python was told otherwise, the first entry is only where the program was started.
     own = sys.path if sys.flags.safe_path else sys.path[1:]
-    return list(dict.fromkeys(map(absolute, [*layout.import_roots(file, is_file), *extra, *own])))
+    folders = [*layout.import_roots(file, is_file), *extra, *map(Path, own)]
+    return list(dict.fromkeys(map(absolute, folders)))
 
 
 def read(path: Path) -> bytes:

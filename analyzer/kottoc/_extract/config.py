@@ -47,7 +47,10 @@ def _written(node: ast.expr, context: Context) -> Config:
         case ast.Call() if context.known(node) or "ConfigDict" in ast.unparse(node.func):
             pairs = [(None, each) for each in node.args] + [(k.arg, k.value) for k in node.keywords]
         case ast.Dict(keys, values):
-            pairs = [(key and context.string(key), v) for key, v in zip(keys, values, strict=True)]
+            pairs = [
+                (context.string(key) if key else None, v)
+                for key, v in zip(keys, values, strict=True)
+            ]
         case ast.BinOp(left, ast.BitOr(), right):
             pairs = [(None, left), (None, right)]
         case _:
@@ -79,7 +82,7 @@ def generated_alias(
     if isinstance(node, ast.Call) and name == "pydantic.AliasGenerator":
         given = dict(zip(("alias", "validation_alias"), node.args, strict=False)) | keywords(node)
         inner = given.get("validation_alias") or given.get("alias")
-        return inner and generated_alias(field, (inner, context.scope), context)
+        return generated_alias(field, (inner, context.scope), context) if inner else None
     if name in _METHODS:
         return str(getattr(field.name, name.rpartition(".")[2])())
     if name in _GENERATORS:

@@ -136,7 +136,8 @@ def _alias(binding: Binding, value: ast.expr, key: str, context: Context) -> Ali
         target = types.read(value, replace(context, by_pydantic=True))
         return replace(alias, target=target, path=context.build.path(binding))
     context.faults.extend(own.faults)
-    return alias
+    # What is not a type may be any variable, and its comment is not for the model.
+    return replace(alias, text="") if isinstance(alias.target, Opaque) else alias
 
 
 def _is_only_itself(alias: Alias, context: Context) -> bool:

@@ -140,7 +140,9 @@ def _next(name: str, earlier: Sequence[Constant], bases: Sequence[str], first: i
     if "enum.StrEnum" in bases:
         return name.lower()
     numbers = [
-        int(value) for value in earlier if isinstance(value, int) or (str(value).isdigit() and value)
+        int(value)
+        for value in earlier
+        if isinstance(value, int) or (str(value).isdigit() and value)
     ]
     if "enum.Flag" in bases or "enum.IntFlag" in bases:
         return 1 << max(numbers).bit_length() if numbers else first

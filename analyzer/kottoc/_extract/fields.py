@@ -1,4 +1,4 @@
-"""One parameter or field: its type, whether it may be left out, its default and its outward name."""
+"""One parameter or field: its type, its default and the name that the model knows it by."""
 
 import ast
 import json
@@ -44,10 +44,9 @@ def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = N
             wrapping(arguments[0], context, found)
             for item, inner in map(context.followed, arguments[1:]):
                 found.options |= _options(item, inner) if metadata.is_field(item, inner) else {}
-        elif not name and isinstance(
-            alias := context.resolver.origin(head, context.scope), Binding
-        ):
-            if isinstance(alias.value, ast.Subscript) and not alias.is_type_statement:
+        elif not name:
+            alias = context.resolver.origin(head, context.scope)
+            if isinstance(alias, Binding) and isinstance(alias.value, ast.Subscript):
                 with context.resolver.following(alias):
                     wrapping(alias.value, context.inside(alias.header), found)
     return found

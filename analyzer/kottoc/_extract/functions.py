@@ -22,7 +22,8 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     """`owner` is the agent's name, or "" for a function that stands alone."""
     binding, build = mark.binding, context.build
     function = _definition(mark, context)
-    assert isinstance(node := function.node, FUNCTIONS)
+    node = function.node
+    assert isinstance(node, FUNCTIONS)
     name, confirm = _options(mark, context.inside(binding.scope))
     context = context.inside(function.header)
     written = fields.parameters(node)
@@ -69,7 +70,7 @@ def _definition(mark: Mark, context: Context) -> Binding:
 def _options(mark: Mark, context: Context) -> tuple[str, bool]:
     call = mark.binding.value if mark.node is getattr(mark.binding.value, "func", None) else None
     given = {**keywords(call), **keywords(mark.node)}
-    given |= {"*": each for each in getattr(mark.node, "args", ())}
+    given |= dict(zip("*", getattr(mark.node, "args", ()), strict=False))
     options: dict[str, object] = {}
     for option, node in given.items():
         if isinstance(node, ast.Constant) and isinstance(node.value, _OPTIONS.get(option, ())):

@@ -58,6 +58,7 @@ MAPS: dict[str, Literal["dict", "OrderedDict", "defaultdict", "Counter"]] = {
     "typing.Counter": "Counter",
 }
 
+ITERATORS = ("typing.Iterator", "typing.Generator")
 TUPLES = ("builtins.tuple", "typing.Tuple")
 
 # These say something about a field, and nothing about its values.

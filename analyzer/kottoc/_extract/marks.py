@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kottoc._diagnostics import Diagnostic
 from kottoc._extract import fields
 from kottoc._extract.context import Context
-from kottoc._source.scopes import Binding, Scope, last_name, subscripted
+from kottoc._source.scopes import Binding, Scope, last_name
 
 _PROPERTIES = ("builtins.property", "functools.cached_property", "abc.abstractproperty")
 
@@ -69,8 +69,8 @@ def hidden(scope: Scope, context: Context, function: Binding | None = None) -> I
 
 
 def _any_mark(binding: Binding, context: Context) -> ast.expr | None:
-    for base in getattr(binding.node, "bases", ()):
-        if context.resolver.known(subscripted(base)[0], binding.scope) == "kotto.Prompt":
+    for base in binding.node.bases if isinstance(binding.node, ast.ClassDef) else ():
+        if context.resolver.known(base, binding.scope) == "kotto.Prompt":
             return base
     # Most statements in functions are calls. Following each one would read the whole project.
     if isinstance(binding.value, ast.Call) and last_name(binding.value) not in ("use", "schema"):

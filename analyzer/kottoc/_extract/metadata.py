@@ -109,7 +109,7 @@ def _applied(base: Type, item: ast.expr, context: Context) -> Type:
     try:
         value = inner.constant(node)
     except Fault:
-        raise _unenforceable(item, f"`{last_name(item)}`", context) from None
+        raise unenforceable(item, f"`{last_name(item)}`", context) from None
     return _described(base, value) if isinstance(value, str) else base
 
 
@@ -143,10 +143,10 @@ def _option(base: Type, name: str, node: ast.expr, context: Context) -> Type:
         if isinstance(value, ast.Call) and inner.known(value) == "pydantic.Discriminator":
             return _applied(base, value, inner)
         if not isinstance(value, ast.Constant):
-            raise _unenforceable(node, "a discriminator that is not a field's name", context)
+            raise unenforceable(node, "a discriminator that is not a field's name", context)
         return _tagged(base, inner.string(value))
     if name not in nodes.BOUNDS:
-        raise _unenforceable(node, f"the option `{name}`", context)
+        raise unenforceable(node, f"the option `{name}`", context)
     value = context.constant(node)
     if value is None or (isinstance(value, float) and math.isinf(value)):
         return base
@@ -174,7 +174,7 @@ def _json_form(name: str, value: object, node: ast.expr, context: Context) -> Co
 def _validated(base: Type, mode: Any, call: ast.Call, context: Context) -> Type:
     function = arguments(call, ["func"]).get("func", call)
     if not isinstance(function, ast.Name | ast.Attribute):
-        raise _unenforceable(function, "a validator that has no name", context)
+        raise unenforceable(function, "a validator that has no name", context)
     symbol = context.resolver.resolve(function, context.scope, as_value=True)
     if isinstance(symbol, Binding):
         path = context.build.path(symbol)
@@ -202,6 +202,6 @@ def _tagged(base: Type, tag: str) -> Type:
     return OneOf(base.options if isinstance(base, OneOf) and not base.tag else (base,), tag)
 
 
-def _unenforceable(node: ast.expr, what: str, context: Context) -> Fault:
-    remedy = "give the whole `Annotated[...]` a name at module level, and use that name here"
+def unenforceable(node: ast.expr, what: str, context: Context) -> Fault:
+    remedy = "give the whole type a name at module level, and use that name here"
     return context.scope.fault(node, "unenforceable", f"cannot enforce {what} from here", remedy)

@@ -153,7 +153,7 @@ def _only_specified(
 
 
 def _as_attrs(field: Field, owner: Binding) -> Field:
-    """attrs names the parameter by the alias, or without underscores. A method may give a default."""
+    """attrs takes a field by its alias, or without underscores. A method may give a default."""
     decorators = [ast.unparse(node) for each in owner.body.bindings for node in each.decorators]
     required = field.required and f"{field.name}.default" not in decorators
     return replace(field, name=field.alias or field.name.lstrip("_"), alias=None, required=required)

@@ -90,15 +90,21 @@ def external(name: str, node: ast.expr, arguments: list[ast.expr], context: Cont
     if name in known.PLAIN:
         return known.PLAIN[name]
     if name in known.ARRAYS:
-        return Many(*_exactly(1, node, arguments, context), known.ARRAYS[name])
+        return Many(_exactly(1, node, arguments, context)[0], known.ARRAYS[name])
     if known.MAPS.get(name) == "Counter":
-        return Map(*_exactly(1, node, arguments, context), known.INT, "Counter")
+        return Map(_exactly(1, node, arguments, context)[0], known.INT, "Counter")
     if name in known.MAPS:
         key, value = _exactly(2, node, arguments, context)
         return Map(key if arguments else nodes.STR, value, known.MAPS[name])
     if name in known.TUPLES:
         return _tuple(arguments, context)
     if name in known.QUALIFIERS:
+        return _exactly(1, node, arguments, context)[0]
+    if name in known.ITERATORS and context.by_pydantic:
+        return Many(read(arguments[0], context) if arguments else ANY)
+    if name == "pydantic.RootModel":
+        if not context.by_pydantic:
+            raise metadata.unenforceable(node, "a root model that has no name", context)
         return _exactly(1, node, arguments, context)[0]
     if name == "typing.Self" and context.self_type:
         return context.self_type

@@ -98,7 +98,7 @@ class Comments:
                 above = _above(getattr(before, "empty_lines", ()), aligned=_indent(before))
                 run_on = _run_on(getattr(gap, "empty_lines", ()), aligned=_indent(before))
                 beside = _beside(gap) and _beside(gap) + run_on
-                opening = _opening(part.annotation and part.annotation.annotation, part.default)
+                opening = _opening(getattr(part.annotation, "annotation", None), part.default)
                 self._found[next(by_position)] = [above, *opening, beside]
 
 
@@ -195,7 +195,7 @@ def _run_on(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
 
 
 def _opening(*expressions: cst.BaseExpression | None) -> list[list[str]]:
-    """Comments that a formatter has left inside the brackets of a declaration that it split."""
+    """Comments that a formatter left inside the brackets of a declaration that it split."""
     gaps: list[object] = []
     for node in filter(None, expressions):
         gaps += [paren.whitespace_after for paren in node.lpar]

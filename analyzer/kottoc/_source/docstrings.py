@@ -1,4 +1,4 @@
-"""A docstring as prose and the sections that describe its parts, in Google, NumPy or Sphinx style."""
+"""A docstring as prose and sections, in Google, NumPy or Sphinx style."""
 
 import inspect
 import re

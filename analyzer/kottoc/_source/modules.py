@@ -127,7 +127,7 @@ class Modules:
         return list(dict.fromkeys([*self._search_path, *added.search_paths]))
 
     def _top_level(self, name: str) -> list[Path]:
-        """A module's file, or one `__init__.py` that does not exist for each part of a namespace."""
+        """A module's file, or the `__init__.py` that each part of a namespace package lacks."""
         if name not in self._found:
             file = next(filter(None, (_module_file(root, name) for root in self._roots)), None)
             parts = (root / name for root in self._roots if os.path.isdir(root / name))

@@ -76,7 +76,7 @@ class Resolver:
         """The canonical name of what is named, called or subscripted, or "". It never raises.
 
         This is asked of code that may have nothing to do with a mark. So it opens no installed
-        package on the off chance, and the files on the way count as read only if there is an answer.
+        package on the off chance, and the files on the way count only if there is an answer.
         """
         while isinstance(node, ast.Call | ast.Subscript):
             node = node.func if isinstance(node, ast.Call) else node.value

@@ -1,4 +1,4 @@
-"""The libraries that are known by name. Their files are never opened, and never count as sources."""
+"""The libraries that are known by name. Their files are never opened or listed as sources."""
 
 import sys
 

@@ -18,6 +18,7 @@ from pydantic_core import CoreSchema, core_schema
 from kotto._manifest import nodes
 from kotto._manifest.link import Types, choices, underlying, uses
 from kotto._manifest.nodes import Field, ImportPath, Type
+from kotto._manifest.patterns import usable
 from kotto._manifest.scalars import SCALARS
 
 Resolve: TypeAlias = Callable[[ImportPath], Any]
@@ -87,7 +88,7 @@ def call_with(function: Any, fields: Sequence[Field], values: dict[str, Any]) ->
     """Call with decoded values, supplying the defaults that Python would not supply itself."""
     keywords = dict(values)
     missing = [field for field in fields if field.name not in values]
-    defaults = _default_values(function) if missing else {}
+    names, defaults = _parameter_values(function) if missing else ((), {})
     for field in missing:
         default = defaults.get(field.name)
         if isinstance(default, FieldInfo):
@@ -97,22 +98,26 @@ def call_with(function: Any, fields: Sequence[Field], values: dict[str, Any]) ->
         elif field.name in defaults:
             if field.positional_only:
                 keywords[field.name] = default
-        elif field.default is not None:
+        elif field.default is not None and field.name in names:
+            # Its default stands inside `Annotated`, where Python does not look.
             keywords[field.name] = json.loads(field.default)
     leading = [field.name for field in fields if field.positional_only and field.name in keywords]
     return function(*[keywords.pop(name) for name in leading], **keywords)
 
 
-def _default_values(function: Any) -> dict[str, Any]:
+def _parameter_values(function: Any) -> tuple[Sequence[str], dict[str, Any]]:
+    """The names that a function's code takes, and the default values that it holds."""
     if isinstance(function, type):
         function = getattr(function, "__new__" if issubclass(function, tuple) else "__init__")
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
     if not hasattr(function, "__code__"):
-        return {}
-    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+        return (), {}
+    code = function.__code__
+    names = code.co_varnames[: code.co_argcount]
     positional = zip(reversed(names), reversed(function.__defaults__ or ()), strict=False)
-    return {**dict(positional), **(function.__kwdefaults__ or {})}
+    defaults = {**dict(positional), **(function.__kwdefaults__ or {})}
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], defaults
 
 
 def _annotated(base: Any, *metadata: object) -> Any:
@@ -142,6 +147,8 @@ class _Expressions:
                 return _subscript(Literal, *values)
             case nodes.Many(item, "tuple"):
                 return _subscript(tuple, self.of(item), ...)
+            case nodes.Many(item, "set" | "frozenset") if not self._resolve:
+                return _subscript(list, self.of(item))  # Its records come out as dicts.
             case nodes.Many(item, container):
                 return _subscript(_CONTAINERS[container], self.of(item))
             case nodes.Fixed(items):
@@ -173,8 +180,18 @@ class _Expressions:
         if node.container == "Counter":
             return _subscript(collections.Counter, key)
         if node.container == "defaultdict":
-            return _subscript(collections.defaultdict, key, value)
+            factory = pydantic.Field(default_factory=self._empty(node.value))
+            return _subscript(collections.defaultdict, key, _annotated(value, factory))
         return _subscript(_CONTAINERS[node.container], key, value)
+
+    def _empty(self, node: Type) -> Any:
+        """What a `defaultdict` gives for a key that it lacks."""
+        match underlying(node, self._types):
+            case nodes.Many(container=name) | nodes.Map(container=name):
+                return _CONTAINERS.get(name, tuple if name == "tuple" else dict)
+            case nodes.Scalar("int" | "float" | "str" | "bool") as scalar:
+                return self.of(scalar)
+        return type(None)
 
     def _bounds(self, node: nodes.Refined) -> list[object]:
         given: dict[str, Any] = dict(node.bounds)
@@ -182,6 +199,8 @@ class _Expressions:
             if isinstance(given[name], str):
                 base = self.of(underlying(node.base, self._types))
                 given[name] = pydantic.TypeAdapter(base).validate_python(given[name])
+        if "pattern" in given:
+            given["pattern"] = usable(given["pattern"])
         text = {name: given.pop(name) for name in nodes.TEXT_BOUNDS if name in given}
         return [
             *([pydantic.StringConstraints(**text)] if text else []),

@@ -1,7 +1,9 @@
 """The schema that a reply is decoded under, in the stubs protocol."""
 
 import json
+from collections.abc import Sequence
 
+from kotto._manifest.nodes import Field
 from kotto._render.brief import Brief
 from kotto._render.schema import Json, SchemaWriter
 
@@ -11,6 +13,10 @@ class _GrammarWriter(SchemaWriter):
 
     def described(self, schema: Json, *texts: str) -> Json:
         return schema
+
+    def object(self, fields: Sequence[Field], open: bool = False) -> Json:
+        """A pydantic model may ignore unknown keys, but nothing is gained by writing them."""
+        return super().object(fields, open and not fields)
 
 
 def grammar(brief: Brief) -> Json:
