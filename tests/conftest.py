@@ -1,4 +1,4 @@
-"""Every test, and every process that it starts, gets an allow-listed environment and a scratch home."""
+"""Each test, and each process that it starts, gets an allow-listed environment and a new home."""
 
 import os
 import sys

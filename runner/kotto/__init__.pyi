@@ -1,4 +1,5 @@
 from kotto import testing as testing
+from kotto import toolbox as toolbox
 from kotto._api.actor import Actor as Actor
 from kotto._api.chat import Chat as Chat
 from kotto._api.chat import Snapshot as Snapshot
@@ -15,9 +16,12 @@ from kotto._api.scopes import current_config as current_config
 from kotto._api.scopes import enable as enable
 from kotto._api.scopes import forget as forget
 from kotto._api.scopes import fresh as fresh
+from kotto._api.serving import handler as handler
 from kotto._api.spending import Spent as Spent
 from kotto._api.spending import token_budget as token_budget
 from kotto._api.spending import track as track
+from kotto._api.web import Request as Request
+from kotto._api.web import Response as Response
 from kotto._config import Config as Config
 from kotto._conversation.history import History as History
 from kotto._conversation.messages import Image as Image

@@ -48,7 +48,7 @@ def run(options: Options) -> int:
     if options.step and options.input == "-":
         raise UsageError("--step and `--input -` both need standard input. Step through one input.")
     manifests.POLICY.frozen = options.frozen
-    config = Config(**options.settings, **({"approve": _approve} if options.yes else {}))
+    config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
         monitor = _monitor(options, stack)
         stack.enter_context(scope.entered(replace(scope.current(), config=config, monitor=monitor)))
@@ -86,6 +86,10 @@ def _monitor(options: Options, stack: ExitStack) -> Monitor:
 
 def _start(options: Options, stack: ExitStack) -> int:
     place, name = loader.split(options.target)
+    if "://" in place:
+        from kotto._cli.remote import approved_copy
+
+        place = str(approved_copy(place, yes=options.yes))
     sys.argv[:] = [place, *options.argv]
     start = loader.start(loader.load(Path(place), options.prompts), name, options.argv)
     answer = partial(_answer, start, options)
@@ -121,7 +125,11 @@ def _answer(start: loader.Start, options: Options, input: str | None) -> Any:
 def placed(error: Exception) -> str:
     """An exception from the user's code, with the last place in that code that it passed."""
     text = f"{type(error).__name__}: {error}".removesuffix(": ")
-    libraries = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
+    libraries: tuple[Path | str, ...] = (
+        Path(__file__).parents[1],
+        sysconfig.get_path("stdlib"),
+        sysconfig.get_path("purelib"),
+    )
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = Path(frame.filename)
         if file.is_file() and not any(map(file.is_relative_to, libraries)):

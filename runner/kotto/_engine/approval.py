@@ -1,21 +1,17 @@
 """Asking whether a call may run."""
 
 import json
-import sys
-import threading
 
+from kotto import _person
 from kotto._config import Config
 from kotto._engine.runtimes import Runtime, is_async
 from kotto._errors import ApprovalError
-from kotto._render.terminal import printable
-
-_TERMINAL = threading.Lock()
 
 
 async def require_approval(name: str, arguments: str, config: Config, runtime: Runtime) -> None:
     approve = config.approve
     if approve is None:
-        if not (sys.stdin and sys.stdin.isatty()):
+        if not _person.is_present():
             raise ApprovalError(
                 f"`{name}` needs approval, and there is nobody to ask. Pass --yes, or set"
                 " `Config.approve`."
@@ -28,6 +24,4 @@ async def require_approval(name: str, arguments: str, config: Config, runtime: R
 
 def _ask_at_terminal(name: str, arguments: dict[str, object]) -> bool:
     shown = ", ".join(f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in arguments.items())
-    with _TERMINAL:
-        print(printable(f"Allow {name}({shown})? [y/N] "), end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return _person.agrees(f"Allow {name}({shown})?")

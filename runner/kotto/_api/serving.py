@@ -1,0 +1,147 @@
+"""An ASGI app that makes one agent for each request."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kotto import _errors as errors
+from kotto import _person
+from kotto._api import asgi, prompt
+from kotto._api.asgi import Event, Receive, Send
+from kotto._api.chat import Chat
+from kotto._api.web import Request, Response
+from kotto._binding.manifests import compiled
+from kotto._engine import scope as scopes
+from kotto._engine.monitor import Monitor
+from kotto._engine.plan import Caller
+from kotto._engine.runtimes import Awaiting, in_thread
+from kotto._manifest.declarations import BUILT_IN_ERRORS
+from kotto._marks import NAMESPACES
+
+_LOG = logging.getLogger("kotto")
+# The first that fits. Anything else is a 500.
+_STATUSES = {
+    (errors.RequestTimeoutError,): 504,
+    (errors.RateLimitError, errors.QuotaError, errors.BudgetError): 503,
+    (errors.ProviderError, errors.StepLimitError, errors.FailedTurnsError, errors.PromptError): 502,
+}
+
+
+def handler(
+    factory: Callable[[Request], object],
+    /,
+    *,
+    using: Iterable[object] = (),
+    exit: bool = True,
+    max_bytes: int = 1_000_000,
+) -> "Handler":
+    """An ASGI app that runs a new agent for each request, and answers with the run's value.
+
+    Args:
+        factory: Given the `Request`, it returns an agent, a typed prompt (whose input is the
+            body), or a `Response` to send with no model. It may be async.
+        using: Tools, agents, instructions, thoughts, modes, observers or a `Config`, which all
+            requests share.
+        exit: Whether the model may end the run. If not, only `Exit` does.
+        max_bytes: The largest body of a request.
+    """
+    if not callable(factory):
+        raise errors.UsageError(
+            "`handler` makes a new agent for each request, so it needs a function or a class, not"
+            f" an instance: `handler(lambda request: {type(factory).__name__}(...))`."
+        )
+    if type(max_bytes) is not int or max_bytes < 0:
+        raise errors.UsageError(f"`max_bytes` is {max_bytes!r}. Give a whole number from 0 up.")
+    kept = replace(scopes.current(), views=(), monitor=_Logging())
+    return Handler(factory, Chat()._scope(using, kept), exit, max_bytes)
+
+
+class _Logging(Monitor):
+    def refused(self, error: errors.ApprovalError) -> None:
+        _LOG.warning("%s", error)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Handler:
+    _factory: Callable[[Request], object]
+    _scope: scopes.Scope
+    _exit: bool
+    _max_bytes: int
+
+    async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._live(receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            found = await asgi.read(scope, receive, self._max_bytes)
+            response = await self._serve(found, receive) if isinstance(found, Request) else found
+            if response:
+                await asgi.write(response, send)
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        """A bad manifest beside the factory stops the deployment, and not each request."""
+        await receive()
+        home = getattr(sys.modules.get(getattr(self._factory, "__module__", "")), "__dict__", {})
+        try:
+            if id(home) in NAMESPACES:
+                await in_thread(partial(compiled, home))
+        except errors.KottoError as error:
+            return await send({"type": "lifespan.startup.failed", "message": str(error)})
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    async def _serve(self, request: Request, receive: Receive) -> Response | None:
+        """None if the client goes first, which cancels the run."""
+        # A task has its own copy of the context, so nothing that a run sets outlives it.
+        run = asyncio.create_task(self._respond(request))
+        gone = asyncio.create_task(asgi.disconnection(receive))
+        try:
+            done, _ = await asyncio.wait([run, gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+            run.cancel()
+            await asyncio.wait([run, gone])
+        if run not in done:
+            return None
+        return _failed(request, asyncio.CancelledError()) if run.cancelled() else run.result()
+
+    async def _respond(self, request: Request) -> Response:
+        _person.SERVING.set(True)
+        try:
+            # The scope around this call is ignored: a server may hand one request's context on
+            # to the next on the same connection.
+            with scopes.entered(self._scope):
+                return asgi.response_for(await self._value(request))
+        except (Exception, SystemExit) as error:
+            return _failed(request, error)
+
+    async def _value(self, request: Request) -> object:
+        made = await Caller(self._scope, Awaiting())(self._factory, request)
+        if made is None:
+            raise errors.UsageError("The factory returned None. Return an agent or a `Response`.")
+        if isinstance(made, Response):
+            return made
+        if not isinstance(made, prompt.Prompt):
+            return await Chat().arun(made, exit=self._exit)
+        try:
+            return await prompt.answer(made, request.body, {}, (), None, Awaiting())
+        except errors.ArgumentError as error:
+            # With a history, the run had begun, and the fault is not the client's.
+            if error.history is not None:
+                raise
+            return asgi.failure(400, str(error))
+        except errors.PromptError as error:
+            if error.kind in BUILT_IN_ERRORS:
+                raise
+            return asgi.failure(422, error.kind)
+
+
+def _failed(request: Request, error: BaseException) -> Response:
+    status = next((code for kinds, code in _STATUSES.items() if isinstance(error, kinds)), 500)
+    _LOG.error("%s %r failed with %d", request.method, request.path, status, exc_info=error)
+    return asgi.failure(status)
