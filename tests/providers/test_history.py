@@ -8,7 +8,8 @@ import pytest
 import kotto
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Call, Message, Sealed
-from support.asking import ADD, QUESTION, answered, ask
+from kotto._engine import io_loop
+from support.asking import ADD, QUESTION, answered, ask, model_at
 from support.servers import Events, Raw, Server, Turn, says
 
 SIGNED = Turn("Adding.", [("add", {"n": 1})], "thought-7", "signature-7")
@@ -73,6 +74,26 @@ def test_state_outlives_saving_the_history():
         chat.gen(str, "One.")
         kotto.Chat(config, history=kotto.History.from_json(chat.history.to_json())).gen(str, "Two.")
     assert "signature-7" in json.dumps(server.bodies[1])
+
+
+def test_a_model_that_is_asked_again_sends_what_a_new_one_would(model):
+    with Server(then=SIGNED) as server:
+        kept = model_at(server, model)
+
+        def both(request):
+            with io_loop.connections():
+                reply = io_loop.submit(kept.complete(request, None)).result(20)
+            ask(server, model, request)
+            assert server.bodies[-1] == server.bodies[-2]
+            return answered(request, reply, Message("assistant"), Message("system", "Mind."))
+
+        longest = both(both(both(QUESTION)))
+        for change in (
+            *CHANGES.values(),
+            lambda request: replace(request, messages=request.messages[:3]),
+        ):
+            both(longest)
+            both(both(change(longest)))
 
 
 def test_anthropics_blocks_go_back_in_their_order():

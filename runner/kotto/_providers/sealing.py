@@ -6,11 +6,13 @@ earlier messages. It is stored with a digest of those, and left out once they di
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message, Sealed
 from kotto._providers.target import Target
+
+Opened: TypeAlias = list[tuple[Message, Any]]
 
 
 class Seals:
@@ -18,24 +20,23 @@ class Seals:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._start: object = None
-        self._messages: list[Message] = []
+        self._known: Request | None = None
         self._digests: list[str] = []
         """At `n`, the digest of what stands before message `n`."""
 
-    def open(self, request: Request) -> list[Any]:
-        """For each message, the state to send back with it, or None."""
-        states: list[Any] = [None] * len(request.messages)
+    def open(self, request: Request, first: int = 0) -> Opened:
+        """The messages from `first` on, each with the state to send back with it, or None."""
+        opened = []
         digests = None
-        for index, message in enumerate(request.messages):
+        for index, message in enumerate(request.messages[first:], first):
+            stored = {}
             if message.sealed and message.sealed.provider == self._target.provider.name:
                 stored = _stored(message.sealed)
-                if "after" in stored:
-                    digests = digests or self._digest(request)
-                    if stored["after"] != digests[index]:
-                        continue
-                states[index] = stored.get("state")
-        return states
+            if "after" in stored:
+                digests = digests or self._digest(request)
+                stored = stored if stored["after"] == digests[index] else {}
+            opened.append((message, stored.get("state")))
+        return opened
 
     def seal(self, state: Any, bound: bool, request: Request) -> Sealed | None:
         if not state:
@@ -44,23 +45,24 @@ class Seals:
         return Sealed(self._target.provider.name, json.dumps({**after, "state": state}))
 
     def _digest(self, request: Request) -> list[str]:
-        if self._start != (request.system, request.tools):
-            self._start = (request.system, request.tools)
+        if not extends(request, self._known):
             tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
-            self._messages, self._digests = [], [_hash(self._target.model, request.system, tools)]
-        same = 0
-        for known, message in zip(self._messages, request.messages, strict=False):
-            if known is not message:
-                break
-            same += 1
-        del self._messages[same:], self._digests[same + 1 :]
-        for message in request.messages[same:]:
+            self._digests = [_hash(self._target.model, request.system, tools)]
+        self._known = request
+        for message in request.messages[len(self._digests) - 1 :]:
             calls = [(call.id, call.name, call.arguments) for call in message.calls]
             images = [image.data for image in message.images]
             said = (message.role, message.text, images, calls, message.call_id, message.failed)
-            self._messages.append(message)
             self._digests.append(_hash(self._digests[-1], said))
         return self._digests
+
+
+def extends(request: Request, earlier: Request | None) -> bool:
+    """Whether `request` only appends to `earlier`. It is quick, as they share their objects."""
+    if earlier is None:
+        return False
+    start = (request.system, request.tools, request.messages[: len(earlier.messages)])
+    return start == (earlier.system, earlier.tools, earlier.messages)
 
 
 def _stored(sealed: Sealed) -> dict[str, Any]:

@@ -76,7 +76,7 @@ class ClaudeCode(Harness):
         child.send({"type": "control_request", "request_id": "start", "request": start})
         await self._until(child, request, "control_response")
         # Claude Code words the start anew each time, so signed reasoning would no longer fit it.
-        *earlier, last = turns(request.messages, [None] * len(request.messages))
+        *earlier, last = turns([(message, None) for message in request.messages])
         for turn in earlier:
             child.send(_line(turn) | {"shouldQuery": False})
             if turn["role"] == "user":  # It is queued, and the next turn would overtake it.

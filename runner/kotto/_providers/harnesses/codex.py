@@ -102,9 +102,7 @@ class Codex(Harness):
     async def converse(self, child: Child, request: Request) -> AsyncIterator[Json]:
         thread = {"threadId": await self._open_thread(child, request)}
         history = [
-            item
-            for message, state in zip(request.messages, self.seals.open(request), strict=True)
-            for item in _items(message, state)
+            item for message, state in self.seals.open(request) for item in _items(message, state)
         ]
         await _call(child, "thread/inject_items", {**thread, "items": history})
         effort = "none" if self.options.off else self.options.level

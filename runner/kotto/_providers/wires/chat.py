@@ -10,6 +10,7 @@ from kotto._conversation.usage import Usage
 from kotto._providers.draft import Draft, OpenCall, tokens
 from kotto._providers.faults import Fault, reported
 from kotto._providers.names import tool_name
+from kotto._providers.sealing import Opened
 from kotto._providers.wires.wire import Json, Reader, Wire, as_user, data_url, stated
 
 # Gemini's documented stand-in, for calls that it did not make itself.
@@ -177,10 +178,9 @@ class ChatWire(Wire):
         function = {"name": name, "description": description or None, "parameters": parameters}
         return {"type": "function", "function": stated(function)}
 
-    def body(self, request: Request, states: list[Any], forced: bool, stream: bool) -> Json:
+    def settings(self, request: Request, forced: bool, stream: bool) -> Json:
         facts, options = self.target.facts, self.options
         body = {
-            "messages": self._messages(request, states),
             "tool_choice": "required" if forced else None,
             facts.ceiling_field: options.ceiling,
             "temperature": options.temperature,
@@ -206,11 +206,14 @@ class ChatWire(Wire):
             return {"reasoning": stated({"effort": level, "max_tokens": options.budget}) or None}
         return {"reasoning_effort": level}
 
-    def _messages(self, request: Request, states: list[Any]) -> list[Json]:
-        sent: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
+    def opening(self, system: str) -> list[Json]:
+        return [{"role": "system", "content": system}] if system else []
+
+    def turns(self, messages: Opened) -> list[Json]:
+        sent: list[Json] = []
         # A tool message holds only text, and nothing may stand between a turn's results.
         shown: list[Image] = []
-        for message, state in zip(request.messages, states, strict=True):
+        for message, state in messages:
             if message.role == "tool":
                 sent.append(
                     {"role": "tool", "tool_call_id": message.call_id, "content": message.text}

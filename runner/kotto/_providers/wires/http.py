@@ -42,12 +42,10 @@ class Reader(Protocol):
 
 
 async def post(
-    url: httpx2.URL, headers: dict[str, str], body: Any, reader: Reader, timeout: float
+    url: httpx2.URL, headers: dict[str, str], body: bytes, reader: Reader, timeout: float
 ) -> None:
-    # Providers refuse half a surrogate pair, which a file name or a model's own text can hold.
-    content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     limits = {"timeout": {"connect": _LONGEST_CONNECT}}
-    request = httpx2.Request("POST", url, headers=headers, content=content, extensions=limits)
+    request = httpx2.Request("POST", url, headers=headers, content=body, extensions=limits)
     try:
         async with asyncio.timeout(timeout) as deadline:
             response = await _transport(url).handle_async_request(request)

@@ -11,6 +11,7 @@ from kotto._conversation.usage import Usage
 from kotto._providers.draft import Draft, OpenCall, tokens
 from kotto._providers.faults import Fault
 from kotto._providers.names import call_id, tool_name
+from kotto._providers.sealing import Opened
 from kotto._providers.wires import layout
 from kotto._providers.wires.wire import Json, Reader, Wire, as_user, stated
 
@@ -150,14 +151,16 @@ class MessagesWire(Wire):
             {"name": name, "description": description or None, "input_schema": parameters}
         )
 
-    def body(self, request: Request, states: list[Any], forced: bool, stream: bool) -> Json:
+    def turns(self, messages: Opened) -> list[Json]:
+        return turns(messages)
+
+    def settings(self, request: Request, forced: bool, stream: bool) -> Json:
         options = self.options
         cache = _CACHE if self.target.facts.cache_control else None
         # The mark on the system prompt serves other conversations; the one on top, the next turn.
         system = stated({"type": "text", "text": request.system, "cache_control": cache})
         return {
             "system": [system] if request.system.strip() else None,
-            "messages": turns(request.messages, states),
             "tool_choice": {"type": "any"} if forced else None,
             "max_tokens": options.ceiling,
             "temperature": options.temperature,
@@ -175,9 +178,9 @@ class MessagesWire(Wire):
         return {"type": "adaptive"} if self.target.facts.reasoning == "self-sized" else None
 
 
-def turns(messages: tuple[Message, ...], states: list[Any]) -> list[Json]:
+def turns(messages: Opened) -> list[Json]:
     sent: list[Json] = []
-    for message, state in zip(messages, states, strict=True):
+    for message, state in messages:
         if message.role == "assistant":
             role, blocks = "assistant", [_block(part) for part in layout.arrange(message, state)]
         elif message.role == "tool":

@@ -11,6 +11,7 @@ from kotto._conversation.usage import Usage
 from kotto._providers.draft import Draft, OpenCall, tokens
 from kotto._providers.faults import Fault, reported
 from kotto._providers.names import call_id, tool_name
+from kotto._providers.sealing import Opened
 from kotto._providers.wires import layout
 from kotto._providers.wires.wire import Json, Reader, Wire, data_url, stated
 
@@ -150,6 +151,7 @@ class ResponsesReader(Reader):
 
 class ResponsesWire(Wire):
     path = "/responses"
+    history_key = b"input"
     reader = ResponsesReader
 
     async def ask(self, request: Request, draft: Draft) -> None:
@@ -164,16 +166,18 @@ class ResponsesWire(Wire):
         function = {"name": name, "description": description or None, "parameters": parameters}
         return {"type": "function", **stated(function), "strict": False}
 
-    def body(self, request: Request, states: list[Any], forced: bool, stream: bool) -> Json:
-        options = self.options
+    def opening(self, system: str) -> list[Json]:
         # In `instructions`, the system prompt would not be cached.
-        sent = items(Message("system", request.system)) if request.system else []
-        for message, state in zip(request.messages, states, strict=True):
-            sent += items(message, state)
+        return items(Message("system", system)) if system else []
+
+    def turns(self, messages: Opened) -> list[Json]:
+        return [item for message, state in messages for item in items(message, state)]
+
+    def settings(self, request: Request, forced: bool, stream: bool) -> Json:
+        options = self.options
         level = "none" if options.off == "none" else options.level
         start = ascii([request.system, *(tool.name for tool in request.tools)])
         return {
-            "input": sent,
             "tool_choice": "required" if forced else None,
             "max_output_tokens": options.ceiling,
             "temperature": options.temperature,

@@ -1,6 +1,7 @@
 """What the three HTTP wires have in common."""
 
 import base64
+import json
 import re
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
@@ -8,19 +9,20 @@ from typing import Any, TypeAlias
 import httpx2
 
 from kotto import _errors as errors
-from kotto._conversation.exchange import Request, ToolDefinition
+from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Image, Message
 from kotto._manifest.version import __version__
 from kotto._providers.draft import Draft
 from kotto._providers.faults import Fault, reported
 from kotto._providers.names import tool_name
 from kotto._providers.schemas import fit
-from kotto._providers.sealing import Seals
+from kotto._providers.sealing import Opened, Seals, extends
 from kotto._providers.target import Options, Target, log
 from kotto._providers.wires import http
 
 Json: TypeAlias = dict[str, Any]
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 # Keys that kotto adds by itself and can do without, and how a server that refuses one says so.
 _DISPENSABLE = {
     "tool_choice": r"tool.choice",
@@ -76,6 +78,7 @@ class Reader(ABC):
 
 class Wire(ABC):
     path: str
+    history_key = b"messages"
     reader: type[Reader]
 
     def __init__(self, target: Target, options: Options, timeout: float) -> None:
@@ -84,8 +87,11 @@ class Wire(ABC):
         self._timeout = timeout
         self._refused: set[str] = set()
         self._seals = Seals(target)
-        self._offered: tuple[ToolDefinition, ...] = ()
-        self._tools: list[Json] = []
+        # A step's cost must not grow with the history, so what was sent before is kept as bytes.
+        self._last: Request | None = None
+        self._tools = b""
+        self._written: list[bytes] = []
+        self._settled = 0
         self._names: dict[str, str] = {}
         try:
             base = httpx2.URL(target.url)
@@ -111,41 +117,66 @@ class Wire(ABC):
     def tool(self, name: str, description: str, parameters: Json) -> Json: ...
 
     @abstractmethod
-    def body(self, request: Request, states: list[Any], forced: bool, stream: bool) -> Json:
-        """All but the model and the tools. Keys whose value is None are left out."""
+    def turns(self, messages: Opened) -> list[Json]: ...
+
+    @abstractmethod
+    def settings(self, request: Request, forced: bool, stream: bool) -> Json:
+        """All but the model, the tools and the history. Keys whose value is None are left out."""
+
+    def opening(self, system: str) -> list[Json]:
+        """What stands in the history before the first message."""
+        return []
 
     async def ask(self, request: Request, draft: Draft) -> None:
-        self._offer(request.tools)
+        if not extends(request, self._last):
+            self._begin(request)
+        self._last = request
         draft.tool_names = self._names
         forced = self.options.force_calls and request.must_call and bool(request.tools)
-        body = {
-            "model": self.target.model or None,
-            **self.body(request, self._seals.open(request), forced, draft.streams),
-            "tools": self._tools or None,
-        }
-        body = {k: v for k, v in body.items() if v is not None and k not in self._refused}
+        head = {"model": self.target.model or None, **self.settings(request, forced, draft.streams)}
+        head = {k: v for k, v in head.items() if v is not None and k not in self._refused}
+        history = b'"%s":[%s]' % (self.history_key, self._history(request))
+        body = b"{%s}" % b",".join(filter(None, [_inside(head), self._tools, history]))
         reader = self.reader(draft)
         try:
             await http.post(self._url, self._headers, body, reader, self._timeout)
         except Fault as fault:
             if reader.recover(fault):
                 return
-            if draft.size or not (key := _refused_key(fault, body)):
+            if draft.size or not (key := _refused_key(fault, head)):
                 raise
             log.info("%s refuses `%s`, so it is asked without.", self.target.name, key)
             self._refused.add(key)
             return await self.ask(request, draft)
         draft.sealed = self._seals.seal(*reader.state(), request)
 
-    def _offer(self, tools: tuple[ToolDefinition, ...]) -> None:
-        if tools != self._offered:
-            subset = self.target.facts.schemas
-            self._tools = [
-                self.tool(tool_name(tool.name), tool.description, fit(tool.parameters, subset))
-                for tool in tools
-            ]
-            self._names = {tool_name(tool.name): tool.name for tool in tools}
-            self._offered = tools
+    def _begin(self, request: Request) -> None:
+        subset = self.target.facts.schemas
+        tools = [
+            self.tool(tool_name(tool.name), tool.description, fit(tool.parameters, subset))
+            for tool in request.tools
+        ]
+        self._tools = _inside({"tools": tools}) if tools else b""
+        self._names = {tool_name(tool.name): tool.name for tool in request.tools}
+        self._written, self._settled = [_inside(self.opening(request.system))], 0
+
+    def _history(self, request: Request) -> bytes:
+        """What precedes the model's last turn can no longer merge with more, so it is kept."""
+        fresh = self._seals.open(request, self._settled)
+        spoke = [at for at, (m, _) in enumerate(fresh) if m.role == "assistant" and _says(m)]
+        cut = spoke[-1] if spoke else 0
+        self._written.append(_inside(self.turns(fresh[:cut])))
+        self._settled += cut
+        return b",".join(filter(None, [*self._written, _inside(self.turns(fresh[cut:]))]))
+
+
+def _says(message: Message) -> bool:
+    return bool(message.calls or message.text.strip())
+
+
+def _inside(value: Json | list[Json]) -> bytes:
+    """JSON without its outer brackets. Half a surrogate pair, which providers refuse, becomes ?."""
+    return _ENCODER.encode(value)[1:-1].encode(errors="replace")
 
 
 def _refused_key(fault: Fault, body: Json) -> str | None:
