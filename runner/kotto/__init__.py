@@ -4,9 +4,15 @@ Names are imported on first use, so that marking a function, or starting the com
 almost nothing. The stub file beside this one lists them for type checkers.
 """
 
+import typing as _typing
 from importlib import import_module as _import_module
 
 from kotto._manifest.version import __version__ as __version__
+
+# The compiler reads this file and not the stub, and these types stand in users' declarations.
+if _typing.TYPE_CHECKING:
+    from kotto._api.web import Request as Request
+    from kotto._api.web import Response as Response
 
 _HOMES = {
     "_api.actor": ("Actor",),

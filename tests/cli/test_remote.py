@@ -11,7 +11,7 @@ import pytest
 
 from support.keyboard import typing
 from support.process import SCRIPTS, command
-from support.servers import Server, calls
+from support.servers import calls
 from support.sites import Site, moved
 
 AGENT = b"""
@@ -39,10 +39,9 @@ def site():
         yield site
 
 
-@pytest.fixture
-def model():
-    with Server(then=calls("greet", name="Ada")) as server:
-        yield ["--model", "compatible:test", "--base-url", server.url]
+@pytest.fixture(autouse=True)
+def greeting(server):
+    server.then = calls("greet", name="Ada")
 
 
 def saved(done):
