@@ -48,7 +48,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield tmp_path
-    for name, module in list(sys.modules.items()):
+    # Last first: a namespace package looks its parent up to know its own path.
+    for name, module in sorted(sys.modules.items(), reverse=True):
         places = (
             [vars(module).get("__file__"), *list(vars(module).get("__path__") or [])[:1]]
             if hasattr(module, "__dict__")

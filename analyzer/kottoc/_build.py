@@ -1,5 +1,7 @@
 """Keeping manifests on disk up to date. The parsers are imported only when one is not."""
 
+import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,19 +48,35 @@ def build(paths: Sequence[Path], options: Options) -> Iterator[Outcome]:
     owners: dict[Path, Path] = {}
     for file, named in targets(paths).items():
         target = layout.manifest_path(file, options.out_dir, _files.is_file)
-        outcome = _fresh(file, target, options) or _compiled(file, named, target, options, owners)
+        # Once a file has a manifest it keeps one, so that none is left behind stale.
+        wanted = named or (options.out_dir is None and _files.is_file(target))
+        if files := _unchanged(file, target, options):
+            outcome = Outcome(target, "fresh", files=files)
+        elif not wanted and (files := _unchanged(file, _empty_manifest(file), options)):
+            outcome = Outcome(target, "unmarked", files=files)
+        else:
+            outcome = _compiled(file, wanted, target, options, owners)
         if outcome.state != "unmarked":
             owners.setdefault(target, file)
         yield outcome
 
 
-def _fresh(file: Path, target: Path, options: Options) -> Outcome | None:
+def _empty_manifest(file: Path) -> Path:
+    """Where it is noted that a file has no marks, so that it need not be parsed again."""
+    import platformdirs
+
+    name = hashlib.sha256(os.fsencode(file)).hexdigest()[:32]
+    return platformdirs.user_cache_path("kotto") / "unmarked" / name
+
+
+def _unchanged(file: Path, target: Path, options: Options) -> tuple[Path, ...]:
+    """The sources of the manifest at `target`, if it is up to date."""
     try:
         manifest = codec.loads(target.read_bytes())
     except (OSError, codec.UnreadableManifest):
-        return None
+        return ()
     if manifest.compiler != __version__ or manifest.sources[0].path != file.name:
-        return None
+        return ()
     files: list[Path] = []
 
     def read(source: Source) -> bytes | None:
@@ -69,26 +87,27 @@ def _fresh(file: Path, target: Path, options: Options) -> Outcome | None:
                 return _files.read(path)
         return None
 
-    return None if changed_source(manifest, read) else Outcome(target, "fresh", files=tuple(files))
+    return () if changed_source(manifest, read) else tuple(files)
 
 
 def _compiled(
-    file: Path, named: bool, target: Path, options: Options, owners: dict[Path, Path]
+    file: Path, wanted: bool, target: Path, options: Options, owners: dict[Path, Path]
 ) -> Outcome:
     from kottoc._compile import compile_file
 
     result = compile_file(file, options.search_path)
-    # Once a file has a manifest it keeps one, so that none is left behind stale.
-    wanted = named or (options.out_dir is None and _files.is_file(target))
     if result.manifest is None:
         # Among a folder's files, one that does not even parse is a fault only if it may have marks.
         if wanted or result.places or _mentions_kotto(file):
             return Outcome(target, "failed", result.diagnostics, result.files)
         return Outcome(target, "unmarked", files=result.files)
     manifest = result.manifest
-    if not (wanted or manifest.agents or manifest.functions or manifest.schemas):
-        return Outcome(target, "unmarked", files=result.files)
     data = codec.dumps(manifest)
+    if not (wanted or manifest.agents or manifest.functions or manifest.schemas):
+        if not options.check:
+            with suppress(Fault):
+                _files.write(_empty_manifest(file), data)
+        return Outcome(target, "unmarked", files=result.files)
     try:
         if target in owners:
             message = (

@@ -2,6 +2,7 @@ import importlib
 import json
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -37,7 +38,7 @@ class Built:
     result: Compilation
     module: str
 
-    @property
+    @cached_property
     def manifest(self):
         written = codec.dumps(self.result.checked())
         assert codec.loads(written) == self.result.manifest
@@ -51,7 +52,7 @@ class Built:
     def sources(self):
         return [source.path for source in self.manifest.sources]
 
-    @property
+    @cached_property
     def brief(self):
         manifest = self.manifest
         agent = manifest.agents[-1] if manifest.agents else Agent("", tools=manifest.functions)

@@ -41,6 +41,9 @@ class Extraction:
         if not self.resolver.exists_at_run_time(binding):
             message = f"`{binding.name}` is defined only for type checkers"
             raise Fault(binding.place, "not-importable", message, "move it out of the `if`")
+        if binding.is_class and (later := self.resolver.replacement(binding)):
+            message = f"`{binding.name}` is replaced on line {later.place.line}"
+            raise Fault(binding.place, "not-importable", message, "rename one of the two")
         module = self.resolver.modules.reference(binding.scope.module)
         return ImportPath(module, binding.qualified_name)
 

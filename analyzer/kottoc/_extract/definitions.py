@@ -78,10 +78,6 @@ def _define(binding: Binding, key: str, context: Context) -> None:
         definition = (_class if binding.is_class else _assigned)(binding, key, context)
         if not isinstance(definition, nodes.Enumeration):
             definition = replace(definition, variables=tuple(v.name for v in variables))
-        if isinstance(definition, Alias) and _is_only_itself(definition, context):
-            message = f"`{binding.name}` is defined by itself"
-            remedy = "put the inner use inside a list, a dict or a class"
-            raise Fault(binding.place, "alias-cycle", message, remedy)
         context.build.definitions[key] = definition
 
 
@@ -138,18 +134,3 @@ def _alias(binding: Binding, value: ast.expr, key: str, context: Context) -> Ali
     context.faults.extend(own.faults)
     # What is not a type may be any variable, and its comment is not for the model.
     return replace(alias, text="") if isinstance(alias.target, Opaque) else alias
-
-
-def _is_only_itself(alias: Alias, context: Context) -> bool:
-    """Whether an alias reaches itself with no list, dict or class between."""
-    definitions = {**context.build.definitions, alias.key: alias}
-    stack, seen = [alias.target], set()
-    while stack:
-        node = stack.pop()
-        if isinstance(node, nodes.OneOf | nodes.Refined):
-            stack += nodes.children(node)
-        elif isinstance(node, Named) and node.key not in seen:
-            seen.add(node.key)
-            if isinstance(inner := definitions.get(node.key), Alias):
-                stack.append(inner.target)
-    return alias.key in seen

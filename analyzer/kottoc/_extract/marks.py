@@ -63,9 +63,21 @@ def hidden(scope: Scope, context: Context, function: Binding | None = None) -> I
             message = f"this mark is inside the function `{function.name}`, where no build sees it"
             remedy = "move it to module level, or describe the tool with kotto.Tool"
             yield Diagnostic(scope.module.place(node), "hidden-mark", message, remedy)
+        if binding.is_function:
+            yield from _on_instances(binding, context.inside(binding.scope))
         if binding.is_class or binding.is_function:
             inside = function or (binding if binding.is_function else None)
             yield from hidden(binding.body, context, inside)
+
+
+def _on_instances(function: Binding, context: Context) -> Iterator[Diagnostic]:
+    for node in getattr(function.node, "body", ()):
+        match node:
+            case ast.AnnAssign(ast.Attribute(attr=name), annotation):
+                if context.known(annotation) == "kotto.Use":
+                    message = "state is declared on the class, not in a method"
+                    remedy = f"write `{name}: Use[...]` in the body of the class"
+                    yield context.scope.fault(node, "invalid-mark", message, remedy).diagnostic
 
 
 def _any_mark(binding: Binding, context: Context) -> ast.expr | None:

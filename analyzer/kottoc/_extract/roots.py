@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from kotto._manifest import nodes
-from kotto._manifest.link import EndlessType, Linker
+from kotto._manifest.link import CircularAlias, EndlessType, Linker
 from kotto._manifest.nodes import Definition, Named, Opaque, Type
 from kottoc._diagnostics import Diagnostic, Place
 from kottoc._extract import soundness, types
 from kottoc._extract.context import Context, Extraction
 from kottoc._source.scopes import last_name
+
+_UNSHOWABLE = ("too-deep", "endless-type", "alias-cycle")
 
 
 def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> list[str]:
@@ -47,7 +49,7 @@ def shown(annotation: ast.expr, context: Context) -> Type:
     place = context.scope.module.place(annotation)
     node = types.read(annotation, replace(context, faults=[], by_pydantic=True))
     _drain(context.build)
-    if any(f.code in ("too-deep", "endless-type") for f in _unsound(node, place, context.build)):
+    if any(fault.code in _UNSHOWABLE for fault in _unsound(node, place, context.build)):
         return Opaque(last_name(annotation) or "object")
     return node
 
@@ -62,6 +64,10 @@ def _unsound(node: Type, place: Place, build: Extraction) -> list[Diagnostic]:
     try:
         linked = linker.type(node)
         return [Diagnostic(place, *flaw) for flaw in soundness.flaws(linked, linker.finish())]
+    except CircularAlias as error:
+        key, remedy = str(error), "put the inner use inside a list, a dict or a class"
+        message = f"`{build.definitions[key].name}` is defined by itself"
+        return [Diagnostic(build.places["type", key], "alias-cycle", message, remedy)]
     except (EndlessType, RecursionError) as error:
         name = f"`{error}`" if isinstance(error, EndlessType) else "a generic type"
         message = f"{name} holds itself with ever longer type arguments"

@@ -175,7 +175,7 @@ def _beside(gap: object) -> list[str]:
 
 
 def _above(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
-    """The block that touches the declaration. One that is indented further ends what came before."""
+    """The block that touches the declaration. One indented further ends what came before."""
     block: list[str] = []
     for line in reversed(lines):
         if not line.comment or (line.indent and len(line.whitespace.value) > len(aligned)):

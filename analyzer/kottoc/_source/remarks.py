@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 _PRAGMA = re.compile(
-    r"""(?ix) \s* (
-        (noqa|nosec|nosonar|nosemgrep|noinspection|nopep8|nocov|no\s?cover)\b
+    r"""(?x) \s* (
+        (?i:noqa|nosec|nosonar|nosemgrep|noinspection|nopep8|nocov|no\s?cover)\b
       | (type|fmt|yapf|isort|pylint|pyright|mypy|ruff|flake8|pytype|ty|pyrefly|pragma|skipcq
           |autopep8|codespell|cspell|spell-checker|sourcery|vim?|gitleaks)\s?:
       | pyre-(ignore|fixme|strict|unsafe) | sourcery\ skip | lgtm\s?\[ | SPDX-

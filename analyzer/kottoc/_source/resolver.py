@@ -133,6 +133,12 @@ class Resolver:
             return False
         return owner is None or self.exists_at_run_time(owner)
 
+    def replacement(self, binding: Binding) -> Binding | None:
+        """A later definition or import that takes over a binding's name in every run."""
+        same = binding.scope.by_name[binding.name]
+        later = (each for each in same[same.index(binding) + 1 :] if not each.guards)
+        return next((b for b in later if b.is_class or b.is_function or b.imported), None)
+
     @contextmanager
     def following(self, step: Binding | tuple[Binding, str]) -> Iterator[None]:
         """Guards a step from a name to its meaning against coming back to itself."""

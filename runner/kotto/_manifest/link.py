@@ -38,10 +38,15 @@ _Bindings: TypeAlias = Mapping[str, Type]
 
 # A generic that holds itself with ever longer arguments has no end; this is where it is cut.
 MAX_INSTANCES = 200
+MAX_ARGUMENT_SIZE = 200
 
 
 class EndlessType(ValueError):
     """A generic type expands without end. Its argument is the type's name."""
+
+
+class CircularAlias(ValueError):
+    """An alias reaches itself with no list, dict or class between. Its argument is the key."""
 
 
 class Linker:
@@ -70,6 +75,9 @@ class Linker:
         while self._waiting:
             use = self._waiting.pop(0)
             self._linked[self._names[use]] = self._definition(use)
+        for use, name in self._names.items():
+            if self._is_circular(name):
+                raise CircularAlias(use.key)
         while self._tags:
             self._require_tag(self._tags.pop())
         return self._linked
@@ -103,7 +111,7 @@ class Linker:
     def _christen(self, use: Named) -> str:
         name = self._definitions[use.key].name
         self._instances[use.key] += 1
-        if self._instances[use.key] > MAX_INSTANCES:
+        if self._instances[use.key] > MAX_INSTANCES or _size(use) > MAX_ARGUMENT_SIZE:
             raise EndlessType(name)
         stem = re.sub(r"\W", "_", "_".join([name, *map(_label, use.arguments)]))[:60]
         names = (stem if n == 1 else f"{stem}{n}" for n in count(1))
@@ -123,6 +131,20 @@ class Linker:
         fields = self._fields(definition.fields, bound)
         return replace(definition, key=name, name=name, fields=fields, variables=())
 
+    def _is_circular(self, name: str) -> bool:
+        stack: list[Type] = [Named(name)]
+        seen = set()
+        while stack:
+            node = stack.pop()
+            if isinstance(node, OneOf | Refined):
+                stack += children(node)
+            elif isinstance(node, Named) and isinstance(alias := self._linked[node.key], Alias):
+                if node.key == name and seen:
+                    return True
+                stack += [] if node.key in seen else [alias.target]
+                seen.add(node.key)
+        return False
+
     def _require_tag(self, union: OneOf) -> None:
         """A tagged union cannot be read without its tag, even where the tag has a default."""
         for option in union.options:
@@ -137,6 +159,10 @@ class Linker:
                         for field in record.fields
                     )
                     self._linked[key] = replace(record, fields=fields)
+
+
+def _size(node: Type) -> int:
+    return 1 + sum(map(_size, node.arguments if isinstance(node, Named) else children(node)))
 
 
 def _label(node: Type) -> str:

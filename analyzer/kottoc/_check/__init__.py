@@ -1,0 +1,1 @@
+"""`kottoc check`: what compiles, and is still a mistake."""

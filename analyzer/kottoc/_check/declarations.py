@@ -1,0 +1,106 @@
+"""The rules about what is marked: its text, its types, its names and its size."""
+
+from collections.abc import Iterator, Sequence
+
+from kotto._manifest import nodes
+from kotto._manifest.declarations import Function
+from kotto._manifest.link import Linker, Types, underlying
+from kotto._render.brief import Brief
+from kottoc import _tokens
+from kottoc._check import providers
+from kottoc._check.rules import Finding
+from kottoc._check.settings import one_of
+from kottoc._check.subject import Subject
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    found = [each for owner, tool in subject.tools() for each in _tool(subject, owner, tool)]
+    found += [*_fields(subject), *_clashes(subject)]
+    return (each for each in found if subject.is_own(each.place))
+
+
+def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
+    place = subject.place("tool", owner, tool.name)
+    if not tool.text:
+        message = f"the tool `{tool.name}` has no description"
+        remedy = "say what it does, in a docstring or a comment directly above `def`"
+        yield Finding(place, "undescribed-tool", message, remedy)
+    for name in subject.compilation.strays.get(("tool", owner, tool.name), ()):
+        message = f"the docstring of `{tool.name}` describes `{name}`, which is not a parameter"
+        remedy = _stray_remedy(name, tool.parameters)
+        yield Finding(place, "unknown-parameter", message, remedy)
+    untyped = {d.place for d in subject.compilation.diagnostics if d.code == "untyped-parameter"}
+    linker = Linker(subject.types)
+    parameters, types = linker.fields(tool.parameters), linker.finish()
+    for field in parameters:
+        at = subject.place("parameter", owner, tool.name, field.name)
+        what = f"the parameter `{field.name}` of `{tool.name}`"
+        if at not in untyped and _takes_anything(field.type, types):
+            remedy = "give it the type that the tool really takes"
+            yield Finding(at, "any-parameter", f"{what} takes any value", remedy, place)
+        if not (field.text or _has_text(field.type, types)):
+            remedy = "describe it in the docstring, or in a comment on its line"
+            yield Finding(at, "undescribed-parameter", f"{what} has no description", remedy, place)
+
+
+def _takes_anything(node: nodes.Type, types: Types) -> bool:
+    node = underlying(node, types)
+    if isinstance(node, nodes.OneOf):
+        return any(_takes_anything(option, types) for option in node.options)
+    return node == nodes.ANY
+
+
+def _has_text(node: nodes.Type, types: Types) -> bool:
+    if isinstance(node, nodes.Named):
+        return bool(types[node.key].text)
+    own = isinstance(node, nodes.Refined) and node.text
+    return bool(own) or any(_has_text(child, types) for child in nodes.children(node))
+
+
+def _fields(subject: Subject) -> Iterator[Finding]:
+    for key, record in subject.types.items():
+        for name in subject.compilation.strays.get(("type", key), ()):
+            message = f"the docstring of `{record.name}` describes `{name}`, which is not a field"
+            remedy = _stray_remedy(name, getattr(record, "fields", ()))
+            yield Finding(subject.place("type", key), "unknown-field", message, remedy)
+
+
+def _stray_remedy(name: str, fields: Sequence[nodes.Field]) -> str:
+    names = [field.name for field in fields]
+    return f"take it out, or correct the name; {one_of(name, names)}" if names else "take it out"
+
+
+def _clashes(subject: Subject) -> Iterator[Finding]:
+    """Two tools of one agent with one name do not compile. Two functions do."""
+    first: dict[str, Function] = {}
+    for tool in subject.manifest.functions:
+        if (other := first.setdefault(tool.name, tool)) is not tool and other.path and tool.path:
+            message = f"`{other.path.name}` and `{tool.path.name}` are both the tool `{tool.name}`"
+            remedy = 'rename one with @use(name="...")'
+            yield Finding(subject.place("tool", "", tool.name), "clashing-tools", message, remedy)
+
+
+def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterator[Finding]:
+    """With no provider chosen, either protocol may be the one that is used."""
+    protocols = {limits.protocol for limits in map(providers.named, chosen) if limits}
+    for name, brief in subject.briefs.items():
+        cost = _tokens.total(brief)
+        spent, protocol = max((getattr(cost, p), p) for p in protocols or ("stubs", "native"))
+        if spent > budget:
+            message = (
+                f"`{name}` takes {spent} tokens ({_tokens.TOKENIZER}) under the {protocol}"
+                f" protocol, and the budget is {budget}"
+            )
+            remedy = (
+                f"shorten it or raise the budget; the largest part is {_largest(brief, protocol)},"
+                " and `kottoc show --tokens` lists all"
+            )
+            yield Finding(subject.place_of(name), "over-budget", message, remedy)
+
+
+def _largest(brief: Brief, protocol: str) -> str:
+    costs = _tokens.of_tools(brief) | _tokens.of_types(brief)
+    parts = {f"`{name}`": getattr(cost, protocol) for name, cost in costs.items()}
+    parts["the instructions"] = _tokens.count("\n\n".join(brief.instructions))
+    name = max(parts, key=parts.__getitem__)
+    return f"{name} ({parts[name]})"

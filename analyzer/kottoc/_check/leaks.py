@@ -1,0 +1,69 @@
+"""The secrets in what a file would send, each placed where the source spells it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from kotto._manifest import nodes
+from kottoc import _files, _secrets
+from kottoc._check.rules import Finding
+from kottoc._check.subject import Subject
+from kottoc._diagnostics import Place
+
+_REMEDY = "take it out and read it in the tool's body, which is never sent; replace it if it leaked"
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    for what, owner, node in _parts(subject):
+        for secret in dict.fromkeys(_secrets.in_node(node)):
+            message = (
+                f"{what} holds what looks like {secret.kind}, and it would be sent to the model:"
+                f" {_secrets.masked(secret.text, [secret])[:12].split()[0]}"
+            )
+            yield Finding(_spelled(secret, owner, subject), "secret", message, _REMEDY, owner)
+
+
+def _parts(subject: Subject) -> Iterator[tuple[str, Place, object]]:
+    """The whole manifest, cut into the parts that have a place."""
+    for agent in subject.manifest.agents:
+        place = subject.place("agent", agent.name)
+        yield f"`{agent.name}`", place, replace(agent, tools=(), state=())
+        for field in agent.state:
+            yield f"the state `{field.name}`", subject.place("state", agent.name, field.name), field
+    for owner, tool in subject.tools():
+        place = subject.place("tool", owner, tool.name)
+        yield f"the tool `{tool.name}`", place, replace(tool, parameters=())
+        for field in tool.parameters:
+            place = subject.place("parameter", owner, tool.name, field.name)
+            yield f"the parameter `{field.name}` of `{tool.name}`", place, field
+    for schema in subject.manifest.schemas:
+        yield f"`{schema.name}`", subject.place("schema", schema.name), schema
+    for key, definition in subject.types.items():
+        place = subject.place("type", key)
+        if isinstance(definition, nodes.Alias):
+            yield f"`{definition.name}`", place, definition
+            continue
+        yield f"`{definition.name}`", place, definition.text
+        is_record = isinstance(definition, nodes.Record)
+        for part in getattr(definition, "fields" if is_record else "members"):
+            yield f"`{definition.name}.{part.name}`", subject.place("field", key, part.name), part
+
+
+def _spelled(secret: _secrets.Secret, owner: Place, subject: Subject) -> Place:
+    """The nearest line that has it. One that the source joins from pieces stays with its owner."""
+    start = secret.text.split()[0]
+    for path in dict.fromkeys([owner.path, *subject.compilation.files]):
+        places = [
+            Place(path, number, line.index(start) + 1, line)
+            for number, line in enumerate(_lines(path), 1)
+            if start in line
+        ]
+        if places:
+            return min(places, key=lambda place: abs(place.line - owner.line))
+    return owner
+
+
+def _lines(path: Path) -> list[str]:
+    if not _files.is_file(path):
+        return []
+    return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")

@@ -1,0 +1,47 @@
+"""A compiled file, as the rules read it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from kotto._manifest.declarations import Function, Manifest
+from kotto._manifest.link import Types
+from kotto._render.brief import Brief
+from kottoc import _files, _selection
+from kottoc._compile import Compilation
+from kottoc._diagnostics import Place
+
+
+@dataclass(frozen=True)
+class Subject:
+    file: Path
+    compilation: Compilation
+    manifest: Manifest
+
+    @cached_property
+    def briefs(self) -> dict[str, Brief]:
+        return _selection.briefs(self.manifest)
+
+    @cached_property
+    def types(self) -> Types:
+        return {definition.key: definition for definition in self.manifest.types}
+
+    def tools(self) -> Iterator[tuple[str, Function]]:
+        """Each tool after its agent's name, which is "" for a function that stands alone."""
+        yield from (("", tool) for tool in self.manifest.functions)
+        yield from ((agent.name, tool) for agent in self.manifest.agents for tool in agent.tools)
+
+    def place(self, *key: str) -> Place:
+        places = self.compilation.places
+        around = ("type", key[1]) if key[0] == "field" else ()
+        return places.get(key) or places.get(around) or Place(self.file)
+
+    def place_of(self, brief: str) -> Place:
+        if brief == _selection.LOOSE:
+            return self.place("tool", "", self.manifest.functions[0].name)
+        return self.compilation.places.get(("agent", brief)) or self.place("schema", brief)
+
+    def is_own(self, place: Place) -> bool:
+        """Whether the user can mend it. What an installed package declares is not theirs."""
+        return place.path == self.file or not _files.is_installed(place.path)

@@ -1,0 +1,38 @@
+"""`kottoc check`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from kottoc._cli.options import Paths, SearchPath
+from kottoc._cli.output import say
+from kottoc._diagnostics import Refusal
+
+
+def check(
+    paths: Paths,
+    max_tokens: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Fail an agent, prompt or schema that takes more."),
+    ] = None,
+    provider: Annotated[
+        list[str] | None,
+        typer.Option(metavar="P", help="Report what this provider would refuse. May be repeated."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Treat warnings as errors.")] = False,
+    output_format: Annotated[
+        Literal["text", "json", "github"], typer.Option(help="`github` annotates a pull request.")
+    ] = "text",
+    search_path: SearchPath = None,
+) -> None:
+    """Find mistakes in prompts; exit 1 if there are any. Nothing is written."""
+    from kottoc._check import checker, formats, providers, rules, settings
+
+    for name in provider or ():
+        if not providers.named(name):
+            remedy = settings.one_of(name, providers.PROVIDERS)
+            raise Refusal(f"`{name}` is not a provider; {remedy}")
+    given = rules.Settings(max_tokens, tuple(provider or ()), strict)
+    report = checker.check(paths, given, search_path or ())
+    say(formats.FORMATS[output_format](report))
+    raise typer.Exit(report.status)

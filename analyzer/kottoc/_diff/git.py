@@ -1,0 +1,99 @@
+"""A commit's files, copied to a scratch folder. Only git's object store is read."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from kottoc import _files
+from kottoc._diagnostics import Refusal, shown
+
+_SUFFIXES = (".py", ".pyi", ".json", "pyproject.toml")
+_LINK, _SUBMODULE = b"120000", b"160000"
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @classmethod
+    def around(cls, path: Path) -> "Repository":
+        """`path` is absolute, and may have been deleted."""
+        folder = next(each for each in (path, *path.parents) if each.is_dir())
+        found = _git(folder, "rev-parse", "--show-toplevel")
+        if found.returncode:
+            raise Refusal(
+                f"cannot find a git repository around {shown(path)} ({_said(found)});"
+                " `diff` compares with a commit, so run it in a checkout"
+            )
+        return cls(Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve())
+
+    def commit(self, ref: str) -> str | None:
+        """None for the HEAD of a repository that has no commit yet."""
+        if not ref.startswith("-"):
+            found = _git(self.root, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
+            if (name := found.stdout.decode().strip()).isalnum() and not found.returncode:
+                return name
+        if ref == "HEAD":
+            return None
+        raise Refusal(
+            f"git knows no commit `{ref}` here; give a branch, tag or commit with --base,"
+            " and fetch it first if the clone is shallow"
+        )
+
+    def copy(self, commit: str, folder: Path, also: Collection[Path]) -> None:
+        """Copy the files that a build may read: by their suffix, and those in `also`."""
+        blobs, links = [], []
+        for mode, name, size, path in self._entries(commit):
+            if mode == _SUBMODULE:
+                links.append((path, str(self.root / path)))
+            elif size <= _files.MAX_BYTES and (
+                mode == _LINK or path.name.endswith(_SUFFIXES) or self.root / path in also
+            ):
+                blobs.append((mode, name, size, path))
+        data = self._run("cat-file", "--batch", input=b"".join(b[1] + b"\n" for b in blobs))
+        at = 0
+        for mode, _, size, path in blobs:
+            start = data.index(b"\n", at) + 1
+            content, at = data[start : start + size], start + size + 1
+            if mode == _LINK:
+                links.append((path, os.fsdecode(content)))
+            else:
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(content)
+        # Links come last, so that nothing is written through one.
+        for path, target in links:
+            if (folder / path).parent.resolve().is_relative_to(folder):
+                with suppress(OSError):
+                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / path).symlink_to(target)
+
+    def _entries(self, commit: str) -> Iterator[tuple[bytes, bytes, int, Path]]:
+        for entry in self._run("ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
+            header, _, written = entry.partition(b"\t")
+            (mode, _, name, size), path = header.split(), Path(os.fsdecode(written))
+            if ".." not in path.parts and not path.anchor:
+                yield mode, name, int(size) if size.isdigit() else 0, path
+
+    def _run(self, *words: str, input: bytes = b"") -> bytes:
+        done = _git(self.root, *words, input=input)
+        if done.returncode:
+            raise Refusal(f"git cannot read the base ({_said(done)}); fetch it again")
+        return done.stdout
+
+
+def _git(folder: Path, *words: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    # A hook sets these for the folder that it starts in, and they would mislead git in any other.
+    env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+    try:
+        return subprocess.run(
+            ["git", *words], cwd=folder, env=env, input=input, capture_output=True
+        )
+    except OSError as error:
+        raise Refusal(f"cannot run git ({error.strerror}); install it, or put it on PATH") from None
+
+
+def _said(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip().partition("\n")[0]

@@ -1,0 +1,93 @@
+"""Text that looks like a credential: finding it, and keeping it out of what is printed."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import fields, is_dataclass
+from typing import NamedTuple
+
+from kotto._manifest import nodes
+
+
+class Secret(NamedTuple):
+    kind: str
+    text: str
+
+
+_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private)[ _-]?key)"
+_MIXED = r"(?=[^\s\"']{0,200}\d)(?=[^\s\"']{0,200}[A-Za-z])"
+_EDGE = r"(?<![A-Za-z0-9_-])"
+# The one group of each pattern is the secret.
+_SHAPES = {
+    "a private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*([\w+/=\s]{16,})",
+    "an API key": _EDGE
+    + r"""((?:
+        sk-(?=[\w-]{0,40}?[A-Za-z0-9]{16}|[\w-]{0,40}?[A-Z])[\w-]{20,}
+      | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | (?:gsk_|xai-|hf_|npm_|whsec_)[A-Za-z0-9]{30,}
+      | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,} | pypi-Ag[\w-]{40,}
+      | xox[abeprs]-\d[\w-]{9,} | AIza[\w-]{30,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+    ))""".replace(" ", "").replace("\n", ""),
+    "a signed token": _EDGE + r"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})",
+    "a webhook's secret": r"hooks\.slack\.com/services/(T\w+/B\w+/\w{16,})",
+    "a password in a URL": r"://[^\s:/@]{0,100}:([^\s/@]{3,200})@",
+    "a bearer token": rf"\bBearer\s+{_MIXED}([\w.~+/=-]{{16,}})",
+    "a password or key": (
+        rf"(?i){_NAME}[\"']?\s?(?:[:=]|is\b:?)\s{{0,4}}[\"']?{_MIXED}([^\s\"',;`]{{8,}})"
+    ),
+}
+_PLACEHOLDER = re.compile(
+    r"(?i)x{6}|\*{3}|\.{3}|…|[<{\[(]|^\$|your[_-]|^(pass(word|wd)?|pwd|secret)$"
+    r"|^(base64|sha\d+|utf-?8|oauth2?|ed25519|\d+)[-/][a-z-]+\.?$"
+)
+_SECRET_FIELD = re.compile(rf"(?i)(?:^|_){_NAME}$")
+_WORD = re.compile(r"[\w+/-]{6,}")
+
+
+def in_text(text: str) -> list[Secret]:
+    found: list[Secret] = []
+    for kind, shape in _SHAPES.items():
+        for match in re.finditer(shape, text):
+            value = match[1].strip().rstrip(".")
+            known = any(each.text in value or value in each.text for each in found)
+            if not known and not _PLACEHOLDER.search(value):
+                found.append(Secret(kind, value))
+    return found
+
+
+def in_node(node: object) -> Iterator[Secret]:
+    """The secrets anywhere in a part of a manifest."""
+    if isinstance(node, str):
+        # In JSON text, the `n` of a `\n` would seem to run into the key after it.
+        yield from in_text(re.sub(r'\\[nrt]|\\(?=")', " ", node))
+    elif isinstance(node, tuple):
+        for item in node:
+            yield from in_node(item)
+    elif is_dataclass(node) and not isinstance(node, nodes.ImportPath):
+        found = [each for field in fields(node) for each in in_node(getattr(node, field.name))]
+        yield from found or (_default(node) if isinstance(node, nodes.Field) else ())
+
+
+def _default(field: nodes.Field) -> Iterator[Secret]:
+    """Any text is suspect as the default of a `password`. A `token` may be a mere word."""
+    if _SECRET_FIELD.search(field.name) and (field.default or "").startswith('"'):
+        value = str(field.default)[1:-1]
+        is_word = field.name.lower().endswith("token") and not re.search(r"\d", value)
+        if len(value) >= 6 and not is_word and not _PLACEHOLDER.search(value):
+            yield Secret("a password or key", value)
+
+
+def masked(text: str, known: Collection[Secret] = ()) -> str:
+    """Stars stand for each secret, and for the pieces of one that the source joins or wraps.
+
+    The length stays the same, so columns still hold.
+    """
+    secrets = {each.text for each in (*known, *in_node(text))}
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, _stars(secret))
+    return _WORD.sub(
+        lambda word: _stars(word[0]) if any(word[0] in each for each in secrets) else word[0], text
+    )
+
+
+def _stars(secret: str) -> str:
+    shown = 4 if len(secret) >= 20 else 0
+    return secret[:shown] + re.sub(r"\S", "*", secret[shown:])

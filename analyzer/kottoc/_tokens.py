@@ -1,0 +1,100 @@
+"""What a brief costs in every request, under each protocol."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from kotto._manifest.link import uses
+from kotto._manifest.nodes import Named
+from kotto._render import stubs
+from kotto._render.brief import Brief
+from kotto._render.prompt import shown_tools, system_prompt, tool_definitions
+from kotto._render.schema import SchemaWriter
+from kottoc._diagnostics import Refusal
+
+TOKENIZER = "o200k_base"
+MISSING = 'counting tokens needs the `tokens` extra: pip install "kotto[tokens]"'
+
+# The tokenizer refuses a text that comes to more than 200,000 tokens.
+_PIECE = 40_000
+
+
+@dataclass(frozen=True)
+class Cost:
+    stubs: int = 0
+    native: int = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.stubs + other.stubs, self.native + other.native)
+
+    def __sub__(self, other: "Cost") -> "Cost":
+        return Cost(self.stubs - other.stubs, self.native - other.native)
+
+
+def available() -> bool:
+    return find_spec("bpe_openai") is not None
+
+
+@cache
+def _encoding() -> Any:
+    if not available():
+        raise Refusal(MISSING)
+    import bpe_openai
+
+    return bpe_openai.get_encoding(TOKENIZER)
+
+
+def count(text: str) -> int:
+    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
+    return sum(len(_encoding().encode_ordinary(piece)) for piece in pieces)
+
+
+def total(brief: Brief) -> Cost:
+    """The system prompt, the tools, and a typed prompt's message before it is filled in."""
+    message = count(brief.goal.task.message) if brief.goal.task else 0
+    definitions = sum(_definitions(brief).values())
+    return Cost(
+        count(system_prompt(brief, as_stubs=True)) + message,
+        count(system_prompt(brief, as_stubs=False)) + message + definitions,
+    )
+
+
+def of_tools(brief: Brief) -> dict[str, Cost]:
+    """A stub only names its types, while a native definition holds them."""
+    native = _definitions(brief)
+    return {
+        tool.name: Cost(count(stubs.function(tool)), native.get(tool.name, 0))
+        for tool in shown_tools(brief, as_stubs=True)
+    }
+
+
+def of_types(brief: Brief) -> dict[str, Cost]:
+    """Each type without those that it names. Its native cost is what it adds to the others."""
+    tools = shown_tools(brief, as_stubs=True)
+    taken = [uses((field.type for field in tool.parameters), brief.types) for tool in tools]
+    state = uses((field.type for field in brief.state), brief.types)
+    returned = uses(filter(None, (tool.returns for tool in tools)), brief.types)
+    # A type that is named twice is written as a reference.
+    writer = SchemaWriter([Named(key) for key in brief.types] * 2, brief.types)
+    descriptions = [description for _, description, _ in tool_definitions(brief)]
+    costs = {}
+    for key in dict.fromkeys(key for keys in (state, *taken, returned) for key in keys):
+        stub = stubs.definition(brief.types[key])
+        cost = Cost(count(stub))
+        as_schema = _json(writer.definition(brief.types[key])) * sum(key in each for each in taken)
+        as_stub = (key in state) + sum(stub in description for description in descriptions)
+        costs[key] = replace(cost, native=as_schema + as_stub * cost.stubs)
+    return costs
+
+
+def _definitions(brief: Brief) -> dict[str, int]:
+    return {
+        name: _json({"name": name, "description": description, "parameters": parameters})
+        for name, description, parameters in tool_definitions(brief)
+    }
+
+
+def _json(value: object) -> int:
+    return count(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
