@@ -21,6 +21,7 @@ CALL = Turn("Adding one now.", [("add", {"n": 1})])
 TRANSIENT = {
     "429": (Failure(429), kotto.RateLimitError),
     **{str(status): (Failure(status), kotto.ServerError) for status in (408, 409, 498, 500, 529)},
+    "filter-down": (Failure(503, "The content filter is down"), kotto.ServerError),
     "html": (Raw("<h1>Bad gateway</h1>", 502), kotto.ServerError),
     "inside-200": (Failure(200, "Overloaded", "overloaded_error"), kotto.ServerError),
     "429-inside-200": (Failure(200, "Slow down", "rate_limit_error"), kotto.RateLimitError),
@@ -194,6 +195,13 @@ def test_a_slow_stream_may_outlast_the_timeout():
 def test_a_finished_stream_that_stays_open_is_not_waited_for(model):
     with Server(Broken("stall", CALL, share=1)) as server:
         assert made(ask(server, model, stream=True, retries=0))
+
+
+def test_a_finished_reply_does_not_wait_long_for_its_usage(monkeypatch):
+    monkeypatch.setattr(http, "_FOR_USAGE", 0.05)
+    last = b'data: {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}\n\n'
+    with Server(Raw(slowly(itertools.chain([last], itertools.repeat(b"\n")), 0.01))) as server:
+        assert ask(server, "compatible", retries=0).message.text == "Hi"
 
 
 def test_an_endless_body_is_refused_at_the_limit():

@@ -22,7 +22,7 @@ FAULTS = {
 
 
 class Storm:
-    """A model that adds 1 and 2 in one turn, then gives the run's number."""
+    """A model that adds the run's number and its negative in one turn, then gives the number."""
 
     def __init__(self):
         self.tries = Counter()
@@ -34,14 +34,11 @@ class Storm:
         run = int(re.search(r"Run (\d+)", history)[1])
         mentions = Counter(re.findall(r"call_\d+_\d", history))
         self.unanswered += [id for id, count in mentions.items() if count != 2]
-        turn = (
-            calls("result", value=run)
-            if mentions
-            else Turn("", [("add", {"n": 1}), ("add", {"n": 2})])
-        )
+        both = Turn(calls=[("add", {"n": run}), ("add", {"n": -run})])
+        turn = calls("result", value=run) if mentions else both
         self.tries[run] += 1
         dice = random.Random(f"{run} {self.tries[run]}")
-        turn = replace(turn, stream=dice.random() < 0.5, piece=20)
+        turn = replace(turn, stream=dice.random() < 0.5, piece=50)
         if dice.random() >= 0.3:
             return turn
         kind = dice.choice(list(FAULTS))
@@ -49,27 +46,28 @@ class Storm:
         return FAULTS[kind](turn, dice.random())
 
 
-async def one_run(number, server, places):
-    added = []
+async def one_run(number, server, places, tool, added):
     model = list(WIRES.values())[number % 3]
     config = kotto.Config(model=model, base_url=server.url, timeout=0.5, inline_tools=True)
-    tool = kotto.Tool("add", "Add a number.", NUMBER, lambda n: added.append(n))
     async with places:
         try:
             assert await kotto.agen(int, f"Run {number}", using=[config, tool]) == number
         except kotto.ProviderError as error:
             asked = [call.id for message in error.history for call in message.calls]
             assert asked == [message.call_id for message in error.history if message.role == "tool"]
-            assert added == ([1, 2] if asked else [])
+            assert (added[number], added[-number]) == ((1, 1) if asked else (0, 0))
             return type(error).__name__
-    assert added == [1, 2]
+    assert (added[number], added[-number]) == (1, 1)
     return "right"
 
 
 def test_every_run_ends_right_or_in_a_typed_error():
     async def all_runs():
         places = asyncio.Semaphore(16)
-        return await asyncio.gather(*(one_run(number, server, places) for number in range(RUNS)))
+        added = Counter()
+        tool = kotto.Tool("add", "Add a number.", NUMBER, lambda n: added.update([n]))
+        runs = (one_run(number, server, places, tool, added) for number in range(1, RUNS + 1))
+        return await asyncio.gather(*runs)
 
     storm = Storm()
     with Server(then=storm, keep=False) as server:

@@ -144,6 +144,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         data = self.rfile.read(int(self.headers["content-length"]))
+        if len(data) < int(self.headers["content-length"]):
+            raise ConnectionAbortedError
         wire = next((w for w, f in FORMATS.items() if self.path.split("?")[0].endswith(f.path)), "")
         if not wire:
             return self.do_GET()

@@ -63,12 +63,14 @@ _OVERFLOW = re.compile(
     r"|reduce the length of the messages|exceed context limit"
 )
 _BAD_KEY = re.compile(r"(invalid|incorrect|valid).(x.)?api.key|api.key.(not.valid|invalid|expired)")
-_REFUSAL = re.compile(r"content.(filter|policy|management)|invalid_prompt|cyber.?policy")
+_REFUSAL = re.compile(
+    r"content.(filter|policy|management)|invalid_prompt|(cyber|bio).?policy|policy.?violation"
+)
 # An error inside a 200 has no status of its own, but its type or code tells which it would have.
 _STATUS_BY_WORD = (
     (re.compile(r"rate.?limit|resource_exhausted"), 429),
     (re.compile(r"authenticat|unauthorized|permission"), 401),
-    (re.compile(r"invalid_|not_found|bad.?request"), 400),
+    (re.compile(r"invalid_|image_|not_found|bad.?request"), 400),
 )
 
 
@@ -150,10 +152,10 @@ def _kind(status: int | None, text: str) -> type[errors.ProviderError]:
         return errors.RateLimitError
     if status == 413 or (status != 401 and _OVERFLOW.search(text)):
         return errors.ContextOverflowError
+    if status and (status >= 500 or status in (408, 409, 498)):
+        return errors.ServerError
     if _REFUSAL.search(text):
         return errors.RefusalError
     if status in (401, 403) or _BAD_KEY.search(text):
         return errors.AuthenticationError
-    if status is None or status >= 500 or status in (408, 409, 498):
-        return errors.ServerError
-    return errors.RequestError
+    return errors.RequestError if status else errors.ServerError

@@ -11,7 +11,7 @@ from kotto._providers.draft import Draft, OpenCall, tokens
 from kotto._providers.faults import Fault, reported
 from kotto._providers.names import tool_name
 from kotto._providers.sealing import Opened
-from kotto._providers.wires.wire import Json, Reader, Wire, as_user, data_url, stated
+from kotto._providers.wires.wire import Json, Reader, Wire, as_user, data_url, is_turn, stated
 
 # Gemini's documented stand-in, for calls that it did not make itself.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -223,10 +223,10 @@ class ChatWire(Wire):
             if shown:
                 _say(sent, "", shown)
                 shown = []
-            if message.role == "assistant":
-                sent.append(self._assistant(message, state or {}))
-            else:
+            if message.role != "assistant":
                 _say(sent, as_user(message), list(message.images))
+            elif is_turn(message):
+                sent.append(self._assistant(message, state or {}))
         if shown:
             _say(sent, "", shown)
         return sent

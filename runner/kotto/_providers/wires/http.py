@@ -25,6 +25,8 @@ from kotto._providers.faults import Fault, reported
 _LONGEST_CONNECT = 10.0
 # A stream that has said all is read on for this long, so that its connection can be used again.
 _LINGER = 0.25
+# Once the model has stopped, only its token counts can still come.
+_FOR_USAGE = 5.0
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -101,10 +103,12 @@ class _Answer:
     async def _events(self, chunk: bytes | None) -> None:
         reader, events = self._reader, _Events()
         while chunk is not None:
-            size, ended = reader.draft.size, reader.ended
+            size, stop, ended = reader.draft.size, reader.draft.stop, reader.ended
             self._deliver(events.feed(chunk))
             if reader.ended and not ended:
                 self._wait(_LINGER)
+            elif reader.draft.stop and not stop:
+                self._wait(min(_FOR_USAGE, self._timeout))
             elif reader.draft.size > size:  # Keep-alives do not put off the deadline.
                 self._wait(self._timeout)
             chunk = await anext(self._chunks, None)

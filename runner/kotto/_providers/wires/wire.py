@@ -163,15 +163,16 @@ class Wire(ABC):
     def _history(self, request: Request) -> bytes:
         """What precedes the model's last turn can no longer merge with more, so it is kept."""
         fresh = self._seals.open(request, self._settled)
-        spoke = [at for at, (m, _) in enumerate(fresh) if m.role == "assistant" and _says(m)]
+        spoke = [at for at, (message, _) in enumerate(fresh) if is_turn(message)]
         cut = spoke[-1] if spoke else 0
         self._written.append(_inside(self.turns(fresh[:cut])))
         self._settled += cut
         return b",".join(filter(None, [*self._written, _inside(self.turns(fresh[cut:]))]))
 
 
-def _says(message: Message) -> bool:
-    return bool(message.calls or message.text.strip())
+def is_turn(message: Message) -> bool:
+    """Whether this is the model's, with something in it. Servers refuse an empty one."""
+    return message.role == "assistant" and bool(message.calls or message.text.strip())
 
 
 def _inside(value: Json | list[Json]) -> bytes:
