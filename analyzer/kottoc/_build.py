@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kotto._manifest import codec, layout
 from kotto._manifest.declarations import Source
@@ -14,6 +14,9 @@ from kotto._manifest.freshness import changed_source
 from kotto._manifest.version import __version__
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic, Fault, Place, shown
+
+if TYPE_CHECKING:
+    from kottoc._compile import Compilation
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def _compiled(
     result = compile_file(file, options.search_path)
     if result.manifest is None:
         # Among a folder's files, one that does not even parse is a fault only if it may have marks.
-        if wanted or result.places or _mentions_kotto(file):
+        if wanted or concerns_kotto(file, result):
             return Outcome(target, "failed", result.diagnostics, result.files)
         return Outcome(target, "unmarked", files=result.files)
     manifest = result.manifest
@@ -125,8 +128,8 @@ def _compiled(
     return Outcome(target, "stale" if options.check else "built", result.diagnostics, result.files)
 
 
-def _mentions_kotto(file: Path) -> bool:
+def concerns_kotto(file: Path, result: "Compilation") -> bool:
     try:
-        return b"kotto" in file.read_bytes().replace(b"\0", b"")
+        return bool(result.places) or b"kotto" in file.read_bytes().replace(b"\0", b"")
     except OSError:
         return False

@@ -68,6 +68,10 @@ class CompileError(Exception):
         return "\n\n".join(map(str, self.diagnostics))
 
 
+class Refusal(Exception):
+    """A command cannot do as it was asked, for a reason that has no place in a source."""
+
+
 def shown(path: Path) -> str:
     """A path as the user would type it here."""
     here = Path(os.getcwd())

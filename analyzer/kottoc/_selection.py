@@ -52,6 +52,11 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     return Selection(compilation, briefs)
 
 
+def every_brief(manifest: Manifest) -> dict[str, Brief]:
+    types = {definition.key: definition for definition in manifest.types}
+    return {name: compose(agents, types, goal) for name, (agents, goal) in _parts(manifest).items()}
+
+
 def _parts(manifest: Manifest) -> dict[str, tuple[list[Agent], Goal]]:
     parts = {agent.name: ([agent], Goal.of(agent)) for agent in manifest.agents}
     if manifest.functions:

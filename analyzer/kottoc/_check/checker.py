@@ -59,9 +59,7 @@ class _Checker:
             self.faults.append(fault.diagnostic)
             return
         compilation = self._compiled(file)
-        if not (named or _build.concerns_kotto(file, compilation)):
-            if compilation.manifest:
-                self._keep(self._calls(file), chosen)
+        if not (compilation.manifest or named or _build.concerns_kotto(file, compilation)):
             return
         findings = [*self._calls(file), *silence.unknown_rules(self._silences(file))]
         for each in compilation.diagnostics:

@@ -21,7 +21,7 @@ class Subject:
 
     @cached_property
     def briefs(self) -> dict[str, Brief]:
-        return _selection.briefs(self.manifest)
+        return _selection.every_brief(self.manifest)
 
     @cached_property
     def types(self) -> Types:

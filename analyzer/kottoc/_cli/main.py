@@ -8,8 +8,10 @@ from typing import Annotated, Literal
 import typer
 
 from kotto._manifest.version import __version__
-from kottoc._cli.output import report, say
-from kottoc._diagnostics import CompileError
+from kottoc._cli import check, diff
+from kottoc._cli.options import Paths, SearchPath
+from kottoc._cli.output import report, say, tell
+from kottoc._diagnostics import CompileError, Refusal
 
 app = typer.Typer(
     add_completion=False,
@@ -17,11 +19,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-SearchPath = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="DIR", help="Also look for imported modules here. May be repeated."),
-]
 
 
 def _version(wanted: bool) -> None:
@@ -41,7 +38,7 @@ def _kottoc(
 
 @app.command()
 def build(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    paths: Paths,
     out_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the manifests here.")
     ] = None,
@@ -68,15 +65,23 @@ def show(
         Literal["stubs", "openai", "anthropic", "mcp"],
         typer.Option(help="The system prompt with its stubs, or tool definitions as JSON."),
     ] = "stubs",
+    tokens: Annotated[
+        bool, typer.Option("--tokens", help="Print what each tool and type costs instead.")
+    ] = False,
     search_path: SearchPath = None,
 ) -> None:
     """Print exactly what is sent to the model."""
+    from kottoc._cli import costs
     from kottoc._cli import show as command
     from kottoc._selection import select
 
     selection = select(target, search_path or ())
     report(selection.compilation.diagnostics)
-    say(command.text(selection.briefs, format))
+    say(costs.text(selection.briefs) if tokens else command.text(selection.briefs, format))
+
+
+app.command()(check.check)
+app.command()(diff.diff)
 
 
 def main() -> None:
@@ -87,4 +92,7 @@ def main() -> None:
         app(prog_name="kottoc")
     except CompileError as error:
         report(error.diagnostics)
+        sys.exit(2)
+    except Refusal as refusal:
+        tell(f"error: {refusal}")
         sys.exit(2)

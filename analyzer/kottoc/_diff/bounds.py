@@ -16,14 +16,11 @@ _AT_MOST = ("max_length", "max_digits", "decimal_places")
 
 def implied(bound: Bound, before: Sequence[Bound], *, whole: bool) -> bool:
     """`whole` says that the values are integers, for which `gt=0` and `ge=1` are the same."""
-    name, value = bound
+    name = bound[0]
     if bound in before or bound in (("strict", False), ("allow_inf_nan", True), ("min_length", 0)):
         return True
-    if name in nodes.TEXT_BOUNDS:
-        # These refuse nothing themselves, but other bounds then see another text.
-        return not value or not any(other in ("min_length", "pattern") for other, _ in before)
-    if name == "allow_inf_nan":
-        return whole
+    if name in nodes.TEXT_BOUNDS or (whole and name == "allow_inf_nan"):
+        return True
     return any(_follows(bound, other, whole) for other in before) or (
         whole and bound == ("multiple_of", 1)
     )

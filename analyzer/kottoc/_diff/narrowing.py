@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kotto._manifest import nodes
-from kotto._manifest.link import Types
+from kotto._manifest.decoder import Decoder, Invalid
+from kotto._manifest.link import Types, choices
 from kotto._manifest.nodes import Field, Type
 from kotto._manifest.scalars import SCALARS
 from kottoc._diff import bounds
@@ -24,6 +25,7 @@ _WIDER = {
     "HttpUrl": ("AnyHttpUrl", "AnyUrl"),
     "AnyHttpUrl": ("AnyUrl",),
 }
+_NULL = nodes.Choice((None,))
 _KINDS = {str: ("str",), bool: ("bool",), int: ("int", "float"), float: ("float",)}
 
 
@@ -44,14 +46,15 @@ class _Option:
 
     base: Type
     bounds: tuple[bounds.Bound, ...] = ()
-    validators: tuple[tuple[str, str], ...] = ()
+    validators: tuple[nodes.Validator, ...] = ()
 
 
 class Narrowing:
-    def __init__(self, before: Types, after: Types) -> None:
-        self._before, self._after = before, after
-        self._failed: dict[tuple[Type, Type], list[Gap]] = {}
-        self._visited: set[tuple[Type, Type]] = set()
+    def __init__(self, before: Types, after: Types, *, defaults: bool = False) -> None:
+        """With `defaults`, a default that differs is a gap too."""
+        self._before, self._after, self._defaults = before, after, defaults
+        self._failed: dict[str, list[Gap]] = {}
+        self._visited: set[str] = set()
 
     def gaps(self, old: Sequence[Field], new: Sequence[Field]) -> list[Gap]:
         """A pair of types that is met inside itself is taken to fit, until it is known not to."""
@@ -69,95 +72,161 @@ class Narrowing:
             else:
                 yield Gap(f".{key}", "was removed", "was added, and is optional")
         for key, field in after.items():
-            if field.required and key not in before:
-                yield Gap(f".{key}", "was added, and is required", "was removed")
-            elif field.required and not before[key].required:
+            if (earlier := before.get(key)) is None:
+                if field.required:
+                    yield Gap(f".{key}", "was added, and is required", "was removed")
+            elif field.required and not earlier.required:
                 yield Gap(f".{key}", "is now required", "is now optional")
+            elif self._defaults and not earlier.required and earlier.default != field.default:
+                yield Gap(f".{key}", "defaulted to", "now defaults to", earlier.default or "...")
 
     def _type(self, old: Type, new: Type) -> list[Gap]:
-        if (pair := (old, new)) in self._failed or pair in self._visited:
+        pair = repr((old, new))  # `Literal[1]` equals `Literal[True]`.
+        if pair in self._failed or pair in self._visited:
             return self._failed.get(pair, [])
+        self._visited.add(pair)
         gaps, targets = [], list(_options(new, self._after))
-        # Only a name can lead back to itself. Other nodes are no safe keys: `Literal[1]` equals
-        # `Literal[True]`.
-        if named := _names_a_type(old) and _names_a_type(new):
-            self._visited.add(pair)
         for option in _options(old, self._before):
-            tried = [gaps for each in targets if (gaps := self._option(option, each)) is not None]
+            tried = []
+            for target in targets:
+                if (found := self._shape(option.base, target.base)) is not None:
+                    tried.append([*found, *_bounds(option, target), *_validators(option, target)])
             lost = Gap("", "no longer takes", "now also takes", _spelled(option.base))
             gaps += min(tried, key=_distance, default=[lost])
-        if gaps and named:
-            self._failed[pair] = gaps[:_MAX_GAPS]
-        return gaps
-
-    def _option(self, old: _Option, new: _Option) -> list[Gap] | None:
-        """None where the two have nothing in common."""
-        if (gaps := self._shape(old.base, new.base)) is None:
-            return None
-        if old.base == nodes.Choice((None,)) and not new.validators:
-            return gaps
-        known = old.bounds
-        if isinstance(old.base, nodes.Fixed):
-            known += (("min_length", len(old.base.items)), ("max_length", len(old.base.items)))
-        whole = old.base == nodes.Scalar("int")
-        for bound in new.bounds:
-            if not (bounds.implied(bound, known, whole=whole) or _meets(old.base, new.base, bound)):
-                detail = f"{bound[0]}={bound[1]!r}"
-                gaps = [*gaps, Gap("", "now needs", "no longer needs", detail)]
-        for mode, name in set(old.validators) ^ set(new.validators):
-            if (mode, name) in new.validators:
-                gaps = [*gaps, Gap("", "is now validated by", "is no longer validated by", name)]
-            elif mode not in ("after", "predicate"):  # It could have mended a value.
-                gaps = [*gaps, Gap("", "is no longer prepared by", "is now prepared by", name)]
-        return sorted(gaps, key=lambda gap: (gap.path, gap.detail))
+        return self._failed.setdefault(pair, gaps[:_MAX_GAPS]) if gaps else []
 
     def _shape(self, old: Type, new: Type) -> list[Gap] | None:
+        """None where the two have nothing in common."""
         match old, new:
-            case _, nodes.Scalar("Any"):
+            case (_, nodes.Scalar("Any")) | (nodes.Opaque(), nodes.Opaque()):
                 return []
             case nodes.Choice((a,)), nodes.Choice((b,)):
                 return [] if repr(a) == repr(b) else None
             case nodes.Choice((value,)), nodes.Scalar(name):
                 return [] if name in _KINDS.get(type(value), ()) else None
             case nodes.Scalar(a), nodes.Scalar(b):
-                is_text = b == "str" and SCALARS[a].schema.get("type") == "string"
-                return [] if a == b or is_text or b in _WIDER.get(a, ()) else None
-            case nodes.Many(), nodes.Many():
-                return _under("[]", self._type(old.item, new.item)) + _as_set(old, new)
+                return [] if a == b or _is_within(a, b) else None
+            case nodes.Many(first), nodes.Many(second):
+                return _under("[]", self._type(first, second))
             case nodes.Fixed(items), nodes.Many(item):
-                pairs = [(each, item) for each in items]
-                return self._positions(pairs) + _as_set(nodes.Many(item), new)
-            case nodes.Fixed(), nodes.Fixed() if len(old.items) == len(new.items):
-                return self._positions(list(zip(old.items, new.items, strict=True)))
-            case nodes.Map(), nodes.Map():
-                keys = _under("[key]", self._keys(old.key, new.key))
-                return keys + _under("[]", self._type(old.value, new.value))
-            case nodes.Named(key), nodes.Named() | nodes.Map():
-                assert isinstance(record := self._before[key], nodes.Record)
+                return self._positions(items, [item] * len(items))
+            case nodes.Fixed(items), nodes.Fixed(others) if len(items) == len(others):
+                return self._positions(items, others)
+            case nodes.Map(key, held), nodes.Map(other_key, other_held):
+                # In JSON, every key is text.
+                keys = [] if other_key == nodes.STR else self._type(key, other_key)
+                return _under("[key]", keys) + _under("[]", self._type(held, other_held))
+            case nodes.Named(name), _ if isinstance(record := self._before[name], nodes.Record):
                 return self._record(record, new)
         return None
 
-    def _positions(self, pairs: list[tuple[Type, Type]]) -> list[Gap]:
-        return [g for at, pair in enumerate(pairs) for g in _under(f"[{at}]", self._type(*pair))]
+    def _positions(self, old: Sequence[Type], new: Sequence[Type]) -> list[Gap]:
+        pairs = enumerate(zip(old, new, strict=True))
+        return [gap for at, pair in pairs for gap in _under(f"[{at}]", self._type(*pair))]
 
-    def _keys(self, old: Type, new: Type) -> list[Gap]:
-        """Every key is text in JSON."""
-        return [] if new == nodes.STR else self._type(old, new)
+    def _record(self, old: nodes.Record, new: Type) -> list[Gap] | None:
+        if isinstance(new, nodes.Named) and isinstance(other := self._after[new.key], nodes.Record):
+            return [*self._fields(old.fields, other.fields), *_forms(old, other)]
+        if isinstance(new, nodes.Map) and new.key == nodes.STR and old.form != "tuple":
+            held = [(f".{f.key}", f.type) for f in old.fields] + [("[]", nodes.ANY)] * old.open
+            return [gap for step, node in held for gap in _under(step, self._type(node, new.value))]
+        return None
 
-    def _record(self, old: nodes.Record, new: nodes.Named | nodes.Map) -> list[Gap] | None:
-        if isinstance(new, nodes.Map):
-            values = [(f".{field.key}", field.type) for field in old.fields]
-            values += [("[]", nodes.ANY)] * old.open
-            if new.key != nodes.STR or old.form == "tuple":
-                return None
-            if (pair := (nodes.Named(old.key), new)) in self._visited:
-                return self._failed.get(pair, [])
-            self._visited.add(pair)
-            gaps = [g for step, node in values for g in _under(step, self._type(node, new.value))]
-        else:
-            if (pair := (nodes.Named(old.key), nodes.Named(new.key))) in self._visited:
-                return self._failed.get(pair, [])
-            assert isinstance(record := self._after[new.key], nodes.Record)
-            self._visited.add(pair)
-            gaps = [*self._fields(old.fields, record.fields), *_forms(old, record)]
-        return self._failed.setdefault(pair, gaps[:_MAX_GAPS]) if gaps else []
+
+def _options(node: Type, types: Types) -> Iterator[_Option]:
+    match node:
+        case nodes.OneOf(options):
+            for each in options:
+                yield from _options(each, types)
+        case nodes.Refined(base, more, validators):
+            for option in _options(base, types):
+                own = () if option.base == _NULL else more
+                yield _Option(option.base, option.bounds + own, option.validators + validators)
+        case nodes.Named(key) if isinstance(alias := types[key], nodes.Alias):
+            yield from _options(alias.target, types)
+        case nodes.Scalar("None"):
+            yield _Option(_NULL)
+        case _:
+            values = [nodes.Choice((value,)) for value in choices(node, types)]
+            yield from map(_Option, values or [node])
+
+
+def _is_within(old: str, new: str) -> bool:
+    schemas = SCALARS[old].schema, SCALARS[new].schema
+    is_any_text = schemas[0].get("type") == "string" and schemas[1] == {"type": "string"}
+    return is_any_text or new in _WIDER.get(old, ())
+
+
+def _bounds(old: _Option, new: _Option) -> Iterator[Gap]:
+    if not new.bounds or _decodes(old.base, new):
+        return
+    known = old.bounds
+    if isinstance(old.base, nodes.Fixed):
+        known += (("min_length", len(old.base.items)), ("max_length", len(old.base.items)))
+    if _measured(old) != _measured(new):
+        known = ()
+    for name, value in new.bounds:
+        if not bounds.implied((name, value), known, whole=old.base == nodes.Scalar("int")):
+            yield Gap("", "now needs", "no longer needs", f"{name}={value!r}")
+
+
+def _measured(option: _Option) -> object:
+    """What bounds are held against. A set drops repeats first, and text may be stripped first."""
+    match option.base:
+        case nodes.Many(container="set" | "frozenset"):
+            return "set"
+        case nodes.Scalar("int" | "float" | "Decimal"):
+            return "number"
+        case nodes.Scalar(name):
+            return name, {bound for bound in option.bounds if bound[0] in nodes.TEXT_BOUNDS}
+    return "items"
+
+
+def _decodes(old: Type, new: _Option) -> bool:
+    """A single value is simply tried."""
+    if not (isinstance(old, nodes.Choice) and isinstance(new.base, nodes.Scalar)):
+        return False
+    try:
+        Decoder(nodes.Refined(new.base, new.bounds), {}).decode(json.dumps(old.values[0]))
+    except (Invalid, TypeError):
+        return False
+    return True
+
+
+def _validators(old: _Option, new: _Option) -> Iterator[Gap]:
+    """One validator in place of another is like an edit to its body, which cannot be judged."""
+    for mode in dict.fromkeys(each.mode for each in old.validators + new.validators):
+        before, after = (
+            [v.function.name for v in o.validators if v.mode == mode] for o in (old, new)
+        )
+        if len(after) > len(before):
+            name = next((each for each in after if each not in before), after[-1])
+            yield Gap("", "is now validated by", "is no longer validated by", name)
+        elif len(after) < len(before) and mode not in ("after", "predicate"):
+            name = next((each for each in before if each not in after), before[-1])
+            yield Gap("", "is no longer prepared by", "is now prepared by", name)
+
+
+def _forms(old: nodes.Record, new: nodes.Record) -> Iterator[Gap]:
+    if old.open and not new.open:
+        yield Gap("", "now refuses unknown keys", "now lets unknown keys through")
+    order = [field.key for field in old.fields]
+    in_order = new.form == "tuple" and [field.key for field in new.fields][: len(order)] == order
+    if old.form == "tuple" and not in_order:
+        yield Gap("", "no longer takes an array of", "now takes an array of", ", ".join(order))
+
+
+def _under(step: str, gaps: list[Gap]) -> list[Gap]:
+    return [replace(gap, path=step + gap.path) for gap in gaps]
+
+
+def _distance(gaps: list[Gap]) -> tuple[int, int]:
+    """Among a union's records, one that refuses the other's tag is not the same record changed."""
+    tags = sum(gap.lost == "no longer takes" and gap.detail.startswith('"') for gap in gaps)
+    return tags, len(gaps)
+
+
+def _spelled(node: Type) -> str:
+    if isinstance(node, nodes.Choice):
+        return spelling(node).removeprefix("Literal[").removesuffix("]")
+    return spelling(node)

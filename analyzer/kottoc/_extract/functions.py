@@ -107,9 +107,7 @@ def _parameters(
         what = f"parameter `{node.arg}` of `{tool[1]}`"
         if node.annotation is None:
             message = f"the {what} has no type, so the model may pass anything"
-            build.warn(
-                place, "untyped-parameter", message, "annotate it, with Any if that is meant"
-            )
+            build.warn(place, "untyped-parameter", message, "give it a type annotation")
         own, field = replace(context, faults=[]), None
         with own.noting(node):
             text = joined(build.comments.of(node, module), doc.names.get(node.arg, ""))

@@ -8,7 +8,7 @@ _PRAGMA = re.compile(
         (?i:noqa|nosec|nosonar|nosemgrep|noinspection|nopep8|nocov|no\s?cover)\b
       | (type|fmt|yapf|isort|pylint|pyright|mypy|ruff|flake8|pytype|ty|pyrefly|pragma|skipcq
           |autopep8|codespell|cspell|spell-checker|sourcery|vim?|gitleaks)\s?:
-      | pyre-(ignore|fixme|strict|unsafe) | sourcery\ skip | lgtm\s?\[ | SPDX-
+      | kotto:\s*ignore\b | pyre-(ignore|fixme|strict|unsafe) | sourcery\ skip | lgtm\s?\[ | SPDX-
       | -\*- | .*\bcoding[:=]\s*(utf|latin|iso|cp\d|ascii|win|euc|gb|big5|shift|koi|mac)
       | (end)?region\s*$ | %% | ///(\ script)?$ | [-=*~_#─━═]{3}
     )"""

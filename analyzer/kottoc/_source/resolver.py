@@ -268,7 +268,7 @@ class Resolver:
             top in sys.stdlib_module_names and not self.modules.is_own(top)
         ):
             return External(name)
-        elif top == "kotto" and binding.imported.attribute in wellknown.MARKS:
+        elif top == "kotto" and binding.imported.attribute in wellknown.FROM_KOTTO:
             return External("kotto")
         elif self._skip_installed and top != "kotto" and self.modules.is_installed(name):
             module = None
@@ -281,7 +281,7 @@ class Resolver:
         return module
 
     def _exported(self, module: Module, name: str) -> Symbol | None:
-        if name in wellknown.MARKS and module.path.parts[-2:] == ("kotto", "__init__.py"):
+        if name in wellknown.FROM_KOTTO and module.path.parts[-2:] == ("kotto", "__init__.py"):
             return External(f"kotto.{name}")
         return self._bound(module.scope, name, END)
 

@@ -1,0 +1,123 @@
+"""The changes between two briefs, each in one of three classes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias
+
+from kotto._manifest import nodes
+from kotto._manifest.declarations import BUILT_IN_ERRORS, Function
+from kotto._manifest.nodes import Field, Type
+from kotto._render import stubs
+from kotto._render.brief import Brief
+from kotto._render.prompt import outline
+from kottoc._diff.narrowing import Narrowing
+
+Class: TypeAlias = Literal["breaking", "compatible", "wording"]
+CLASSES: tuple[Class, ...] = ("breaking", "compatible", "wording")
+
+
+@dataclass(frozen=True)
+class Change:
+    """It reads as `path`, `what`, `detail`. Only `what` is never the user's text."""
+
+    kind: Class
+    path: str
+    what: str
+    detail: str = ""
+
+
+def between(old: Brief, new: Brief) -> list[Change]:
+    """The gravest come first."""
+    pair = _Pair(old, new)
+    found = [*pair.tools(), *pair.state(), *pair.goal()]
+    before, after = _texts(old), _texts(new)
+    for path, text in after.items():
+        if before.get(path, text) != text:
+            what = "was reworded" if text else "lost its text"
+            found.append(Change("wording", path, what if before[path] else "has new text"))
+    if not found and outline(old) != outline(new):
+        found.append(Change("wording", "", "names, notes or order changed"))
+    return sorted(dict.fromkeys(found), key=lambda change: CLASSES.index(change.kind))
+
+
+@dataclass(frozen=True)
+class _Pair:
+    old: Brief
+    new: Brief
+
+    def tools(self) -> Iterator[Change]:
+        before, after = ({tool.name: tool for tool in b.tools} for b in (self.old, self.new))
+        yield from _presence("tool", before, after)
+        for name in (name for name in after if name in before):
+            yield from self._tool(before[name], after[name])
+
+    def state(self) -> Iterator[Change]:
+        before, after = ({field.key: field for field in b.state} for b in (self.old, self.new))
+        yield from _presence("state", before, after)
+        for key in (key for key in after if key in before):
+            if self._differ(before[key].type, after[key].type):
+                yield Change(
+                    "compatible", key, "has a changed type,", stubs.spelling(after[key].type)
+                )
+
+    def goal(self) -> Iterator[Change]:
+        old, new = self.old.goal, self.new.goal
+        if old.task and new.task:
+            yield from self._written(
+                "", [Field("input", old.task.input)], [Field("input", new.task.input)]
+            )
+            before, after = (
+                dict.fromkeys(g.errors + BUILT_IN_ERRORS) for g in (old.task, new.task)
+            )
+            yield from _presence("error kind", before, after)
+        name = "output" if new.task else "value"
+        yield from self._written("", [Field(name, old.value)], [Field(name, new.value)])
+
+    def _tool(self, old: Function, new: Function) -> Iterator[Change]:
+        yield from self._written(new.name, old.parameters, new.parameters)
+        if old.confirm and not new.confirm:
+            yield Change("breaking", new.name, "no longer needs approval")
+        elif new.confirm and not old.confirm:
+            yield Change("compatible", new.name, "now needs approval")
+        if self._differ(old.returns or nodes.NONE, returns := new.returns or nodes.NONE):
+            yield Change("compatible", new.name, "has a changed result,", stubs.spelling(returns))
+
+    def _written(self, owner: str, old: Sequence[Field], new: Sequence[Field]) -> Iterator[Change]:
+        """For values that are validated: to refuse one that passed before is breaking."""
+        lost = Narrowing(self.old.types, self.new.types).gaps(old, new)
+        for gap in lost:
+            yield Change("breaking", (owner + gap.path).lstrip("."), gap.lost, gap.detail)
+        # Seen from the other side, the gaps are what was gained. A field that came or went is a
+        # gap from both.
+        told = {gap.path for gap in lost if not gap.detail}
+        for gap in Narrowing(self.new.types, self.old.types, defaults=True).gaps(new, old):
+            if gap.detail or gap.path not in told:
+                yield Change("compatible", (owner + gap.path).lstrip("."), gap.gained, gap.detail)
+
+    def _differ(self, old: Type, new: Type) -> bool:
+        """For values that the model only reads: no call can fail by a change to their type."""
+        return any(self._written("", [Field("", old)], [Field("", new)]))
+
+
+def _presence(
+    noun: str, before: Mapping[str, object], after: Mapping[str, object]
+) -> Iterator[Change]:
+    yield from (Change("breaking", k, f"({noun}) was removed") for k in before if k not in after)
+    yield from (Change("compatible", k, f"({noun}) was added") for k in after if k not in before)
+
+
+def _texts(brief: Brief) -> dict[str, object]:
+    """All the prose, by where it stands."""
+    texts: dict[str, object] = {"(instructions)": brief.instructions}
+    texts |= {f"(template.{part})": text for part, text in asdict(brief.template).items()}
+    if task := brief.goal.task:
+        texts |= {"(message)": task.message, "(examples)": task.examples}
+    texts |= {field.key: field.text for field in brief.state}
+    for tool in brief.tools:
+        texts[tool.name] = "\n".join([tool.text, *stubs.outcome_notes(tool)]).strip()
+        texts |= {f"{tool.name}.{field.key}": field.text for field in tool.parameters}
+    for name, definition in brief.types.items():
+        texts[name] = definition.text
+        texts |= {f"{name}.{field.key}": field.text for field in getattr(definition, "fields", ())}
+        texts |= {f"{name}.{each.name}": each.text for each in getattr(definition, "members", ())}
+    return texts

@@ -1,0 +1,71 @@
+"""The things that are compared, and which of the base's goes with which of today's."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from kotto._manifest.declarations import Agent, Manifest
+from kotto._render.brief import Brief, Goal, compose
+from kottoc._diff import changes
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    file: Path
+    """From the repository's root."""
+    kind: Literal["agent", "prompt", "function", "schema"]
+    name: str
+    brief: Brief
+
+
+Pair: TypeAlias = tuple[Unit | None, Unit | None]
+
+
+def of(file: Path, manifest: Manifest) -> Iterator[Unit]:
+    types = {definition.key: definition for definition in manifest.types}
+    for agent in manifest.agents:
+        brief = compose([agent], types, Goal.of(agent))
+        yield Unit(file, "prompt" if agent.task else "agent", agent.name, brief)
+    for tool in manifest.functions:
+        yield Unit(file, "function", tool.name, compose([Agent("", tools=(tool,))], types, Goal()))
+    for schema in manifest.schemas:
+        yield Unit(file, "schema", schema.name, compose([], types, Goal("result", schema.type)))
+
+
+def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
+    """A model sees no file's name and no class's, so a unit is followed through a change of both."""
+    tests: list[Callable[[Unit, Unit], bool]] = [
+        lambda old, new: (old.file, old.name) == (new.file, new.name),
+        lambda old, new: old.name == new.name and not changes.between(old.brief, new.brief),
+        lambda old, new: old.name == new.name and _fits(old, new),
+        lambda old, new: old.name == new.name,
+        lambda old, new: not changes.between(old.brief, new.brief),
+        lambda old, new: _is_alike(old, new) and _fits(old, new),
+        lambda old, new: _is_alike(old, new) and old.kind == "agent",
+    ]
+    pairs: list[Pair] = []
+    before, after = list(before), list(after)
+    for test in tests:
+        for new in list(after):
+            if old := next((u for u in before if u.kind == new.kind and test(u, new)), None):
+                pairs.append((old, new))
+                before.remove(old)
+                after.remove(new)
+    return [*pairs, *((old, None) for old in before), *((None, new) for new in after)]
+
+
+def _fits(old: Unit, new: Unit) -> bool:
+    return all(change.kind != "breaking" for change in changes.between(old.brief, new.brief))
+
+
+def _is_alike(old: Unit, new: Unit) -> bool:
+    """Whether one may be the other renamed: most of its tools or fields are still there."""
+    before, after = _names(old.brief), _names(new.brief)
+    return 2 * len(before & after) > len(before) or (before == after and old.file == new.file)
+
+
+def _names(brief: Brief) -> set[str]:
+    if brief.tools:
+        return {tool.name for tool in brief.tools}
+    return {field.key for each in brief.types.values() for field in getattr(each, "fields", ())}
