@@ -120,6 +120,9 @@ def _maximum(facts: Facts) -> int | None:
 
 def _ceiling(target: Target, stated: int | None) -> int | None:
     most = _maximum(target.facts)
+    if stated and target.provider.access.wire == "codex":
+        log.warning("%s takes no output ceiling, so none is sent.", target.name)
+        return None
     if stated and most and stated > most:
         log.warning("%s writes at most %d tokens, so that is the ceiling.", target.name, most)
         return most
