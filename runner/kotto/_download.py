@@ -1,6 +1,7 @@
 """One GET for an address that cannot be trusted: each hop is checked, and time and size bounded."""
 
 import asyncio
+import codecs
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -87,7 +88,13 @@ async def _get(url: httpx2.URL, max_bytes: int) -> Download | httpx2.URL:
             raise DownloadError(f"the server answered {status.strip()}")
         media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         data = await _body(response, max_bytes)
-        return Download(url, data, media_type, response.encoding or "utf-8")
+        return Download(url, data, media_type, _charset(response))
+
+
+def _charset(response: httpx2.Response) -> str:
+    # Punycode is a codec but no charset, and decoding it takes quadratic time.
+    name = codecs.lookup(response.encoding or "utf-8").name
+    return "utf-8" if name == "punycode" else name
 
 
 async def _body(response: httpx2.Response, max_bytes: int) -> bytes:

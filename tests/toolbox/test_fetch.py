@@ -127,6 +127,7 @@ def test_a_slow_drip_meets_the_time_limit(either, site):
         ("é".encode("latin-1"), "ISO-8859-1"),
         ("é".encode("utf-16"), "utf-16"),
         ("é".encode(), "no-such-charset"),
+        ("é".encode(), "punycode"),
     ],
 )
 def test_charsets(model, site, data, charset):

@@ -107,14 +107,10 @@ def test_a_request_as_a_parameter():
     assert post(app_of(call("echo", request=request))[0]).json() == request
 
 
-@pytest.mark.parametrize(
-    ("charset", "status"), [("latin-1", 200), ("utf-8", 415), ("none", 415), ("zip", 415)]
-)
-def test_the_body_is_text(charset, status):
-    headers = {"content-type": f"text/plain; charset={charset}"}
-    answer = post(app_of(call("repeat"))[0], content=b"caf\xe9", headers=headers)
-    assert answer.status_code == status
-    assert (answer.text == "café") == (status == 200)
+def test_a_body_that_is_not_utf_8_is_refused():
+    answer = post(app_of(call("repeat"))[0], content=b"caf\xe9")
+    assert answer.status_code == 415
+    assert "UTF-8" in answer.text
 
 
 def test_the_body_limit_holds_with_and_without_a_length():

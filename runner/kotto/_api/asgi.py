@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from dataclasses import replace
-from email.message import Message
 from http import HTTPStatus
 from typing import Any, TypeAlias
 from urllib.parse import parse_qsl
@@ -53,11 +52,10 @@ async def read(connection: Event, receive: Receive, max_bytes: int) -> Request |
         if len(data) > max_bytes:
             return too_large
         more = event.get("more_body", False)
-    (label := Message())["content-type"] = headers.get("content-type", "")
     try:
-        body = data.decode(label.get_content_charset("utf-8")).removeprefix("\ufeff")
-    except (LookupError, ValueError):
-        return failure(415, "The body is not text. Send UTF-8, or name its charset.")
+        body = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return failure(415, "The body is not UTF-8 text. Send it as UTF-8.")
     query = parse_qsl(connection["query_string"].decode(errors="replace"), keep_blank_values=True)
     return received(connection["method"], connection["path"], _joined(query), headers, body)
 
