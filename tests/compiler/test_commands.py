@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501
 
+import io
 import json
 import os
 import py_compile
@@ -9,13 +10,16 @@ import signal
 import stat
 import subprocess
 import sys
+from contextlib import redirect_stderr
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 import kottoc
 from kotto._manifest import codec
-from kottoc._cli.main import app
+from kottoc._cli import build
+from kottoc._cli.app import app
 from support.process import SCRIPTS, command, write_files
 
 CUPS = "from dataclasses import dataclass\n@dataclass\nclass Cup:\n    ml: int  # Café size.\n"
@@ -42,7 +46,10 @@ def bar(project):
 
 
 def run(*words):
-    return CliRunner().invoke(app, words, catch_exceptions=False)
+    if words[0] != "build":
+        return CliRunner().invoke(app, words, catch_exceptions=False)
+    with redirect_stderr(io.StringIO()) as said:
+        return SimpleNamespace(exit_code=build.main(words[1:]), stderr=said.getvalue())
 
 
 def manifests(folder):
@@ -71,8 +78,8 @@ def test_an_unchanged_build_loads_no_parser(bar):
     run("build", ".")
     done = command("python", "-X", "importtime", "-m", "kottoc", "build", ".", cwd=bar)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "up to date" in loaded and "typer" in loaded
-    assert not loaded & {"libcst", "griffe", "pydantic", "rich", "kottoc._compile"}
+    assert "up to date" in loaded and "kottoc._build" in loaded
+    assert not loaded & {"libcst", "griffe", "pydantic", "rich", "typer", "kottoc._compile"}
 
 
 def test_check_sees_a_change_in_any_source_and_writes_nothing(bar):
@@ -161,7 +168,7 @@ def test_a_build_killed_while_writing_leaves_the_old_manifest(bar):
 
 def test_builds_at_once_leave_one_whole_manifest(bar):
     builds = [subprocess.Popen([SCRIPTS / "kottoc", "build", "agent.py"]) for _ in range(2)]
-    assert [build.wait() for build in builds] == [0, 0]
+    assert [each.wait() for each in builds] == [0, 0]
     assert codec.loads((bar / "agent.kotto.json").read_bytes()).agents[0].name == "Bar"
     assert sorted(os.listdir(bar)) == ["agent.kotto.json", "agent.py", "cups.py"]
 

@@ -1,5 +1,6 @@
 """`kottoc build`."""
 
+import argparse
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,27 @@ from kottoc._diagnostics import Diagnostic, shown
 _POLL_SECONDS = 0.3
 
 
-def once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path]]:
+def main(words: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "kottoc build",
+        description="Write a manifest for each file, and for each file with marks in a folder.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
+    add("--out-dir", type=Path, metavar="DIR", help="write the manifests here")
+    add("--check", action="store_true", help="write nothing; exit 1 if a manifest is out of date")
+    add("--watch", action="store_true", help="build again after each change")
+    where = "also look for imported modules here; may be repeated"
+    add("--search-path", action="append", type=Path, default=[], metavar="DIR", help=where)
+    given = parser.parse_intermixed_args(words)
+    options = _build.Options(given.out_dir, given.search_path, given.check)
+    if given.watch:
+        _watch(given.paths, options)
+    return _once(given.paths, options)[0]
+
+
+def _once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path]]:
     """The exit status, and the files that it depends on."""
     said: set[Diagnostic] = set()
     outcomes = []
@@ -32,12 +53,12 @@ def once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path]
     return status, {file for outcome in outcomes for file in outcome.files}
 
 
-def watch(paths: Sequence[Path], options: _build.Options) -> NoReturn:
+def _watch(paths: Sequence[Path], options: _build.Options) -> NoReturn:
     files: set[Path] = set()
     while True:
         # Stamps are taken first, so that a change made during a build brings another.
         before = _stamps([*_build.targets(paths), *files])
-        _, files = once(paths, options)
+        _, files = _once(paths, options)
         seen = _stamps([*_build.targets(paths), *files]) | before
         tell("watching for changes; Ctrl-C ends")
         while _stamps([*_build.targets(paths), *seen]) == seen:

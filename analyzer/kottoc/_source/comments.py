@@ -5,6 +5,7 @@ only those that contribute, with function bodies cut out and the depth checked f
 """
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ class Comments:
 
     def _read_around(self, node: ast.AST, module: Module) -> None:
         body = module.tree.body
-        first = last = next(at for at, top in enumerate(body) if end(top) >= start(node))
+        first = last = bisect_left(body, start(node), key=end)
         if body[first] in self._read:
             return
         while first and end(body[first - 1])[0] == body[first].lineno:
