@@ -98,8 +98,8 @@ class Generation:
         self._monitor.started(self._bound.brief, self._turns.model.name)
         await self._show_state()
         self._run.note(*self._job.inputs)
-        roles = (each.role for each in reversed(self._run.messages) if each.role != "system")
-        if next(roles, None) != "user":
+        spoken = (m for m in reversed(self._run.messages) if m.role != "system" and m.kind != "state")
+        if next((message.role for message in spoken), None) != "user":
             self._run.note(Message("user", wording.BEGIN, kind="wording"))
         self._run.note(*self._plan.reminders)
 
@@ -119,7 +119,8 @@ class Generation:
         )
         before, self._shown_state = self._shown_state or [""] * len(lines), lines
         if changed := [new for old, new in zip(before, lines, strict=True) if new != old]:
-            self._run.note(note := Message("system", "\n".join(changed), kind="state"))
+            # State is data, often a stranger's, so it does not speak as the system.
+            self._run.note(note := Message("user", "\n".join(changed), kind="state"))
             self._monitor.told(note)
 
     def _shown(self, value: object) -> str:
