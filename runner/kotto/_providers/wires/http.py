@@ -48,9 +48,10 @@ async def post(
 ) -> None:
     limits = {"timeout": {"connect": _LONGEST_CONNECT}}
     request = httpx2.Request("POST", url, headers=headers, content=body, extensions=limits)
+    transport = _transport(url)  # Before the clock starts, as the first one loads certificates.
     try:
         async with asyncio.timeout(timeout) as deadline:
-            response = await _transport(url).handle_async_request(request)
+            response = await transport.handle_async_request(request)
             try:
                 await _Answer(response, reader, deadline, timeout).read()
             finally:
