@@ -1,7 +1,7 @@
 """Give a language model your Python code: agents, typed generation and typed prompts.
 
 Names are imported on first use, so that marking a function, or starting the compiler, costs
-almost nothing. The stub file beside this one lists them for type checkers.
+almost nothing. Type checkers and the compiler read the imports below instead.
 """
 
 import typing as _typing
@@ -9,10 +9,76 @@ from importlib import import_module as _import_module
 
 from kotto._manifest.version import __version__ as __version__
 
-# The compiler reads this file and not the stub, and these types stand in users' declarations.
 if _typing.TYPE_CHECKING:
+    from kotto import testing as testing
+    from kotto import toolbox as toolbox
+    from kotto._api.actor import Actor as Actor
+    from kotto._api.chat import Chat as Chat
+    from kotto._api.chat import Snapshot as Snapshot
+    from kotto._api.one_shot import agen as agen
+    from kotto._api.one_shot import arun as arun
+    from kotto._api.one_shot import astream as astream
+    from kotto._api.one_shot import gen as gen
+    from kotto._api.one_shot import run as run
+    from kotto._api.one_shot import stream as stream
+    from kotto._api.options import AgentOptions as AgentOptions
+    from kotto._api.prompt import Prompt as Prompt
+    from kotto._api.scopes import configure as configure
+    from kotto._api.scopes import current_config as current_config
+    from kotto._api.scopes import enable as enable
+    from kotto._api.scopes import forget as forget
+    from kotto._api.scopes import fresh as fresh
+    from kotto._api.serving import handler as handler
+    from kotto._api.spending import Spent as Spent
+    from kotto._api.spending import token_budget as token_budget
+    from kotto._api.spending import track as track
     from kotto._api.web import Request as Request
     from kotto._api.web import Response as Response
+    from kotto._config import Config as Config
+    from kotto._conversation.history import History as History
+    from kotto._conversation.messages import Image as Image
+    from kotto._conversation.messages import Message as Message
+    from kotto._conversation.usage import Usage as Usage
+    from kotto._engine.enablements import Instruction as Instruction
+    from kotto._engine.enablements import Mode as Mode
+    from kotto._engine.enablements import Observer as Observer
+    from kotto._engine.enablements import Thought as Thought
+    from kotto._engine.enablements import Turn as Turn
+    from kotto._engine.tool import Tool as Tool
+    from kotto._engine.tool import tools as tools
+    from kotto._errors import ActorClosedError as ActorClosedError
+    from kotto._errors import ApprovalError as ApprovalError
+    from kotto._errors import ArgumentError as ArgumentError
+    from kotto._errors import AuthenticationError as AuthenticationError
+    from kotto._errors import BudgetError as BudgetError
+    from kotto._errors import ContextOverflowError as ContextOverflowError
+    from kotto._errors import FailedTurnsError as FailedTurnsError
+    from kotto._errors import KottoError as KottoError
+    from kotto._errors import MalformedReplyError as MalformedReplyError
+    from kotto._errors import ManifestError as ManifestError
+    from kotto._errors import OutputLimitError as OutputLimitError
+    from kotto._errors import PromptError as PromptError
+    from kotto._errors import ProviderError as ProviderError
+    from kotto._errors import QuotaError as QuotaError
+    from kotto._errors import RateLimitError as RateLimitError
+    from kotto._errors import RefusalError as RefusalError
+    from kotto._errors import ReplayError as ReplayError
+    from kotto._errors import ReplyTooLargeError as ReplyTooLargeError
+    from kotto._errors import RequestError as RequestError
+    from kotto._errors import RequestTimeoutError as RequestTimeoutError
+    from kotto._errors import ScriptError as ScriptError
+    from kotto._errors import ServerError as ServerError
+    from kotto._errors import StepLimitError as StepLimitError
+    from kotto._errors import StreamError as StreamError
+    from kotto._errors import TransportError as TransportError
+    from kotto._errors import UsageError as UsageError
+    from kotto._manifest.declarations import Template as Template
+    from kotto._marks import Use as Use
+    from kotto._marks import schema as schema
+    from kotto._marks import use as use
+    from kotto._signals import Exit as Exit
+    from kotto._signals import Feedback as Feedback
+    from kotto._signals import Interrupt as Interrupt
 
 _HOMES = {
     "_api.actor": ("Actor",),
@@ -64,10 +130,8 @@ _HOMES = {
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
-__all__ = sorted(_HOME_OF)
 
-
-def __getattr__(name: str) -> object:
+def _load(name: str) -> object:
     if name in ("testing", "toolbox"):
         return _import_module(f"kotto.{name}")
     if name not in _HOME_OF:
@@ -76,5 +140,8 @@ def __getattr__(name: str) -> object:
     return value
 
 
-def __dir__() -> list[str]:
-    return __all__
+# Hidden from type checkers, which would otherwise take any name for one of kotto's.
+if not _typing.TYPE_CHECKING:
+    __all__ = sorted(_HOME_OF)
+    __getattr__ = _load
+    __dir__ = __all__.copy

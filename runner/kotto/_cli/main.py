@@ -156,5 +156,5 @@ def main() -> None:
         print(text if headed else f"error: {text}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError | ManifestError | ArgumentError) else 1)
     finally:
-        # The interpreter's last collection would walk every object of the SDK, for nothing.
+        # The interpreter's last collection would walk every imported object, for nothing.
         gc.freeze()

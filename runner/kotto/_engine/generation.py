@@ -98,7 +98,9 @@ class Generation:
         self._monitor.started(self._bound.brief, self._turns.model.name)
         await self._show_state()
         self._run.note(*self._job.inputs)
-        spoken = (m for m in reversed(self._run.messages) if m.role != "system" and m.kind != "state")
+        spoken = (
+            m for m in reversed(self._run.messages) if m.role != "system" and m.kind != "state"
+        )
         if next((message.role for message in spoken), None) != "user":
             self._run.note(Message("user", wording.BEGIN, kind="wording"))
         self._run.note(*self._plan.reminders)

@@ -12,6 +12,7 @@ from operator import eq
 from pathlib import Path
 from typing import Any
 
+from kotto import _atomic
 from kotto._conversation.exchange import ProtocolName, Reply
 from kotto._conversation.history import read_messages, write_message
 from kotto._conversation.usage import Usage
@@ -59,9 +60,7 @@ def write(file: Path, entries: list[Entry]) -> None:
         lines.append(line)
         before = entry.request
     text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
-    draft = file.with_name(f"{file.name}.{os.getpid()}.tmp")
-    draft.write_bytes(text.encode(errors="backslashreplace"))
-    draft.replace(file)
+    _atomic.write(file, text.encode(errors="backslashreplace"))
 
 
 def read(file: Path) -> list[Entry]:

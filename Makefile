@@ -1,0 +1,54 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+EVERYTHING := '.[claude-code,codex,dev,local,testing,tokens]'
+
+.PHONY: demo test lint generated bench constraints
+
+demo: $(VENV)/demo.done
+	$(BIN)/kotto debug examples/extract.py --model local -- \
+		"Hi, I'm Ines. I am 31, I live in Porto, and life is wonderful."
+
+test: lint
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: $(VENV)/all.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict analyzer runner
+	$(BIN)/lint-imports
+
+# Everything in the repository that a program writes.
+generated: $(VENV)/all.done
+	rm -f runner/kotto/toolbox/*.kotto.json
+	$(BIN)/kottoc build runner/kotto/toolbox
+	$(BIN)/pytest --quiet --snapshot-update tests/test_examples.py
+	$(BIN)/python docs/pictures/draw.py
+
+# With BFCL=FOLDER it also measures tokens and accuracy, which takes an hour or more on two cores.
+bench: $(VENV)/all.done
+	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/build.py
+ifdef BFCL
+	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
+	$(BIN)/python benchmarks/accuracy.py --bfcl "$(BFCL)"
+	$(BIN)/python benchmarks/tasks.py
+endif
+
+# Pins the newest versions, in an environment of its own.
+constraints:
+	$(PYTHON) -m venv --clear .venv-pins
+	.venv-pins/bin/python -m pip install --quiet --editable $(EVERYTHING)
+	.venv-pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/demo.done: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[local]'
+	touch $@
+
+$(VENV)/all.done: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) $(EVERYTHING)
+	touch $@
