@@ -207,3 +207,8 @@ def test_every_declaration_has_a_place(compiled):
         ("parameter", "Bar", "pour", "é"): (8, 17),
         ("parameter", "Bar", "pour", "cup"): (8, 25),
     }
+
+
+def test_a_private_method_is_found_under_its_mangled_name(compiled):
+    built = compiled("class Desk:\n @use\n def __act(self): ...")
+    assert (built.tool.name, built.tool.method) == ("__act", "_Desk__act")

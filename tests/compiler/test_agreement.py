@@ -116,8 +116,8 @@ class Writer:
         return Shape(self.define(form.format(target.annotation)), target.value)
 
     def enum(self, depth):
-        base, values = self.random.choice([("StrEnum", ["a", "b", "c"]), ("IntEnum", [1, 2, 3])])
-        name = self.define(f"class NAME({base}):\n A = auto()\n B = auto()")
+        base, values = self.random.choice([("StrEnum", ["a", "b", "c"]), ("IntEnum", [7, 8, 9])])
+        name = self.define(f"class NAME({base}):\n A = {values[0]!r}\n B = auto()")
         return Shape(name, lambda: self.random.choice(values))
 
     def record(self, depth, first=""):

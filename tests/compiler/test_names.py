@@ -26,6 +26,7 @@ LAYOUTS = {
     "checking": ("agent.py", "if TYPE_CHECKING:\n from a import Cup", "'Cup'", {"a.py": CUP}, ["a.py"]),
     "heir of its own name": ("agent.py", "from a import Cup\nclass Cup(Cup): pass", "Cup", {"a.py": CUP}, ["a.py"]),
     "marked again": ("agent.py", "from a import Cup\nCup = schema(Cup)", "Cup", {"a.py": CUP}, ["a.py"]),
+    "made on demand": ("agent.py", "if TYPE_CHECKING: from a import Cup", "'Cup'", {"a/__init__.py": "", "a/__init__.pyi": "from .b import Cup", "a/b.py": CUP}, ["a/__init__.py", "a/__init__.pyi", "a/b.py"]),
     "hides the library": ("agent.py", "from mailbox import Cup", "Cup", {"mailbox.py": CUP}, ["mailbox.py"]),
 }  # fmt: skip
 

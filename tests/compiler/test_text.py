@@ -226,3 +226,14 @@ def test_only_literal_defaults_are_shown(compiled):
     shown = [None, None, None, None, "-1.5", '{"k": [null]}', '"dark"', None]
     assert [field.default for field in tool.parameters] == shown
     assert not any(field.required for field in tool.parameters)
+
+
+def test_text_made_from_constants(compiled):
+    built = compiled("""
+        MOST = 0.5
+        @use
+        def act(a: Annotated[int, f"Up to {MOST:.0%}."], b: Annotated[int, "Or {}.".format(MOST)],
+                c: Annotated[int, f"{unknown()}"], d: pydantic.SecretStr = "tok-1"): ...
+    """)
+    assert texts(built.tool.parameters) == {"a": "Up to 50%.", "b": "Or 0.5.", "c": "", "d": ""}
+    assert built.codes == ["not-static"] and "tok-1" not in built.text

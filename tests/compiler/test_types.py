@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from kotto._manifest.decoder import Invalid
+from kottoc._extract.soundness import MAX_DEPTH
 
 ROAST = "class Roast(Enum):\n LIGHT = 'l'\n DARK = 'd'\n"
 PETS = """
@@ -95,6 +96,24 @@ CASES = {
         "Annotated[A | B, Field(discriminator='t')]",
         *({"t": "d"}, "B(t=<Roast.DARK: 'd'>)", {"t": "x"}),
     ),
+    "recursive and tagged": (
+        """
+        @dataclass
+        class Num:
+            op: Literal["num"]
+        @dataclass
+        class Neg:
+            op: Literal["neg"]
+            of: "Expr"
+        Expr = Annotated[Num | Neg, Field(discriminator="op")]
+        """,
+        *("Expr", {"op": "neg", "of": {"op": "num"}}, "Neg(op='neg', of=Num(op='num'))", {"op": "neg", "of": {}}),
+    ),
+    "dataclass with a lambda": ("@dataclass\nclass A:\n n: Annotated[int, AfterValidator(lambda n: -n)]", "A", {"n": 1}, "A(n=-1)", {}),
+    "prepared decorator": ("frozen = dataclass(frozen=True)\n@frozen\nclass A:\n n: int", "set[A]", [{"n": 1}], "{A(n=1)}", [{}]),
+    "http method": ("import http", "http.HTTPMethod", "GET", "<HTTPMethod.GET>", "get"),
+    "left to pydantic": ("Size = pydantic.ByteSize", "Size", "1KB", "1000", []),
+    "member as a bound": ("class N(Enum):\n A = 3", "Annotated[int, Field(le=N.A.value)]", 3, "3", 4),
     "dataclass": (
         """
         @dataclass
@@ -269,6 +288,7 @@ def test_a_type_is_decoded_and_described(compiled, name):
         ("a: int = Field(..., gt=0)", {}, Invalid),
         ("a: tuple[int, int] = (1, 2)", {}, [(1, 2)]),
         ("a: int, *rest: int, b: int = 2, **more: int", {"a": 1}, [1, 2, (), {}]),
+        ("a: int = None", {"a": None}, [None]),
         ("a", {"a": [1]}, [[1]]),
     ],
 )
@@ -287,6 +307,17 @@ def test_a_wrapper_that_hides_its_function_gets_no_defaults_from_the_manifest(co
         def act(pair: tuple[int, int] = (1, 2)): return pair
     """)
     assert built.call({}) == (1, 2)
+
+
+def test_the_deepest_type_allowed_is_decoded(compiled):
+    chain = [f"@dataclass\nclass C{n}:\n x: C{n - 1}\n" for n in range(1, MAX_DEPTH + 1)]
+    built = compiled(
+        f"@dataclass\nclass C0: ...\n{''.join(chain)}@use\ndef act(x: C{MAX_DEPTH}): return 1"
+    )
+    value = {}
+    for _ in range(MAX_DEPTH + 1):
+        value = {"x": value}
+    assert built.call(value) == 1 and "class C0" in built.text
 
 
 def test_a_number_in_an_enum_is_shown_with_its_name(compiled):

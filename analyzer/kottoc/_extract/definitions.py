@@ -87,7 +87,12 @@ def _class(cls: Binding, key: str, context: Context) -> Definition:
     if enums.is_enum(family):
         return enums.declared(family, key, context)
     if form := records.form_of(family, context):
-        return records.declared(family, form, key, context)
+        own = replace(context, faults=[])
+        record = records.declared(family, form, key, own)
+        if _needs_pydantic(own) and records.is_dataclass(cls, context):
+            return records.declared(family, "model", key, context)
+        context.faults.extend(own.faults)
+        return record
     if not (name := _built_in_base(family)):
         return Alias(key, cls.name, Opaque("object"))
     base = family.external(name)
@@ -124,11 +129,15 @@ def _assigned(binding: Binding, key: str, context: Context) -> Definition:
     return _alias(binding, value, key, context)
 
 
+def _needs_pydantic(context: Context) -> bool:
+    """What has a name can be handed to pydantic as the very object, with its lambdas and all."""
+    return any(fault.code == "unenforceable" for fault in context.faults)
+
+
 def _alias(binding: Binding, value: ast.expr, key: str, context: Context) -> Alias:
     own = replace(context, faults=[])
     alias = Alias(key, binding.name, types.read(value, own), context.build.text(binding))
-    if any(fault.code == "unenforceable" for fault in own.faults):
-        # It has a name, so pydantic can be handed the very object, with its lambdas and all.
+    if _needs_pydantic(own):
         target = types.read(value, replace(context, by_pydantic=True))
         return replace(alias, target=target, path=context.build.path(binding))
     context.faults.extend(own.faults)

@@ -5,7 +5,18 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from kotto._manifest.nodes import ANY, Field, Refined, Type
+from kotto._manifest.nodes import (
+    ANY,
+    NONE,
+    Field,
+    Fixed,
+    Many,
+    Map,
+    Refined,
+    Scalar,
+    Type,
+    children,
+)
 from kottoc._diagnostics import Fault
 from kottoc._extract import enums, known, metadata, types
 from kottoc._extract.context import Context, joined
@@ -17,6 +28,7 @@ _SPECIFIERS = {
     "attrs.field": (),
     "attrs.ib": ("default",),
 }
+_NEVER_NONE = (Scalar, Many, Fixed, Map)
 _EMPTY = {"builtins.list": "[]", "builtins.dict": "{}"}
 
 
@@ -72,6 +84,11 @@ def read(
     node, own_text = without_text(node)
     result = Field(name, node, joined(text, own_text, _described(given)))
     result = _defaulted(result, given) or _defaulted(result, options, supplied=True) or result
+    if result.default == "null" and not context.by_pydantic and isinstance(node, _NEVER_NONE):
+        # `limit: int = None` is the old spelling of an optional.
+        result = replace(result, type=node if node == ANY else types.union([node, NONE]))
+    elif Scalar("SecretStr") in (node, *children(node)) and "default" in given:
+        result = replace(result, default=None)
     return replace(result, alias=_alias({**options, **given}))
 
 

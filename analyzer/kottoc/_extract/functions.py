@@ -51,9 +51,16 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
         joined(returned, doc.returns),
         tuple(doc.raises),
         confirm,
-        method=binding.name if is_method else None,
+        method=_attribute(binding) if is_method else None,
         path=None if is_method else build.path(binding),
     )
+
+
+def _attribute(method: Binding) -> str:
+    """Python prefixes a `__private` name with its class's."""
+    if method.scope.owner and method.name.startswith("__") and not method.name.endswith("__"):
+        return f"_{method.scope.owner.name.lstrip('_')}{method.name}"
+    return method.name
 
 
 def _definition(mark: Mark, context: Context) -> Binding:

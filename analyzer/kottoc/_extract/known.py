@@ -9,13 +9,15 @@ from kotto._manifest.scalars import SCALARS
 INT, FLOAT = Scalar("int"), Scalar("float")
 
 _SIGNS = {"Positive": "gt", "NonNegative": "ge", "Negative": "lt", "NonPositive": "le"}
+_HTTP_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE")
 
 PLAIN: dict[str, Type] = {
     **{f"{known.module}.{name}": Scalar(name) for name, known in SCALARS.items()},
     **dict.fromkeys(("builtins.object", "pydantic.JsonValue", "typing.Hashable"), ANY),
     **dict.fromkeys(("typing.LiteralString", "typing.Text", "typing.AnyStr"), STR),
     "types.NoneType": nodes.NONE,
-    "os.PathLike": Scalar("Path"),
+    **dict.fromkeys(("os.PathLike", "pathlib.PosixPath", "pathlib.WindowsPath"), Scalar("Path")),
+    "http.HTTPMethod": nodes.Choice(_HTTP_METHODS, nodes.ImportPath("http", "HTTPMethod")),
     "pydantic.FiniteFloat": Refined(FLOAT, (("allow_inf_nan", False),)),
     **{
         f"pydantic.{sign}{number.name.title()}": Refined(number, ((bound, 0),))
@@ -25,6 +27,26 @@ PLAIN: dict[str, Type] = {
     **{
         f"pydantic.Strict{name.title()}": Refined(Scalar(name), (("strict", True),))
         for name in ("int", "float", "str", "bool", "bytes")
+    },
+}
+
+# How to show the types that only pydantic can enforce. None stands for the type's own argument.
+LEFT_TO_PYDANTIC: dict[str, Type | None] = {
+    **dict.fromkeys(("pydantic.RootModel", "pydantic.SkipValidation", "pydantic.OnErrorOmit")),
+    **{f"pydantic.UUID{version}": Scalar("UUID") for version in (1, 3, 5, 6, 7, 8)},
+    **{
+        f"pydantic.{name}": Scalar("AnyUrl")
+        for name in (
+            *("AnyWebsocketUrl", "WebsocketUrl", "FtpUrl", "PostgresDsn", "MySQLDsn", "MariaDBDsn"),
+            *("RedisDsn", "MongoDsn", "KafkaDsn", "AmqpDsn", "NatsDsn", "ClickHouseDsn"),
+        )
+    },
+    **{
+        f"pydantic.{name}": STR
+        for name in (
+            *("Json", "ByteSize", "NameEmail", "NewPath", "SecretBytes", "Base64Str"),
+            *("IPvAnyNetwork", "IPvAnyInterface", "PaymentCardNumber"),
+        )
     },
 }
 

@@ -106,19 +106,22 @@ def _applied(base: Type, item: ast.expr, context: Context) -> Type:
         return _validated(base, _VALIDATORS[name], node, inner)
     if _is_remark(node, inner):
         return base
+    if isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "left", None), ast.Constant):
+        return _option(base, "description", node, inner)
     try:
         value = inner.constant(node)
     except Fault:
-        raise unenforceable(item, f"`{last_name(item)}`", context) from None
+        raise unenforceable(item, f"`{last_name(item) or 'this'}`", context) from None
     return _described(base, value) if isinstance(value, str) else base
 
 
 def _is_remark(node: ast.expr, context: Context) -> bool:
     """An object of a plain class that has none of the hooks through which pydantic would ask it."""
     head = node.func if isinstance(node, ast.Call) else node
-    if not isinstance(head, ast.Name | ast.Attribute):
+    try:
+        cls = context.resolver.origin(head, context.scope)
+    except Fault:
         return False
-    cls = context.resolver.origin(head, context.scope)
     if not (isinstance(cls, Binding) and cls.is_class):
         return False
     family = lineage(cls, context.resolver)

@@ -46,9 +46,18 @@ def takes_config(cls: Binding, context: Context) -> bool:
     return form_of(lineage(cls, context.resolver), context) in ("class", "dict")
 
 
+def is_dataclass(cls: Binding, context: Context) -> bool:
+    return _decorator(cls, context)[0] == "dataclasses.dataclass"
+
+
 def _decorator(cls: Binding, context: Context) -> tuple[str, ast.expr | None]:
-    names = ((context.resolver.known(each, cls.scope), each) for each in cls.decorators)
-    return next(((name, node) for name, node in names if name in _DECORATORS), ("", None))
+    context = context.inside(cls.scope)
+    for written in cls.decorators:
+        # It may have been given its options elsewhere, as in `frozen = dataclass(frozen=True)`.
+        node, inner = context.call_of(written, _DECORATORS) or (written, context)
+        if (name := inner.known(node)) in _DECORATORS:
+            return name, node
+    return "", None
 
 
 def _asks_pydantic(family: Lineage, context: Context) -> bool:

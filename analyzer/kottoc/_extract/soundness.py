@@ -16,10 +16,10 @@ MAX_DEPTH = 64
 
 _NUMBERS = {"int", "float", "Decimal"}
 _TIMES = {name for name in SCALARS if re.search("date|time", name, re.IGNORECASE)}
-_UNSIZED = _NUMBERS | _TIMES | {"bool", "UUID", "record"}
+_SIZED = {"list", "tuple", "dict", *(n for n in SCALARS if re.search("(?i)str|bytes|url", n))}
 _FITS = {
     **dict.fromkeys(("gt", "ge", "lt", "le"), _NUMBERS | _TIMES),
-    **dict.fromkeys(("pattern", *nodes.TEXT_BOUNDS), {"str"}),  # noqa: RUF024
+    **dict.fromkeys(("pattern", *nodes.TEXT_BOUNDS), {"str", "EmailStr"}),  # noqa: RUF024
     **dict.fromkeys(("max_digits", "decimal_places"), {"Decimal"}),  # noqa: RUF024
     "multiple_of": _NUMBERS,
     "allow_inf_nan": _NUMBERS,
@@ -95,7 +95,7 @@ def _kinds(node: Type, types: Types) -> set[str]:
 
 
 def _misfit(name: str, value: nodes.Constant, kinds: set[str]) -> Iterator[Flaw]:
-    wrong = kinds & _UNSIZED if name.endswith("_length") else kinds - _FITS.get(name, kinds)
+    wrong = kinds - (_SIZED if name.endswith("_length") else _FITS.get(name, kinds))
     if name in nodes.ORDER_BOUNDS and isinstance(value, str):
         wrong |= kinds & {"int", "float"}
     if wrong:

@@ -5,7 +5,6 @@ context. Whether that is an error depends on what the type is for, which `roots`
 """
 
 import ast
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -102,10 +101,10 @@ def external(name: str, node: ast.expr, arguments: list[ast.expr], context: Cont
         return _exactly(1, node, arguments, context)[0]
     if name in known.ITERATORS and context.by_pydantic:
         return Many(read(arguments[0], context) if arguments else ANY)
-    if name == "pydantic.RootModel":
+    if name in known.LEFT_TO_PYDANTIC:
         if not context.by_pydantic:
-            raise metadata.unenforceable(node, "a root model that has no name", context)
-        return _exactly(1, node, arguments, context)[0]
+            raise metadata.unenforceable(node, f"`{name}`", context)
+        return known.LEFT_TO_PYDANTIC[name] or _exactly(1, node, arguments, context)[0]
     if name == "typing.Self" and context.self_type:
         return context.self_type
     if name == "typing.Optional" and arguments:
@@ -179,7 +178,7 @@ def _literal_parts(node: ast.expr, context: Context) -> Iterator[Type]:
 
 
 def scalar(value: object, node: ast.AST, context: Context) -> nodes.Constant:
-    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+    if isinstance(value, str | None) or (isinstance(value, int | float) and abs(value) < 1e308):
         return value
     message = f"JSON cannot carry this value, which is of type {type(value).__name__}"
     raise context.scope.fault(node, "unsupported-type", message, "use text or a number")

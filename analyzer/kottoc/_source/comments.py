@@ -12,7 +12,7 @@ from typing import Any
 import libcst as cst
 
 from kottoc._source.remarks import spoken
-from kottoc._source.scopes import FUNCTIONS, Module, end, start
+from kottoc._source.scopes import FUNCTIONS, AnyFunction, Module, end, start
 
 MAX_DEPTH = 500
 
@@ -80,7 +80,13 @@ class Comments:
             return [*blocks, _beside(getattr(written.lpar, "whitespace_after", None)), last]
         blocks.append(_beside(written.whitespace_before_params))
         self._parameters(node.args, written)
-        if node.returns and node.returns.lineno > node.lineno:
+        # On a line of its own, a return type has a comment of its own.
+        lines = [node.lineno, *(n.lineno for n in ast.walk(node.args) if isinstance(n, ast.arg))]
+        if (
+            node.returns
+            and node.returns.lineno > max(lines)
+            and ast.unparse(node.returns) != "None"
+        ):
             self._found[node.returns] = [last]
             return blocks
         return [*blocks, last]
@@ -107,21 +113,20 @@ def _outline(module: Module, after: int, statements: Sequence[ast.stmt]) -> str:
     """The statements and the comments above them, with `...` for the body of each function."""
     lines = dict(enumerate(module.lines[after : end(statements[-1])[0]], after + 1))
     for node in _in_ast(statements):
-        if isinstance(node, FUNCTIONS):
-            opener = node.body[0]
-            line = min(n.lineno for n in [opener, *getattr(opener, "decorator_list", ())])
-            indent = module.lines[opener.lineno - 1].encode()[: opener.col_offset].decode()
-            if not indent.strip():
-                lines[line] = f"{indent}..."
-                for number in range(line + 1, end(node)[0] + 1):
-                    del lines[number]
+        if isinstance(node, FUNCTIONS) and (indent := _body_indent(node, module)):
+            line = min(
+                n.lineno for n in [node.body[0], *getattr(node.body[0], "decorator_list", ())]
+            )
+            lines[line] = f"{indent}..."
+            for number in range(line + 1, end(node)[0] + 1):
+                del lines[number]
     return "\n".join(lines.values()) + "\n"
 
 
 def _parsed(text: str, statements: Sequence[ast.stmt], module: Module) -> cst.Module:
     level: list[ast.AST] = list(statements)
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in _outlined_children(node)]
+        level = [child for node in level for child in _outlined_children(node, module)]
         if not level:
             try:
                 return cst.parse_module(text)
@@ -133,9 +138,15 @@ def _parsed(text: str, statements: Sequence[ast.stmt], module: Module) -> cst.Mo
     raise module.scope.fault(level[0], "too-deep", message, "split it into named parts")
 
 
-def _outlined_children(node: ast.AST) -> Iterator[ast.AST]:
-    cut = isinstance(node, FUNCTIONS) and node.body[0].lineno > end(node.returns or node.args)[0]
-    cut = cut and isinstance(node, FUNCTIONS) and node.body[0].lineno > node.lineno
+def _body_indent(function: AnyFunction, module: Module) -> str:
+    """Empty where the body shares a line with the signature, and so cannot be cut out."""
+    line, offset = start(function.body[0])
+    before = module.lines[line - 1].encode()[:offset].decode()
+    return before if before.isspace() else ""
+
+
+def _outlined_children(node: ast.AST, module: Module) -> Iterator[ast.AST]:
+    cut = isinstance(node, FUNCTIONS) and _body_indent(node, module)
     return (n for n in ast.iter_child_nodes(node) if not (cut and isinstance(n, ast.stmt)))
 
 

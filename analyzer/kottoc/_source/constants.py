@@ -12,6 +12,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kottoc._diagnostics import Fault
@@ -130,6 +131,8 @@ class Evaluator:
                 return value
             case ast.Name(name) if name in self._given:
                 return self._given[name]
+            case ast.Attribute(ast.Attribute() as member, "value"):
+                return self._named(member)
             case ast.Name() | ast.Attribute():
                 return self._named(node)
             case ast.Tuple(items):
@@ -140,8 +143,11 @@ class Evaluator:
                 return dict(zip(self._items(filter(None, keys)), self._items(values), strict=True))
             case ast.JoinedStr(parts):
                 return "".join(self._items(parts))
-            case ast.FormattedValue(value, -1, None):
-                return str(self.value(value))
+            case ast.FormattedValue(value, conversion, spec):
+                field = "!" + chr(conversion) if conversion > 0 else ""
+                return _formatted(
+                    f"{{{field}:{self.value(spec) if spec else ''}}}", self.value(value)
+                )
             case ast.UnaryOp(op, operand):
                 return _OPERATORS[type(op)](self.value(operand))
             case ast.BinOp(left, op, right):
@@ -201,6 +207,8 @@ class Evaluator:
         ):
             text = self.value(node.func.value)
             function = getattr(text, node.func.attr) if isinstance(text, str) else None
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "format":
+            function = partial(_formatted, self.value(node.func.value))
         if not function:
             raise self._unknown(node)
         named = {each.arg or "**": self.value(each.value) for each in node.keywords}
@@ -225,6 +233,13 @@ def _size(value: object) -> int:
     if isinstance(value, int):
         return value.bit_length() * 10
     return len(value) if isinstance(value, str | bytes | list | tuple) else 0
+
+
+def _formatted(template: str, /, *values: object, **named: object) -> str:
+    """`str.format`, less what would read attributes or pad without end."""
+    if re.search(r"\{[^{}:]*[.\[]|\{[^{}]*(\d{4}|:[^{}]*\{)", template):
+        raise ValueError(template)
+    return template.format(*values, **named)
 
 
 def _applied(op: ast.AST, left: Any, right: Any) -> Any:

@@ -113,6 +113,12 @@ class Modules:
         files += [f / name / "__init__.py" for f in folders if os.path.isdir(f / name)]
         return self._load(files[0], package.name and f"{package.name}.{name}") if files else None
 
+    def stub(self, module: Module) -> Module | None:
+        path = module.path.with_suffix(".pyi")
+        return (
+            self._load(path, module.name) if path != module.path and _files.is_file(path) else None
+        )
+
     def _descend(self, module: Module, names: Sequence[str]) -> Module | None:
         for name in names:
             if (inner := self.submodule(module, name)) is None:

@@ -283,7 +283,11 @@ class Resolver:
     def _exported(self, module: Module, name: str) -> Symbol | None:
         if name in wellknown.FROM_KOTTO and module.path.parts[-2:] == ("kotto", "__init__.py"):
             return External(f"kotto.{name}")
-        return self._bound(module.scope, name, END)
+        if found := self._bound(module.scope, name, END):
+            return found
+        # A module that makes its names on demand lists them in a stub.
+        stub = self.modules.stub(module)
+        return self._bound(stub.scope, name, END) if stub else None
 
     def _in_star(self, module: Module | External, name: str) -> bool:
         if isinstance(module, External):

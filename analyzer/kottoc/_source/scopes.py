@@ -122,7 +122,7 @@ class Scope:
             for node in ast.walk(self.node.args):
                 if isinstance(node, ast.arg):
                     self.add(Binding(self, node.arg, node))
-        self._block(getattr(self.node, "body", []), ())
+        self._bind(getattr(self.node, "body", []))
 
     def add(self, binding: Binding) -> None:
         self.bindings.append(binding)
@@ -131,15 +131,19 @@ class Scope:
     def fault(self, node: ast.AST, code: str, message: str, remedy: str) -> Fault:
         return Fault(self.module.place(node), code, message, remedy)
 
-    def _block(self, body: Sequence[ast.stmt], guards: tuple[Guard, ...]) -> None:
-        for node, following in zip(body, [*body[1:], None], strict=False):
+    def _bind(self, body: Sequence[ast.stmt]) -> None:
+        # Not by recursion: each `elif` is one level deeper.
+        stack = _steps(body, ())[::-1]
+        while stack:
+            node, following, guards = stack.pop()
             for binding in self._bound(node):
                 binding.guards = guards
                 described = node if isinstance(node, (ast.ClassDef, *FUNCTIONS)) else None
                 binding.docstring = _string(described.body[0] if described else following)
                 self.add(binding)
-            for block, guard in _branches(node):
-                self._block(block, guards + guard)
+            stack += [s for block, more in _branches(node) for s in _steps(block, guards + more)][
+                ::-1
+            ]
 
     def _bound(self, node: ast.stmt) -> Iterator[Binding]:
         match node:
@@ -179,6 +183,12 @@ class Scope:
             for at, part in enumerate(target.elts):
                 paired = len(values) == len(target.elts)
                 yield from self._assigned(node, part, values[at] if paired else None)
+
+
+def _steps(
+    body: Sequence[ast.stmt], guards: tuple[Guard, ...]
+) -> list[tuple[ast.stmt, ast.stmt | None, tuple[Guard, ...]]]:
+    return [(node, after, guards) for node, after in zip(body, [*body[1:], None], strict=False)]
 
 
 def _branches(node: ast.stmt) -> Iterator[tuple[list[ast.stmt], tuple[Guard, ...]]]:

@@ -33,6 +33,12 @@ _CONTAINERS: dict[str, Any] = {
     "dict": dict,
     "OrderedDict": collections.OrderedDict,
 }
+# A check of the shape must not depend on the machine, its packages or the day.
+_SHAPES = {
+    **dict.fromkeys(("EmailStr", "FilePath", "DirectoryPath", "ZoneInfo"), "str"),
+    **dict.fromkeys(("PastDate", "FutureDate"), "date"),
+    **dict.fromkeys(("PastDatetime", "FutureDatetime"), "datetime"),
+}
 _VALIDATORS: dict[str, Callable[[Any], object]] = {
     "before": pydantic.BeforeValidator,
     "after": pydantic.AfterValidator,
@@ -139,6 +145,8 @@ class _Expressions:
         match node:
             case nodes.Scalar("None"):
                 return type(None)
+            case nodes.Scalar(name) if name in _SHAPES and not self._resolve:
+                return self.of(nodes.Scalar(_SHAPES[name]))
             case nodes.Scalar(name):
                 return getattr(importlib.import_module(SCALARS[name].module), name)
             case nodes.Choice(values, enum) if enum and self._resolve:
@@ -158,6 +166,8 @@ class _Expressions:
             case nodes.OneOf(options, tag):
                 union = _subscript(Union, *map(self.of, options))
                 return _annotated(union, pydantic.Field(discriminator=tag)) if tag else union
+            case nodes.Refined(nodes.Refined(validators=(_, *_)) as base) if not self._resolve:
+                return self.of(base)  # The bounds are on what a validator returns.
             case nodes.Refined():
                 return _annotated(self.of(node.base), *self._bounds(node), *self._validators(node))
             case nodes.Named():
