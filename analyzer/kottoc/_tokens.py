@@ -41,7 +41,7 @@ def available() -> bool:
 def _encoding() -> Any:
     if not available():
         raise Refusal(MISSING)
-    import bpe_openai
+    import bpe_openai  # type: ignore[import-untyped]
 
     return bpe_openai.get_encoding(TOKENIZER)
 

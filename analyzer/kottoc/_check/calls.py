@@ -163,7 +163,7 @@ def _calls(scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
         elif names := _own_names(node):
             around = Scope(scope.module, None, around)
             for name in names:
-                around.add(Binding(around, name, ast.Pass()))
+                around.add(Binding(around, name, node))
         stack += [(child, around) for child in children]
 
 

@@ -1,6 +1,6 @@
 """The secrets in what a file would send, each placed where the source spells it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +16,14 @@ _REMEDY = "take it out and read it in the tool's body, which is never sent; repl
 def findings(subject: Subject) -> Iterator[Finding]:
     for what, owner, node in _parts(subject):
         for secret in dict.fromkeys(_secrets.in_node(node)):
-            message = (
-                f"{what} holds what looks like {secret.kind}, and it would be sent to the model:"
-                f" {_secrets.masked(secret.text, [secret])[:12].split()[0]}"
-            )
-            yield Finding(_spelled(secret, owner, subject), "secret", message, _REMEDY, owner)
+            yield finding(what, secret, owner, subject.compilation.files)
+
+
+def finding(
+    what: str, secret: _secrets.Secret, owner: Place, files: Sequence[Path] = ()
+) -> Finding:
+    message = f"{what} would send the model what looks like {secret.kind}"
+    return Finding(_spelled(secret, owner, files), "secret", message, _REMEDY, owner)
 
 
 def _parts(subject: Subject) -> Iterator[tuple[str, Place, object]]:
@@ -49,10 +52,10 @@ def _parts(subject: Subject) -> Iterator[tuple[str, Place, object]]:
             yield f"`{definition.name}.{part.name}`", subject.place("field", key, part.name), part
 
 
-def _spelled(secret: _secrets.Secret, owner: Place, subject: Subject) -> Place:
+def _spelled(secret: _secrets.Secret, owner: Place, files: Sequence[Path]) -> Place:
     """The nearest line that has it. One that the source joins from pieces stays with its owner."""
     start = secret.text.split()[0]
-    for path in dict.fromkeys([owner.path, *subject.compilation.files]):
+    for path in dict.fromkeys([owner.path, *files]):
         places = [
             Place(path, number, line.index(start) + 1, line)
             for number, line in enumerate(_lines(path), 1)

@@ -6,6 +6,7 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from kottoc import _files
@@ -44,7 +45,7 @@ def _comments(path: Path, text: str) -> Iterator[Silence]:
     """
     tokens = list(tokenize.generate_tokens(io.StringIO(text).readline))
     first = 0
-    for token, following in zip(tokens, tokens[1:], strict=False):
+    for token, following in pairwise(tokens):
         line, column = token.start
         if token.type == tokenize.NEWLINE:
             first = 0

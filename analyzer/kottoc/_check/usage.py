@@ -1,10 +1,11 @@
-"""The rules about calls into kotto: the types that they ask for, and the tools that they join."""
+"""The rules about calls into kotto: the types, tools and texts that they are given."""
 
 import ast
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from kottoc import _files
+from kottoc import _files, _secrets
+from kottoc._check import leaks
 from kottoc._check.calls import GENERATING, RUNNING, Call, Calls
 from kottoc._check.marked import MarkedElsewhere, unmarked
 from kottoc._check.rules import Finding
@@ -14,6 +15,7 @@ from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, keywords
 
 _ASKING = (*GENERATING, "Thought", "Thought.opening", "Thought.closing")
+_SENDING = (*GENERATING, *RUNNING, "Instruction")
 # The positional arguments that are enabled.
 _ENABLING = {
     **dict.fromkeys(("Chat", "enable"), slice(None)),
@@ -39,6 +41,18 @@ def findings(
                     module.place(call.node),
                 )
         yield from _clashes(call, calls, compiled)
+        yield from _leaks(call) if call.name in _SENDING else ()
+
+
+def _leaks(call: Call) -> Iterator[Finding]:
+    """Text that is written out in the call is sent as surely as a docstring is."""
+    place = call.scope.module.place
+    for node in filter(
+        None, [*call.node.args, *map(keywords(call.node).get, ("text", "reminder"))]
+    ):
+        for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
+            for secret in _secrets.in_node(part.value) if isinstance(part, ast.Constant) else ():
+                yield leaks.finding(f"this call of `{call.name}`", secret, place(call.node))
 
 
 def _how_to_mark(binding: Binding) -> str:

@@ -119,5 +119,5 @@ def _texts(brief: Brief) -> dict[str, object]:
     for name, definition in brief.types.items():
         texts[name] = definition.text
         texts |= {f"{name}.{field.key}": field.text for field in getattr(definition, "fields", ())}
-        texts |= {f"{name}.{each.name}": each.text for each in getattr(definition, "members", ())}
+        texts |= {f"{name}.{each.value}": each.text for each in getattr(definition, "members", ())}
     return texts

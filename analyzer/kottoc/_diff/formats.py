@@ -26,7 +26,7 @@ def text(review: Review) -> str:
         lines = [f"{entry.file}: {entry.kind} {entry.name}"]
         lines += [f"  {each.kind:10}  {_sentence(each, str)}" for each in entry.changes]
         lines += [f"  {'tokens':10}  {_token_change(entry.tokens)}"] if entry.tokens else []
-        patch = [f"    {line}".rstrip() for line in entry.patch.splitlines()]
+        patch = [f"    {line}".rstrip() for line in entry.patch.split("\n") if line]
         blocks.append("\n".join([*lines, *([""] if patch else []), *patch]))
     return "\n\n".join([*blocks, "\n".join([*_notes(review, str), _summary(review, str)])])
 

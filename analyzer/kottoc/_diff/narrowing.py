@@ -3,27 +3,31 @@
 Where it cannot be shown that every value still fits, as with two patterns, there is a gap.
 """
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kotto._manifest import nodes
 from kotto._manifest.decoder import Decoder, Invalid
 from kotto._manifest.link import Types, choices
 from kotto._manifest.nodes import Field, Type
 from kotto._manifest.scalars import SCALARS
-from kottoc._diff import bounds
+from kotto._render.stubs import spelling
+from kottoc._diff.bounds import Bound, implied
 
 # Shared types multiply the paths to one gap.
 _MAX_GAPS = 50
 
-_WIDER = {
-    "int": ("float", "Decimal"),
-    "float": ("Decimal",),
-    "PastDate": ("date",),
-    "FutureDate": ("date",),
-    "AwareDatetime": ("datetime",),
-    "HttpUrl": ("AnyHttpUrl", "AnyUrl"),
-    "AnyHttpUrl": ("AnyUrl",),
+_ANY_TEXT = ("str", "bytes", "Path", "PurePath", "PurePosixPath", "SecretStr")
+_NARROWER = {
+    "float": ("int",),
+    "Decimal": ("int", "float"),
+    "date": ("PastDate", "FutureDate"),
+    "datetime": ("AwareDatetime", "NaiveDatetime", "PastDatetime", "FutureDatetime"),
+    "UUID": ("UUID4",),
+    "IPvAnyAddress": ("IPv4Address", "IPv6Address"),
+    "AnyUrl": ("AnyHttpUrl", "HttpUrl", "FileUrl"),
+    "AnyHttpUrl": ("HttpUrl",),
 }
 _NULL = nodes.Choice((None,))
 _KINDS = {str: ("str",), bool: ("bool",), int: ("int", "float"), float: ("float",)}
@@ -45,7 +49,7 @@ class _Option:
     """One alternative of a type. A choice holds one value."""
 
     base: Type
-    bounds: tuple[bounds.Bound, ...] = ()
+    bounds: tuple[Bound, ...] = ()
     validators: tuple[nodes.Validator, ...] = ()
 
 
@@ -147,14 +151,13 @@ def _options(node: Type, types: Types) -> Iterator[_Option]:
         case nodes.Scalar("None"):
             yield _Option(_NULL)
         case _:
-            values = [nodes.Choice((value,)) for value in choices(node, types)]
+            values: list[Type] = [nodes.Choice((value,)) for value in choices(node, types)]
             yield from map(_Option, values or [node])
 
 
 def _is_within(old: str, new: str) -> bool:
-    schemas = SCALARS[old].schema, SCALARS[new].schema
-    is_any_text = schemas[0].get("type") == "string" and schemas[1] == {"type": "string"}
-    return is_any_text or new in _WIDER.get(old, ())
+    is_text = SCALARS[old].schema.get("type") == "string"
+    return (is_text and new in _ANY_TEXT) or old in _NARROWER.get(new, ())
 
 
 def _bounds(old: _Option, new: _Option) -> Iterator[Gap]:
@@ -166,7 +169,7 @@ def _bounds(old: _Option, new: _Option) -> Iterator[Gap]:
     if _measured(old) != _measured(new):
         known = ()
     for name, value in new.bounds:
-        if not bounds.implied((name, value), known, whole=old.base == nodes.Scalar("int")):
+        if not implied((name, value), known, whole=old.base == nodes.Scalar("int")):
             yield Gap("", "now needs", "no longer needs", f"{name}={value!r}")
 
 

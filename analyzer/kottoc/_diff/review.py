@@ -123,6 +123,7 @@ def _entry(old: Unit | None, new: Unit | None) -> Entry | None:
     before, after = (outline(each.brief).splitlines() if each else [] for each in (old, new))
     lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
     patch = "\n".join("@@" if line.startswith("@@") else line for line in lines[1:])
+    patch = patch.removeprefix(" \n").removesuffix("\n ")
     return Entry(
         unit.file.as_posix(),
         unit.kind,

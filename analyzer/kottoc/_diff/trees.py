@@ -8,7 +8,7 @@ from kotto._manifest import layout
 from kottoc import _build, _files
 from kottoc._compile import Compilation, compile_file
 from kottoc._diagnostics import Diagnostic
-from kottoc._diff import units
+from kottoc._diff.units import Unit, units_of
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Tree:
 
     root: Path
     search_path: Sequence[Path]
-    units: list[units.Unit] = field(default_factory=list)
+    units: list[Unit] = field(default_factory=list)
     faults: dict[Path, list[Diagnostic]] = field(default_factory=dict)
     read: set[Path] = field(default_factory=set)
     """Every file that a compilation read, as an absolute path."""
@@ -32,7 +32,7 @@ class Tree:
             compilation = self._compile(self.root / file)
             self.read.update(compilation.files)
             if compilation.manifest:
-                self.units += units.of(file, compilation.manifest)
+                self.units += units_of(file, compilation.manifest)
             elif named or _build.concerns_kotto(self.root / file, compilation):
                 self.faults[file] = [d for d in compilation.diagnostics if d.severity == "error"]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -18,11 +19,18 @@ class Unit:
     name: str
     brief: Brief
 
+    @cached_property
+    def names(self) -> set[str]:
+        """Those of its tools, or else of its state and its types' fields."""
+        records = (getattr(each, "fields", ()) for each in self.brief.types.values())
+        fields = {field.key for fields in (self.brief.state, *records) for field in fields}
+        return {tool.name for tool in self.brief.tools} or fields
+
 
 Pair: TypeAlias = tuple[Unit | None, Unit | None]
 
 
-def of(file: Path, manifest: Manifest) -> Iterator[Unit]:
+def units_of(file: Path, manifest: Manifest) -> Iterator[Unit]:
     types = {definition.key: definition for definition in manifest.types}
     for agent in manifest.agents:
         brief = compose([agent], types, Goal.of(agent))
@@ -34,13 +42,13 @@ def of(file: Path, manifest: Manifest) -> Iterator[Unit]:
 
 
 def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
-    """A model sees no file's name and no class's, so a unit is followed through a change of both."""
+    """A model sees no file's name and no class's, so a unit is followed when either changes."""
     tests: list[Callable[[Unit, Unit], bool]] = [
         lambda old, new: (old.file, old.name) == (new.file, new.name),
         lambda old, new: old.name == new.name and not changes.between(old.brief, new.brief),
         lambda old, new: old.name == new.name and _fits(old, new),
         lambda old, new: old.name == new.name,
-        lambda old, new: not changes.between(old.brief, new.brief),
+        lambda old, new: old.names == new.names and not changes.between(old.brief, new.brief),
         lambda old, new: _is_alike(old, new) and _fits(old, new),
         lambda old, new: _is_alike(old, new) and old.kind == "agent",
     ]
@@ -61,11 +69,5 @@ def _fits(old: Unit, new: Unit) -> bool:
 
 def _is_alike(old: Unit, new: Unit) -> bool:
     """Whether one may be the other renamed: most of its tools or fields are still there."""
-    before, after = _names(old.brief), _names(new.brief)
+    before, after = old.names, new.names
     return 2 * len(before & after) > len(before) or (before == after and old.file == new.file)
-
-
-def _names(brief: Brief) -> set[str]:
-    if brief.tools:
-        return {tool.name for tool in brief.tools}
-    return {field.key for each in brief.types.values() for field in getattr(each, "fields", ())}
