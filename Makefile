@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EVERYTHING := '.[claude-code,codex,dev,local,testing,tokens]'
 
-.PHONY: demo test lint generated bench constraints
+.PHONY: demo test lint generated pictures bench constraints
 
 demo: $(VENV)/demo.done
 	$(BIN)/kotto debug examples/extract.py --model local -- \
@@ -19,11 +19,12 @@ lint: $(VENV)/all.done
 	$(BIN)/mypy --strict analyzer runner
 	$(BIN)/lint-imports
 
-# Everything in the repository that a program writes.
 generated: $(VENV)/all.done
 	rm -f runner/kotto/toolbox/*.kotto.json
 	$(BIN)/kottoc build runner/kotto/toolbox
 	$(BIN)/pytest --quiet --snapshot-update tests/test_examples.py
+
+pictures: $(VENV)/all.done
 	$(BIN)/python docs/pictures/draw.py
 
 # With BFCL=FOLDER it also measures tokens and accuracy, which takes an hour or more on two cores.

@@ -76,6 +76,15 @@ def test_inputs_are_text_json_and_images(script):
     assert message.images == (image,)
 
 
+@pytest.mark.parametrize(
+    ("data", "kind"),
+    [(b"\x89PNG", "png"), (b"\xff\xd8\xff\xe0", "jpeg"), (b"GIF89a", "gif"), (b"RIFF\x10", "webp")],
+)
+def test_an_images_type_comes_from_its_bytes(tmp_path, data, kind):
+    (tmp_path / "misnamed.png").write_bytes(data)
+    assert kotto.Image.from_file(tmp_path / "misnamed.png").media_type == f"image/{kind}"
+
+
 def test_a_bad_answer_is_repaired(script, do):
     model = script("four", {"text": 4}, Answer("four", 1))
     assert do(kotto, "gen", Answer, "Sum?") == Answer("four", 1)

@@ -32,6 +32,10 @@ class Count(Prompt[str, int]):
     """Count the words in: {{input}}"""
 
 
+class Rhyme(Prompt[str, str]):
+    """Rhyme with {{input}}."""
+
+
 class Terse(Count):
     template = Template(
         preamble="Use calls.",
@@ -132,6 +136,17 @@ def test_a_handler_for_no_kind_is_refused(script):
     script()
     with pytest.raises(kotto.UsageError, match="'no such topic'"):
         Explain().run(Query("tea"), on_error={"no topic": print})
+
+
+def test_plain_text_is_an_answer_where_text_is_wanted(script):
+    script("moon")
+    assert Rhyme().run("spoon") == "moon"
+
+
+def test_a_prompt_is_not_run_as_an_agent(script):
+    script()
+    with pytest.raises(kotto.UsageError, match=r"Rhyme\(\).run"):
+        kotto.run(Rhyme(), "spoon")
 
 
 def test_a_chat_shows_the_messages(script, do):

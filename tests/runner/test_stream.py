@@ -72,6 +72,13 @@ def test_with_tools_the_pieces_are_still_just_the_answer(script, do, protocol):
     assert "".join(do(kotto, "stream", str, using=[look_up])) == LONG
 
 
+def test_with_tools_text_streams_through_result(script, do):
+    model = script(call("look_up", topic="x"), call("result", value=LONG))
+    pieces = do(kotto, "stream", str, using=[look_up])
+    assert (len(pieces) > 3, "".join(pieces)) == (True, LONG)
+    assert model.requests[0].must_call
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),

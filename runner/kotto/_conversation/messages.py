@@ -1,13 +1,13 @@
 """Messages, in one form for every provider and protocol."""
 
 import base64
-import mimetypes
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
 
-from kotto._errors import UsageError
+# How the formats that providers take begin, in base64. They refuse a picture under the wrong type.
+_SIGNATURES = {"/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
 
 
 @dataclass(frozen=True)
@@ -19,21 +19,17 @@ class Image:
     media_type: str = "image/png"
 
     @classmethod
-    def from_base64(cls, data: str, media_type: str = "image/png") -> Self:
-        return cls(data, media_type)
+    def from_base64(cls, data: str, media_type: str | None = None) -> Self:
+        told = (kind for start, kind in _SIGNATURES.items() if data.startswith(start))
+        return cls(data, media_type or next(told, "image/png"))
 
     @classmethod
-    def from_bytes(cls, data: bytes, media_type: str = "image/png") -> Self:
-        return cls(base64.b64encode(data).decode(), media_type)
+    def from_bytes(cls, data: bytes, media_type: str | None = None) -> Self:
+        return cls.from_base64(base64.b64encode(data).decode(), media_type)
 
     @classmethod
     def from_file(cls, path: str | PathLike[str]) -> Self:
-        media_type = mimetypes.guess_type(path)[0] or ""
-        if not media_type.startswith("image/"):
-            raise UsageError(
-                f"{path} is not named like a picture. Use Image.from_bytes(data, media_type)."
-            )
-        return cls.from_bytes(Path(path).read_bytes(), media_type)
+        return cls.from_bytes(Path(path).read_bytes())
 
 
 @dataclass(frozen=True)

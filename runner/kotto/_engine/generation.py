@@ -147,7 +147,8 @@ class Generation:
 
     async def _take_text(self, text: str) -> None:
         try:
-            if self._goal.ending == "text" and text.strip():
+            has_thoughts = self._goal.opening or self._goal.closing
+            if self._goal.value == nodes.STR and text.strip() and not has_thoughts:
                 raise _Answer(text)
             correction = wording.no_call(
                 self._goal.ending, stubs=self._turns.requests.calls_in_text

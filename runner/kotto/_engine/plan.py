@@ -81,10 +81,12 @@ async def plan(job: Job, caller: Caller) -> Plan:
     scope, reader = caller.scope, Reader()
     shaping = Instruction | Thought | Mode | Observer
     parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, shaping)]
+    for name in (part.agent.name for part in parts if part.agent.task and not job.task):
+        raise UsageError(f"`{name}` is a typed prompt. Run it as `{name}().run(input)`.")
     thoughts = scope.every(Thought)
     named = _thought_fields(thoughts, reader)
     goal = replace(
-        _goal(job, reader, has_thoughts=bool(thoughts)),
+        _goal(job, reader, needs_result=bool(thoughts or (parts and job.streamed))),
         opening=tuple(each for (position, _), each in named.items() if position == "opening"),
         closing=tuple(each for (position, _), each in named.items() if position == "closing"),
     )
@@ -106,13 +108,13 @@ async def plan(job: Job, caller: Caller) -> Plan:
     )
 
 
-def _goal(job: Job, reader: Reader, *, has_thoughts: bool) -> Goal:
+def _goal(job: Job, reader: Reader, *, needs_result: bool) -> Goal:
     if job.task:
         return Goal("prompt", job.task.output, task=job.task)
     value = reader.read(job.wanted)
     if value == nodes.STR:
-        # Plain text has no place for a thought.
-        return Goal("result" if has_thoughts else "text", value)
+        # Plain text has no place for a thought, and until it ends it may be a remark before a call.
+        return Goal("result" if needs_result else "text", value)
     return Goal(job.ending, nodes.Many(value) if job.streamed else value)
 
 
