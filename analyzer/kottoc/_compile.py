@@ -40,7 +40,7 @@ class Compilation:
 def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
     """`file` is absolute. A fault in the source is reported in the result, never raised."""
     try:
-        if file.suffix != ".py" and file.is_file():
+        if file.suffix.lower() != ".py" and file.is_file():
             raise Fault(Place(file), "unreadable-file", "this is not a .py file", "name a module")
         modules = Modules(file, search_path)
     except Fault as fault:

@@ -62,7 +62,7 @@ def _extension(root: Path, folder: Path) -> type:
             ours = not test_location.is_item_parametrized or path.name.startswith(name)
             return ours and str(path.parent) == cls.dirname(test_location=test_location)
 
-        def discover_snapshots(self, *, test_location: Any, **_: Any) -> Any:  # type: ignore[override]
+        def discover_snapshots(self, *, test_location: Any, **_: Any) -> Any:
             """This module's files, and those of test modules that are gone. No other is touched."""
             own, found = Path(self.dirname(test_location=test_location)), SnapshotCollections()
             for path in folder.rglob("*.txt"):

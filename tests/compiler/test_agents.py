@@ -212,3 +212,9 @@ def test_every_declaration_has_a_place(compiled):
 def test_a_private_method_is_found_under_its_mangled_name(compiled):
     built = compiled("class Desk:\n @use\n def __act(self): ...")
     assert (built.tool.name, built.tool.method) == ("__act", "_Desk__act")
+
+
+def test_a_number_written_as_text_is_shown_as_a_number(compiled):
+    loose = {"input": {"team": {"name": "7"}, "year": "2031"}, "output": 3.0}
+    [example] = prompt(compiled, json.dumps([loose])).manifest.agents[0].task.examples
+    assert example == Example('{"team": {"name": "7"}, "year": 2031}', "3")

@@ -227,3 +227,9 @@ def test_intended_differences(
     assert built.schema_accepts({"x": value}) == by_schema
     assert (built.call({"x": value}) is not Invalid) == by_decoder
     assert (outcome(theirs.validate_json, value) is not Invalid) == by_pydantic
+
+
+def test_of_two_records_that_fit_the_first_is_taken(compiled):
+    source = "@dataclass\nclass A:\n n: int\nclass B(te.TypedDict):\n n: int\n"
+    built = compiled(source + "@use\ndef act(x: A | B): return x")
+    assert repr(built.call({"x": {"n": 1}})) == "A(n=1)"

@@ -137,7 +137,7 @@ STYLES = {
         "KeyError\n    If out.\n"
     ),
     "sphinx": (
-        "Brew.\n:param dict[str, int] size: How\n    big.\n:type size: int\n"
+        "Brew.\n:param dict[str, int] size: How\n\n    big.\n:type size: int\n"
         ":param hot: Note: scalding.\n:returns: The cup.\n:rtype: str\n:raises KeyError: If out."
     ),
     "epytext": (

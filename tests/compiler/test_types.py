@@ -54,7 +54,7 @@ CASES = {
     "nested literal": ("A = Literal['a']", "Literal[A, 'b', -1, None]", -1, "-1", "c"),
     "literal of a constant": ("NAMES = ('a', 'b')", "Literal[*NAMES]", "b", "'b'", "c"),
     "literal member": (ROAST, "Literal[Roast.DARK]", "d", "<Roast.DARK: 'd'>", "l"),
-    "auto": ("class N(Enum):\n A = 5\n B = auto()", "N", 6, "<N.B: 6>", 2),
+    "auto": ("class N(Enum):\n A = enum.member(5)\n B = auto()", "N", 6, "<N.B: 6>", 2),
     "auto as text": ("class N(str, Enum):\n A = auto()\n B = auto()", "N", "2", "<N.B: '2'>", "B"),
     "flag": ("class N(Flag):\n A = auto()\n B = auto()\n C = A | B", "N", 3, "<N.C: 3>", 8),
     "own auto": (

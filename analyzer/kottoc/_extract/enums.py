@@ -98,6 +98,8 @@ def _values(family: Lineage, context: Context) -> dict[Binding, Constant]:
             raise types.made_at_run_time(binding.node.value, context)
         if node is None or context.known(node) in ("enum.nonmember", "builtins.property"):
             continue
+        if isinstance(node, ast.Call) and context.known(node) == "enum.member" and node.args:
+            node = node.args[0]
         if context.known(node) == "enum.auto":
             value = _automatic(binding, list(values.values()), family, context)
         else:

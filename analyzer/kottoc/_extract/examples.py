@@ -73,6 +73,7 @@ def _place(path: Path, text: str, at: int) -> Place:
 
 
 def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tuple[str, str]]:
+    """What is wrong with an example. What is only loosely written is put right in place."""
     if not isinstance(item, dict) or item.keys() not in ({"input", "output"}, {"input", "error"}):
         has = (
             f"the keys {', '.join(map(repr, item))}"
@@ -83,7 +84,7 @@ def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tup
         return
     for role in sorted(item.keys() & decoders):
         try:
-            decoders[role].decode(json.dumps(item[role]))
+            item[role] = _as_meant(item[role], decoders[role].decode(json.dumps(item[role])))
         except Invalid as error:
             faults = "; ".join(str(error).splitlines())
             yield f"this example's {role} does not fit: {faults}", "correct the example or the type"
@@ -94,6 +95,16 @@ def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tup
                 yield f"the prompt has no error {kind!r}", f"use one of: {', '.join(kinds)}"
         case _ if "error" in item:
             yield "an error needs a `type` and a `message`, both as text", _SHAPE
+
+
+def _as_meant(written: Any, decoded: Any) -> Any:
+    """A `"5"` passes for a number, but a model should not be taught to write one so."""
+    if isinstance(written, dict) and isinstance(decoded, dict):
+        return {key: _as_meant(value, decoded.get(key)) for key, value in written.items()}
+    if isinstance(written, list) and isinstance(decoded, list | tuple):
+        return list(map(_as_meant, written, decoded))
+    coerced = isinstance(decoded, int) or (isinstance(decoded, float) and isinstance(written, str))
+    return decoded if coerced else written
 
 
 def _text(value: object) -> str:

@@ -64,7 +64,7 @@ def _section(lines: list[str], at: int, names: Collection[str]) -> tuple[int, li
     """How many lines the section that starts here has, and what griffe makes of them."""
     line, rest = lines[at], lines[at + 1 :]
     if field := _FIELD.match(line):
-        body = [f":{line.strip()[1:]}", *_while_indented(rest, _indent(line), gaps=False)]
+        body = [f":{line.strip()[1:]}", *_while_indented(rest, _indent(line))]
         if field[1] in ("type", "vartype", "rtype"):
             return len(body), []
         # A type before the name may hold spaces, which griffe does not allow.
@@ -137,10 +137,10 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _while_indented(lines: list[str], indent: int, *, gaps: bool = True) -> list[str]:
+def _while_indented(lines: list[str], indent: int) -> list[str]:
     block: list[str] = []
     for line in lines:
-        if _indent(line) <= indent and (line or not gaps):
+        if _indent(line) <= indent and line:
             break
         block.append(line)
     return block if any(block) else []
