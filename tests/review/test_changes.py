@@ -143,6 +143,7 @@ class Shop:
         ("How large", "How big", "wording: Line.size was reworded"),
         ("Sell coffee", "Sell tea", "wording: (instructions) was reworded"),
         ('"Place an order."', "", "wording: order lost its text"),
+        ("L =", "LARGE =", "wording: Size.l has new text"),
         ("Line", "Item", "wording: names, notes or order changed"),
         ("Order", "Basket", "wording: names, notes or order changed"),
         ("return 1", "return 2  # Why not.", None),

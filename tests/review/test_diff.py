@@ -87,6 +87,14 @@ def test_code_that_is_never_committed_serves_both_sides(commit, changed, project
     assert changed(".") == ["Shop wording: order was reworded"]
 
 
+def test_ignored_agents_and_those_of_a_submodule_are_not_new(commit, changed, project, git):
+    write_files(project, {"lib/shop/kinds.py": KINDS, "lib/agent.py": AGENT})
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "First"]):
+        git("-C", "lib", *words)
+    commit(SHOP | {".gitignore": "scratch.py", "src/shop/scratch.py": AGENT})
+    assert changed(".") == []
+
+
 def test_an_examples_file(commit, changed, project):
     prompt = "from kotto import Prompt\nclass P(Prompt[str, str]):\n 'Echo.'\n examples = 'e.txt'\n"
     commit({"p.py": prompt, "e.txt": '[{"input": "a", "output": "a"}]'})
@@ -152,6 +160,7 @@ def test_a_base_that_does_not_compile_is_named_and_blocks_nothing(commit, kottoc
     result = kottoc("diff", ".")
     assert result.status == 0
     assert result.out.startswith("Not compared: src/shop/agent.py does not compile at the base")
+    assert result.out.endswith("No other prompt changes against HEAD.\n")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def test_settings_saved_on_windows(found):
         ("[tool.kotto]\nsecret = 'off'", 2, "move it under [tool.kotto.rules]"),
         ("[tool.kotto.rules]\n# secrets = 1\nsecrets = 'off'", 3, "did you mean `secret`?"),
         ("[tool.kotto]\nrules = { secret = [] }", 2, '"warning" or "off"'),
+        ("[tool.kotto]\nstrict =\u00a0true", 2, "replace U+00A0"),
         ("[tool]\nkotto = 1", 2, "as a table"),
         ("[tool.kotto]\nstrict = \n", 2, "this is not TOML"),
         ("[tool.kotto]\n# é\n".encode("latin-1"), 2, "save it as UTF-8"),

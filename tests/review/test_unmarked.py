@@ -24,7 +24,12 @@ TYPES = """
     Bares = list[Bare]
     Batch = schema(list[Bare])
 """
-HEAD = "import kotto, shapes\nfrom typing import *\nfrom kotto import Chat, Thought\nfrom shapes import *\n"
+HEAD = """\
+import kotto, shapes
+from typing import *
+from kotto import Chat, Thought
+from shapes import *
+"""
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kottoc._diagnostics import Fault
+from kottoc._source import wellknown
 from kottoc._source.classes import lineage
 from kottoc._source.resolver import External, Resolver, Symbol
 from kottoc._source.scopes import FUNCTIONS, Binding, Scope, last_name, subscripted, unquoted
@@ -31,7 +32,15 @@ class Call:
 class Calls:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
-        self._written = list(_calls(resolver.modules.main.scope))
+        module = resolver.modules.main
+        # Following a call parses the modules on its way. That is worth it for each call only in a
+        # file that names kotto, and may so have given its functions other names.
+        direct = any("kotto" in line for line in module.lines)
+        self._written = [
+            (node, scope)
+            for node, scope in _calls(module.scope)
+            if direct or last_name(node) in (*wellknown.FROM_KOTTO, "opening", "closing")
+        ]
 
     def __iter__(self) -> Iterator[Call]:
         for node, scope in self._written:

@@ -53,7 +53,9 @@ class _Source:
             at = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
             place = self._place(*map(int, at.groups())) if at else Place(self.path)
             message = f"this is not TOML: {str(error)[: at.start() if at else None]}"
-            raise Fault(place, _CODE, message, "correct it") from None
+            odd = re.search(r"[^\S \t]", place.source)
+            remedy = f"replace U+{ord(odd[0]):04X} by a space or a newline" if odd else "correct it"
+            raise Fault(place, _CODE, message, remedy) from None
         return tools.get("kotto") if isinstance(tools, dict) else None
 
     def settings(self, table: Any) -> Settings:

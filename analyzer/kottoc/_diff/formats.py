@@ -95,7 +95,7 @@ def _sentence(change: Change, quoted: Callable[[str], str]) -> str:
 def _summary(review: Review, quoted: Callable[[str], str]) -> str:
     kinds = [change.kind for entry in review.entries for change in entry.changes]
     if not kinds:
-        return f"No prompt changes against {quoted(review.base)}."
+        return f"No {'other ' * bool(review.skipped)}prompt changes against {quoted(review.base)}."
     counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in CLASSES if kind in kinds)
     spent = review.tokens
     tokens = f" Tokens ({_tokens.TOKENIZER}): {_token_change(spent)}." if spent else ""

@@ -1,4 +1,4 @@
-"""A commit's files, copied to a scratch folder. Only git's object store is read."""
+"""A commit's files, copied to a scratch folder. Nothing in the repository is written."""
 
 import os
 import subprocess
@@ -43,6 +43,11 @@ class Repository:
             " and fetch it first if the clone is shallow"
         )
 
+    def listed(self) -> set[Path]:
+        """The work tree's files, less those that are ignored or belong to another repository."""
+        names = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return {Path(os.fsdecode(name)) for name in names.split(b"\0")}
+
     def copy(self, commit: str, folder: Path, also: Collection[Path]) -> None:
         """Copy the files that a build may read: by their suffix, and those in `also`."""
         blobs, links = [], []
@@ -57,6 +62,8 @@ class Repository:
         at = 0
         for mode, _, size, path in blobs:
             start = data.index(b"\n", at) + 1
+            if data.endswith(b" missing\n", at, start):
+                raise Refusal(f"this clone lacks the base's version of {path}; fetch it again")
             content, at = data[start : start + size], start + size + 1
             if mode == _LINK:
                 links.append((path, os.fsdecode(content)))

@@ -89,10 +89,15 @@ class Narrowing:
         if pair in self._failed or pair in self._visited:
             return self._failed.get(pair, [])
         self._visited.add(pair)
-        gaps, targets = [], list(_options(new, self._after))
+        gaps: list[Gap] = []
+        # An enum may have thousands of members, so a value is looked up, not tried against each.
+        targets: dict[str, list[_Option]] = {"": []}
+        for target in _options(new, self._after):
+            key = repr(target.base) if isinstance(target.base, nodes.Choice) else ""
+            targets.setdefault(key, []).append(target)
         for option in _options(old, self._before):
             tried = []
-            for target in targets:
+            for target in targets.get(repr(option.base), []) + targets[""]:
                 if (found := self._shape(option.base, target.base)) is not None:
                     tried.append([*found, *_bounds(option, target), *_validators(option, target)])
             lost = Gap("", "no longer takes", "now also takes", _spelled(option.base))
@@ -100,12 +105,10 @@ class Narrowing:
         return self._failed.setdefault(pair, gaps[:_MAX_GAPS]) if gaps else []
 
     def _shape(self, old: Type, new: Type) -> list[Gap] | None:
-        """None where the two have nothing in common."""
+        """None where the two have nothing in common. A new choice is the same as the old."""
         match old, new:
-            case (_, nodes.Scalar("Any")) | (nodes.Opaque(), nodes.Opaque()):
+            case (_, nodes.Scalar("Any") | nodes.Choice()) | (nodes.Opaque(), nodes.Opaque()):
                 return []
-            case nodes.Choice((a,)), nodes.Choice((b,)):
-                return [] if repr(a) == repr(b) else None
             case nodes.Choice((value,)), nodes.Scalar(name):
                 return [] if name in _KINDS.get(type(value), ()) else None
             case nodes.Scalar(a), nodes.Scalar(b):

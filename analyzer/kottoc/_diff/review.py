@@ -57,7 +57,7 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
     if outside := [path for path in given if not path.is_relative_to(root)]:
         raise Refusal(f"{shown(outside[0])} is outside the repository {root}; compare it by itself")
     scope = [path.relative_to(root) for path in given]
-    now = Tree(root, search_path)
+    now = Tree(root, search_path, repository.listed())
     now.add(now.files(scope))
     if now.faults:
         raise CompileError(fault for faults in now.faults.values() for fault in faults)

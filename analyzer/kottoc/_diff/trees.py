@@ -1,6 +1,6 @@
 """The two sides of a comparison: the work tree, and a copy of the base."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,8 @@ class Tree:
 
     root: Path
     search_path: Sequence[Path]
+    listed: Container[Path] | None = None
+    """Where set, the only files that a folder stands for."""
     units: list[Unit] = field(default_factory=list)
     faults: dict[Path, list[Diagnostic]] = field(default_factory=dict)
     read: set[Path] = field(default_factory=set)
@@ -25,7 +27,12 @@ class Tree:
     def files(self, paths: Iterable[Path]) -> dict[Path, bool]:
         """Each file that the paths stand for, and whether it was named itself."""
         present = [self.root / path for path in paths if (self.root / path).exists()]
-        return {f.relative_to(self.root): named for f, named in _build.targets(present).items()}
+        found = {f.relative_to(self.root): named for f, named in _build.targets(present).items()}
+        return {
+            f: named
+            for f, named in found.items()
+            if named or self.listed is None or f in self.listed
+        }
 
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
