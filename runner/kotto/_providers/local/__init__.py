@@ -1,0 +1,1 @@
+"""The embedded model. It runs in a process of its own, which `engine` talks to and `worker` is."""

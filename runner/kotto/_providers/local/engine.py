@@ -1,0 +1,80 @@
+"""A worker process, from the outside.
+
+In a process of its own, the engine cannot hold the interpreter's lock, write on the terminal or
+take the program down with it, and its work can be stopped at any moment.
+"""
+
+import asyncio
+import json
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Callable
+from typing import Any
+
+from kotto import _errors as errors
+from kotto._conversation.exchange import Delta
+from kotto._providers.local import worker
+from kotto._providers.local.store import Weights
+from kotto._providers.local.worker import End, Job
+
+
+class Engine:
+    """Answers one job at a time, in the order they came."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._turn = asyncio.Lock()
+        self._idle: Process | None = None
+
+    async def answer(self, job: Job, heard: Callable[[Delta], None]) -> End:
+        async with self._turn:
+            process, self._idle = self._idle, None
+            if process is None or process.returncode is not None:
+                process = await self._start()
+            assert process.stdin
+            try:
+                process.stdin.write(json.dumps(job).encode() + b"\n")
+                kind, content = await self._outcome(process, heard)
+                self._idle = None if kind == "failed" else process
+            finally:
+                if self._idle is None:
+                    process.stdin.close()  # A worker ends when its input does.
+        if kind != "end":
+            raise getattr(errors, content["error"])(content["message"])
+        end: End = content
+        return end
+
+    async def _start(self) -> Process:
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", worker.__name__),
+            *(self._weights.source, self._weights.kept),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            start_new_session=True,  # What Ctrl-C means is for the program to say.
+        )
+
+    async def _outcome(self, process: Process, heard: Callable[[Delta], None]) -> tuple[str, Any]:
+        assert process.stdout
+        async for line in process.stdout:
+            kind, content = json.loads(line)
+            if kind == "note":
+                print(content, end="", file=sys.stderr, flush=True)
+            elif kind in ("text", "reasoning"):
+                heard(Delta(kind, content))
+            else:
+                return kind, content
+        raise errors.ServerError(
+            f"The engine of local:{self._weights.source} stopped with status"
+            f" {await process.wait()}, most often for want of memory. Free some, or choose a"
+            " smaller model."
+        )
+
+
+# By event loop too, so that a forked child starts its own worker and leaves its parent's alone.
+_engines: dict[tuple[asyncio.AbstractEventLoop, Weights], Engine] = {}
+
+
+def of(weights: Weights) -> Engine:
+    """The one engine of these weights. It stays loaded until the program ends."""
+    return _engines.setdefault((asyncio.get_running_loop(), weights), Engine(weights))

@@ -1,0 +1,91 @@
+"""The embedded model behind the provider interface."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import groupby
+
+from kotto._config import Config
+from kotto._conversation.exchange import Delta, Emit, Model, ProtocolName, Reply, Request
+from kotto._conversation.messages import Message
+from kotto._conversation.usage import Usage
+from kotto._errors import ContextOverflowError, OutputLimitError, RequestError, UsageError
+from kotto._providers import catalog
+from kotto._providers.local import engine
+from kotto._providers.local.pacing import paced
+from kotto._providers.local.store import Weights, locate
+from kotto._providers.local.worker import Job
+
+CEILING = 2048
+"""Unless `max_tokens` is set. A small model that repeats itself would fill its whole window."""
+
+
+def open_model(name: str | None, config: Config) -> Model:
+    """The model of this Hugging Face name or folder. Nothing is loaded until it is asked."""
+    if not all(map(find_spec, ("mistralrs", "huggingface_hub"))):
+        raise UsageError(
+            "The embedded model is not installed. Install kotto with its extra `local`"
+            ' (pip install "kotto[local]"), or choose another model: `kotto models` lists them.'
+        )
+    if config.protocol == "native":
+        raise UsageError('The embedded model has no native tool calls. Use the protocol "stubs".')
+    name = name or catalog.load()["local"].access.default
+    return LocalModel(f"local:{name}", locate(name), config)
+
+
+class LocalModel:
+    protocol: ProtocolName = "stubs"
+
+    def __init__(self, name: str, weights: Weights, config: Config) -> None:
+        self.name = name
+        self._weights = weights
+        self._config = config
+
+    @property
+    def context_window(self) -> int | None:
+        return self._config.context_window or self._weights.context_window()
+
+    async def complete(self, request: Request, emit: Emit | None) -> Reply:
+        if any(message.images for message in request.messages):
+            raise RequestError(
+                f"{self.name} reads only text. Leave the image out, or choose another model."
+            )
+        ceiling = self._config.max_tokens or CEILING
+        reasons = bool(self._config.reasoning)
+        request = paced(request, reasons=reasons)
+        job = Job(
+            messages=_turns(request.system, request.messages),
+            grammar=request.grammar,
+            temperature=self._config.temperature or 0,
+            max_tokens=ceiling,
+            thinking=reasons,
+        )
+        pieces: dict[str, list[str]] = {"text": [], "reasoning": []}
+
+        def heard(delta: Delta) -> None:
+            pieces[delta.kind].append(delta.text)
+            if emit:
+                emit(delta)
+
+        end = await engine.of(self._weights).answer(job, heard)
+        if end["cut"] and end["output_tokens"] < ceiling:
+            raise ContextOverflowError(
+                f"The reply of {self.name} ran into the end of its context window. Send less, or"
+                " choose a model with a larger window."
+            )
+        if end["cut"]:
+            raise OutputLimitError(
+                f"{self.name} had not finished its reply after {ceiling:,} tokens. Raise"
+                " `max_tokens`, or ask for less."
+            )
+        text, reasoning = map("".join, pieces.values())
+        usage = Usage(end["input_tokens"], end["output_tokens"], 1, end["cached_tokens"])
+        return Reply(Message("assistant", text, reasoning=reasoning), usage)
+
+
+def _turns(system: str, messages: Sequence[Message]) -> list[dict[str, str]]:
+    """Turns that alternate. Chat templates refuse others, or models were never trained on them."""
+    turns = [{"role": "system", "content": system}] if system else []
+    for own, run in groupby(messages, lambda message: message.role == "assistant"):
+        text = "\n\n".join(message.text for message in run)
+        turns.append({"role": "assistant" if own else "user", "content": text})
+    return turns
