@@ -64,8 +64,9 @@ def save(settings: dict[str, str]) -> None:
     ]
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder(), delete=False) as file:
-            file.writelines(lines)
-        os.replace(file.name, path())
+        real = path().resolve()
+        with tempfile.NamedTemporaryFile("wb", dir=real.parent, delete=False) as file:
+            file.write("".join(lines).encode())
+        os.replace(file.name, real)
     except OSError as error:
         raise UsageError(f"Cannot write {path()}: {error.strerror}. Check the folder.") from None

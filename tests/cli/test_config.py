@@ -46,3 +46,11 @@ def test_a_file_edited_by_hand(config, home, data, said):
     done = config()
     assert said in done.stdout + done.stderr
     assert file.read_bytes() == data
+
+
+def test_a_linked_file_stays_linked(config, home, tmp_path):
+    config("model", "openai")
+    (link,) = home.rglob("config.toml")
+    link.symlink_to(real := link.rename(tmp_path / "dotfile.toml"))
+    config("model", "groq")
+    assert (link.is_symlink(), real.read_text()) == (True, 'model = "groq"\n')

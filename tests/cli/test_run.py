@@ -1,6 +1,8 @@
+import subprocess
+
 import pytest
 
-from support.process import command, write_files
+from support.process import SCRIPTS, command, write_files
 from support.servers import Failure, Turn, calls
 
 EXIT = calls("exit")
@@ -132,3 +134,31 @@ def test_build_is_kottocs(folder):
     assert command("kotto", "build", "desk.py", "--check", cwd=folder).returncode == 1
     assert command("kotto", "build", "desk.py", cwd=folder).returncode == 0
     assert (folder / "desk.kotto.json").exists()
+
+
+def test_a_pipe_gets_utf8_in_any_locale(folder, server, model):
+    server.steps.append(calls("exit", value=["é✓"]))
+    narrow = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    folder = folder.rename(folder.with_name("plain"))
+    assert command("kotto", "run", "desk.py", *model, cwd=folder, env=narrow).stdout == '["é✓"]\n'
+
+
+def test_a_reader_that_has_gone_causes_no_complaint(folder, server, model):
+    server.steps.append(calls("exit", value="Unread."))
+    words = [SCRIPTS / "kotto", "run", "desk.py", *model]
+    with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        run.stdout.close()
+        assert (run.stderr.read(), run.wait()) == (b"", 1)
+
+
+def test_a_link_imports_from_beside_its_target(kotto, folder):
+    write_files(folder, {"real/a.py": f"import near\n{AGENT}", "real/near.py": "print('found')"})
+    (folder / "link.py").symlink_to("real/a.py")
+    assert kotto("run", "link.py", replies=[EXIT]).stdout == "found\n"
+
+
+def test_recording_does_not_change_what_a_failed_assert_does(kotto, folder, server):
+    write_files(folder, {"a.py": AGENT.replace("print(vars(self))", "assert False, 'no'")})
+    done = kotto("run", "a.py", "--record", "t.jsonl", replies=[calls("f"), EXIT])
+    assert done.returncode == 0
+    assert "AssertionError: no" in server.bodies[1]["messages"][-1]["content"]

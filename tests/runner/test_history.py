@@ -58,3 +58,16 @@ def test_a_call_without_its_result_is_refused(history):
     assert json.loads(history.to_json())["format"] == 1
     with pytest.raises(kotto.UsageError, match="do not pair up"):
         Chat(history=History(history[:2]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"text"', '"content"', "0.content"),
+        ('"format": 1', '"format": "1"', "not a whole number"),
+        ('"arguments": "{}"', '"arguments": "[]"', "not the JSON text of an object"),
+    ],
+)
+def test_a_slip_in_an_edited_history_is_named(history, old, new, cause):
+    with pytest.raises(kotto.UsageError, match=cause):
+        History.from_json(history.to_json().replace(old, new))

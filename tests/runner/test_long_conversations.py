@@ -89,3 +89,19 @@ def test_a_summarised_run_replays(tmp_path):
         recorded = run()
     assert any(message.kind == "summary" for message in recorded)
     assert run() == recorded
+
+
+def test_a_summary_never_hides_what_another_generation_added_meanwhile():
+    def act():
+        if not chat.history:
+            chat.user("Meanwhile, the code is 42.")
+        return "a result " * 100
+
+    with Server(then=(script := Strict(30))) as server:
+        chat = Chat(config(server))
+        chat.run(Doer(act))
+        assert script.summaries
+        server.then = says("Yes.")
+        chat.gen(str, "Is it known?")
+    assert "the code is 42" in json.dumps(server.bodies[-1])
+    assert sum(message.name == "act" for message in chat.history) == 29

@@ -5,6 +5,7 @@ import json
 import os
 import py_compile
 import shutil
+import sys
 import textwrap
 
 import pytest
@@ -143,9 +144,9 @@ AGENT = (
 )
 
 
-def load(path):
+def load(path, name="plugin"):
     """As plugins are loaded: the module never enters `sys.modules`."""
-    spec = importlib.util.spec_from_file_location("plugin", path)
+    spec = importlib.util.spec_from_file_location(name, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -193,3 +194,32 @@ def test_a_rebuild_runs_nothing_from_the_working_folder(built):
     write_files(built, {"libcst.py": "open('ran', 'w')"})
     assert post(built).stdout.startswith(SENT)
     assert not (built / "ran").exists()
+
+
+def test_nothing_is_built_in_an_installed_package_that_has_no_marks(project):
+    write_files(project, {"site-packages/a.py": "class A: ...", "site-packages/b.py": AGENT})
+    with pytest.raises(kotto.UsageError, match="not an agent"):
+        kotto.tools(imported(project / "site-packages", "a").A())
+    assert kotto.tools(imported(project / "site-packages", "b").A())[0].name == "f"
+    assert [file.name for file in project.rglob("*.json")] == ["b.kotto.json"]
+
+
+def imported(folder, name):
+    module = sys.modules[name] = load(folder / f"{name}.py", name)
+    return module
+
+
+def test_a_script_inside_a_package_gets_the_classes_that_it_imported(project):
+    script = """
+        import kotto
+        from kinds import Kind
+
+        @kotto.use
+        def check(kind: Kind) -> bool:
+            return type(kind) is Kind
+
+        print(kotto.tools(check)[0].call({"kind": 1}))
+    """
+    kinds = "import enum\nclass Kind(enum.Enum):\n    ONE = 1\n"
+    write_files(project, {"app/__init__.py": "", "app/kinds.py": kinds, "app/main.py": script})
+    assert command("python", "app/main.py", cwd=project).stdout == "True\n"

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import closing
 
 import pytest
 
@@ -6,7 +7,7 @@ import kotto
 from kotto import Config, Instruction
 from kotto._render import wording
 from kotto.testing import Script, call, recording
-from support.servers import Server, calls
+from support.servers import Server, calls, says
 from support.shop import Answer, Doer, Till
 
 NO_MODEL = Config(model="openai")
@@ -70,6 +71,8 @@ def test_it_opens_as_an_editor_saved_it(tape):
         (lambda lines: [], "till.jsonl:1 "),
         (lambda lines: [*lines[:2], lines[2][:30]], "till.jsonl:3 "),
         (lambda lines: ['{"format": 2}', *lines[1:]], "Upgrade"),
+        (lambda lines: ['{"format": "1"}', *lines[1:]], "till.jsonl:1 "),
+        (lambda lines: [line.replace('"turns": 1', '"turns": null') for line in lines], ":2 "),
         (lambda lines: lines[:-1], "past the end"),
         (lambda lines: [*lines, lines[1]], "1 of the replies .* unused"),
     ],
@@ -111,3 +114,24 @@ def test_concurrent_nested_and_streamed_generations_replay_in_any_order(tmp_path
         assert play("ab") == ('"INNER"', answers, ["A", "B"])
     with kotto.enable(NO_MODEL):
         assert play("ba") == ('"INNER"', answers, ["B", "A"])
+
+
+def test_a_stream_that_is_dropped_early_replays(tmp_path):
+    def first():
+        with recording(tmp_path / "t.jsonl"), closing(kotto.stream(str, "Talk.")) as pieces:
+            return next(pieces)
+
+    with (
+        Server(says("word " * 2000)) as server,
+        kotto.configure(model="compatible:test", base_url=server.url),
+    ):
+        recorded = first()
+    with kotto.enable(NO_MODEL):
+        assert first() == recorded
+
+
+def test_accents_match_however_they_are_composed(tmp_path):
+    with kotto.configure(model=Script("Yes.")):
+        for name in ("caf\u00e9", "cafe\u0301"):
+            with recording(tmp_path / "t.jsonl"):
+                assert kotto.gen(str, name) == "Yes."

@@ -121,14 +121,14 @@ class Actor(Generic[In, Out]):
             letter = self._take()
             try:
                 reply = await self._behave(letter)
-            except asyncio.CancelledError:
+            except (asyncio.CancelledError, GeneratorExit):
                 self._stop()
                 _settle(letter.reply.set_exception, letter, _closed())
                 raise
             except Exit as stop:
                 self._stop()
                 _settle(letter.reply.set_result, letter, stop.value)
-            except Exception as error:
+            except BaseException as error:
                 _settle(letter.reply.set_exception, letter, error)
             else:
                 _settle(letter.reply.set_result, letter, reply)

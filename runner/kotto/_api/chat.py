@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Generator, Iterable
+from collections.abc import AsyncGenerator, Collection, Generator, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kotto._conversation.encode import sendable
-from kotto._conversation.history import History, checked
+from kotto._conversation.history import Exchange, History, checked
 from kotto._conversation.messages import Message
 from kotto._engine import jobs, scope
 from kotto._engine.enablements import Observer
@@ -41,7 +41,7 @@ class Chat:
 
     def __init__(self, *using: object, history: History | None = None) -> None:
         self._own = Scope(config=scope.current().config).adding(using)
-        self._memory = Memory(checked(history or History()))
+        self._memory = Memory(checked(History(tuple(history or ()))), scope.current().views)
 
     @property
     def history(self) -> History:
@@ -49,11 +49,11 @@ class Chat:
 
     def system(self, text: str) -> None:
         """Add a system message, and generate nothing."""
-        self._memory.append(scope.current().views, [Message("system", sendable(text))])
+        self._memory.append(scope.current().views, Exchange([Message("system", sendable(text))]))
 
     def user(self, *inputs: object) -> None:
         """Add a user message, and generate nothing."""
-        self._memory.append(scope.current().views, user_messages(inputs))
+        self._memory.append(scope.current().views, Exchange(user_messages(inputs)))
 
     def enable(self, *using: object) -> None:
         """Enable more for this chat's later generations."""
@@ -112,8 +112,10 @@ class Chat:
         return Job(self, self._memory, user_messages(inputs), **fields)
 
     def _scope(self, using: object, around: Scope | None = None) -> Scope:
-        extra = list(using) if isinstance(using, Iterable) and not isinstance(using, str) else using
-        return (around or scope.current()).adding([self._own.config, self._own.enabled, extra])
+        # One agent may be given bare, and may be iterable, as every pydantic model is.
+        if isinstance(using, Collection | Iterator) and not isinstance(using, str):
+            using = list(using)
+        return (around or scope.current()).adding([self._own.config, self._own.enabled, using])
 
     async def _run(
         self,

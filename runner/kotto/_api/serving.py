@@ -15,8 +15,8 @@ from kotto._api.chat import Chat
 from kotto._api.web import Request, Response
 from kotto._binding.manifests import compiled
 from kotto._engine import scope as scopes
+from kotto._engine.caller import Caller
 from kotto._engine.monitor import Monitor
-from kotto._engine.plan import Caller
 from kotto._engine.runtimes import Awaiting, in_thread
 from kotto._manifest.declarations import BUILT_IN_ERRORS
 from kotto._marks import NAMESPACES

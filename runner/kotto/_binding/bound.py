@@ -71,7 +71,11 @@ class Bound:
         definitions: Types = ChainMap(*(dict(module.types) for module in modules))
         self.brief = compose([part.agent for part in parts], definitions, goal, instructions)
         self._resolve = partial(resolve, modules)
-        self._state = [(part.owner, field) for part in parts for field in part.agent.state]
+        self.state = [
+            (field.key, partial(_state, part.owner, field.name))
+            for part in parts
+            for field in part.agent.state
+        ]
         for name, count in Counter(tool.name for tool in self.brief.offered).items():
             if count > 1:
                 raise UsageError(f"Two tools are named `{name}`. Rename one with `@use(name=...)`.")
@@ -91,13 +95,16 @@ class Bound:
         """For a type that the brief has linked."""
         return Decoder(node, self.brief.types, self._resolve)
 
-    def state(self) -> list[tuple[str, Any]]:
-        """Each piece of state, by name. One that is not set yet is None."""
-        return [(field.key, getattr(owner, field.name, None)) for owner, field in self._state]
-
     def conform(self, value: object, node: Type) -> Any:
         """A Python value as the given type, or `Invalid`."""
         decoded = self.decoder(node).decode(encode(value))
         # An instance is kept, with whatever it holds that JSON does not carry.
         same = type(decoded) is type(value) and not isinstance(value, dict | list | tuple | set)
         return value if same else decoded
+
+
+def _state(owner: object, name: str) -> object:
+    """A field that is not set yet is None. A property's `AttributeError` is a failure."""
+    if isinstance(getattr(type(owner), name, None), property | cached_property):
+        return getattr(owner, name)
+    return getattr(owner, name, None)

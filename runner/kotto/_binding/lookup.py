@@ -4,13 +4,14 @@ import importlib
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from inspect import isfunction, ismethod
 from typing import Any
 
 from kotto._binding.manifests import Compiled, compiled
 from kotto._errors import ManifestError, UsageError
 from kotto._manifest.declarations import Agent
 from kotto._manifest.nodes import ImportPath, Type
-from kotto._marks import LOCAL_SCOPES, NAMESPACES, SCHEMAS, Namespace
+from kotto._marks import LOCAL_SCOPES, NAMESPACES, SCHEMAS, Namespace, Use
 
 _ABSENT = object()
 _MOVE_IT = "where no build can see it. Move it to the top level of its module"
@@ -60,13 +61,17 @@ def part_of(thing: Any) -> Part:
     """The declarations of an agent, one of its methods, or a marked function."""
     if isinstance(thing, type):
         raise UsageError(f"`{thing.__name__}` is a class. Give an instance: `{thing.__name__}()`.")
-    part = _method(thing) if hasattr(thing, "__func__") else _function(thing) or _instance(thing)
+    part = _method(thing) if ismethod(thing) else _function(thing) or _instance(thing)
     if part:
         return part
-    name = getattr(thing, "__qualname__", type(thing).__qualname__)
+    name = getattr(thing if callable(thing) else None, "__qualname__", type(thing).__qualname__)
     if "<locals>" in name:
         raise UsageError(
             f"`{name}` is defined inside a function, {_MOVE_IT}, and mark it with `@use`."
+        )
+    if isfunction(thing) and "." in name:
+        raise UsageError(
+            f"`{name}` belongs to a class. Give an instance: `{name.split('.')[-2]}()`."
         )
     if callable(thing):
         raise UsageError(f"`{name}` is not marked. Put `@use` on it, at the top level of a module.")
@@ -76,10 +81,12 @@ def part_of(thing: Any) -> Part:
 
 
 def _function(thing: Any) -> Part | None:
+    if not callable(thing):
+        return None
     wrapped = [thing]
     while hasattr(wrapped[-1], "__wrapped__") and len(wrapped) < 100:
         wrapped.append(wrapped[-1].__wrapped__)
-    for function in wrapped if callable(thing) else ():
+    for function in wrapped:
         for namespace in _homes(function):
             module = compiled(namespace)
             for tool in module.manifest.functions:
@@ -108,7 +115,7 @@ def _instance(owner: object) -> Part | None:
     for cls in (owner if isinstance(owner, type) else type(owner)).__mro__:
         if f"{cls.__module__}.{cls.__qualname__}" in LOCAL_SCOPES:
             raise UsageError(f"`{cls.__qualname__}` has marks inside a function, {_MOVE_IT}.")
-        if namespace := _defining(cls):
+        if (namespace := _defining(cls)) and not _is_a_strangers(cls, namespace):
             module = compiled(namespace)
             agents = (each for each in module.manifest.agents if each.name == cls.__qualname__)
             if agent := next(agents, None):
@@ -125,11 +132,24 @@ def _defining(cls: type) -> Namespace | None:
     return next((each for each in candidates if _walk(each, cls.__qualname__) is cls), None)
 
 
+def _is_a_strangers(cls: type, namespace: Namespace) -> bool:
+    """An installed class that owes nothing to kotto: no manifest is to be built in its package."""
+    if "-packages" not in str(namespace.get("__file__")):
+        return False
+    for base in cls.__mro__:
+        home = getattr(sys.modules.get(base.__module__), "__dict__", {})
+        signs = (value is Use or value is sys.modules["kotto"] for value in home.copy().values())
+        if base.__module__.startswith("kotto.") or id(home) in NAMESPACES or any(signs):
+            return False
+    return True
+
+
 def marked_type(marked: object) -> tuple[Type, Compiled] | None:
     """The node of a type marked with `schema`."""
-    if id(marked) not in SCHEMAS:
+    noted = SCHEMAS.get(id(marked)) or _remade(marked)
+    if noted is None:
         return None
-    namespace = SCHEMAS[id(marked)][1]
+    namespace = noted[1]
     name = getattr(marked, "__qualname__", repr(marked))
     if "<locals>" in name:
         raise UsageError(f"`{name}` is marked inside a function, {_MOVE_IT}.")
@@ -141,3 +161,13 @@ def marked_type(marked: object) -> tuple[Type, Compiled] | None:
         f"`{name}` is marked where no build can see it. At the top level of a module, write"
         " `@schema` on the class, or `Name = schema(the_type)`."
     )
+
+
+def _remade(marked: object) -> tuple[object, Namespace] | None:
+    """A decorator above the mark, such as `dataclass(slots=True)`, may have made a new class."""
+    if isinstance(marked, type):
+        for old, namespace in SCHEMAS.copy().values():
+            same = isinstance(old, type) and old.__qualname__ == marked.__qualname__
+            if same and _walk(namespace, marked.__qualname__) is marked:
+                return old, namespace
+    return None

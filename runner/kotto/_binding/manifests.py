@@ -72,7 +72,15 @@ def _absolute(namespace: Namespace, file: Path, module: str) -> str:
     if not module.startswith("."):
         return module or str(namespace["__name__"])
     beside = layout.module_location(file.with_name("__init__.py"), Path.is_file)[1]
-    return importlib.util.resolve_name(module, namespace.get("__package__") or beside)
+    name = importlib.util.resolve_name(module, namespace.get("__package__") or beside)
+    # A script inside a package imports its neighbours by their bare names. Under the package's
+    # name they would be imported a second time, with classes that are not the user's.
+    bare = module[1:]
+    if name not in sys.modules and (found := getattr(sys.modules.get(bare), "__file__", None)):
+        neighbour = file.parent.resolve().joinpath(*bare.split("."))
+        if Path(found).resolve().with_suffix("") in (neighbour, neighbour / "__init__"):
+            return bare
+    return name
 
 
 def fresh_manifest(file: Path) -> bytes:

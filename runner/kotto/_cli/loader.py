@@ -38,7 +38,9 @@ def load(path: Path, manifest: Path | None) -> ModuleType:
         raise UsageError(f"{path} {fault}. Give the path of an agent's .py file.")
     file = Path(os.path.abspath(path))
     source, name = file.with_suffix(".py"), layout.module_location(file, Path.is_file)[1]
-    roots = [str(root) for root in layout.import_roots(file, Path.is_file)]
+    # As under `python`, a link's imports are found beside the file that it points to.
+    homes = (layout.import_roots(each, Path.is_file) for each in (file, file.resolve()))
+    roots = list(dict.fromkeys(str(root) for home in homes for root in home))
     # An agent may well be called calendar.py, and must not stand in for the module of that name.
     clashes = file.stem in sys.stdlib_module_names or file.stem in ("openai", "anthropic", "kotto")
     sys.path[:] = [*sys.path, *roots] if clashes else [*roots, *sys.path]

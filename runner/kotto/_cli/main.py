@@ -1,9 +1,11 @@
 """The `kotto` command's words and flags. Each command imports what it needs when it runs."""
 
 import gc
+import io
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -140,13 +142,20 @@ def _build(context: typer.Context) -> None:
 
 
 def _interrupted() -> NoReturn:
-    print("\nInterrupted.", file=sys.stderr, flush=True)
-    sys.stdout.flush()
+    # Ctrl-C also ends the other commands of a pipeline.
+    with suppress(BrokenPipeError):
+        print("\nInterrupted.", file=sys.stderr, flush=True)
+        sys.stdout.flush()
     # An orderly exit would wait for threads that are busy in a model or in the user's code.
     os._exit(130)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Files and pipes get UTF-8 whatever the locale, which is also what JSON needs.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="kotto")
     except KottoError as error:

@@ -53,11 +53,13 @@ def run(options: Options) -> int:
         monitor = _monitor(options, stack)
         stack.enter_context(scope.entered(replace(scope.current(), config=config, monitor=monitor)))
         if tape := options.record or options.replay:
-            from kotto.testing import recording
+            from kotto.testing._recording import taped
 
-            stack.enter_context(recording(tape, mode="record" if options.record else "replay"))
+            stack.enter_context(
+                taped(tape, "record" if options.record else "replay", testing=False)
+            )
         try:
-            return _start(options, stack)
+            return _start(options)
         except (KottoError, BrokenPipeError):
             raise
         except Exception as error:
@@ -84,7 +86,7 @@ def _monitor(options: Options, stack: ExitStack) -> Monitor:
     return trace
 
 
-def _start(options: Options, stack: ExitStack) -> int:
+def _start(options: Options) -> int:
     place, name = loader.split(options.target)
     if "://" in place:
         from kotto._cli.remote import approved_copy
@@ -101,6 +103,8 @@ def _start(options: Options, stack: ExitStack) -> int:
     if value is not None:
         text = value if isinstance(value, str) else encode(value)
         print(printable(text) if sys.stdout.isatty() else sendable(text))
+    # A reader that has gone is noticed here, and not as a complaint while the interpreter exits.
+    sys.stdout.flush()
     return 0
 
 

@@ -1,7 +1,7 @@
 """A conversation's messages, as an immutable value that can be stored."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
@@ -54,7 +54,7 @@ class History(Sequence[Message]):
             shared += 1
         while 0 < shared < len(other) and other[shared].role == "tool":
             shared -= 1
-        return extended(self, other[shared:])
+        return extended(self, Exchange(other[shared:], after=shared))
 
     def to_json(self) -> str:
         messages = _adapter().dump_python(self.messages, exclude_defaults=True)
@@ -64,12 +64,14 @@ class History(Sequence[Message]):
     def from_json(cls, text: str | bytes) -> "History":
         try:
             document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
-            if document["format"] != FORMAT:
+            if type(found := document["format"]) is not int:
+                raise ValueError(f"its format is {found!r}, not a whole number")
+            if found != FORMAT:
                 raise UsageError(
-                    f"This history has format {document['format']!r}, and this release reads"
-                    f" format {FORMAT}. Upgrade kotto."
+                    f"This history has format {found}, and this release reads format {FORMAT}."
+                    " Upgrade kotto."
                 )
-            return checked(cls(read_messages(document["messages"])))
+            return checked(cls(_read_messages(document["messages"])))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
             raise UsageError(
@@ -81,14 +83,14 @@ class History(Sequence[Message]):
 def _adapter() -> "TypeAdapter[tuple[Message, ...]]":
     from pydantic import TypeAdapter
 
-    return TypeAdapter(tuple[Message, ...])
+    return TypeAdapter(tuple[Message, ...], config={"extra": "forbid"})
 
 
 def write_message(message: Message) -> object:
     return _adapter().dump_python((message,), exclude_defaults=True)[0]
 
 
-def read_messages(stored: object) -> tuple[Message, ...]:
+def _read_messages(stored: object) -> tuple[Message, ...]:
     from pydantic import ValidationError
 
     try:
@@ -99,7 +101,7 @@ def read_messages(stored: object) -> tuple[Message, ...]:
 
 
 def checked(history: History) -> History:
-    """The history, if each call in it is followed by its result."""
+    """The history, if each call in it is whole and is followed by its result."""
     waiting: set[str] = set()
     for at, message in enumerate((*history, Message("user"))):
         if message.call_id not in waiting if message.role == "tool" else waiting:
@@ -107,8 +109,20 @@ def checked(history: History) -> History:
                 f"At message {at}, the history's calls and results do not pair up."
                 " Keep or remove a call and its result together."
             )
+        if not all(_is_object(call.arguments) for call in message.calls):
+            raise UsageError(
+                f"At message {at}, a call's arguments are not the JSON text of an object."
+                " Correct them, or remove the call and its result."
+            )
         waiting = waiting - {message.call_id} | {call.id for call in message.calls}
     return history
+
+
+def _is_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def with_new_id(call: Call, taken: set[str]) -> Call:
@@ -120,12 +134,24 @@ def with_new_id(call: Call, taken: set[str]) -> Call:
     return call
 
 
-def extended(history: History, messages: Iterable[Message]) -> History:
-    """Append messages from another branch, whose call ids may be in use here."""
+@dataclass(frozen=True)
+class Exchange:
+    """What one branch of a conversation has added."""
+
+    messages: Sequence[Message] = ()
+    after: int = 0
+    """How many messages there were when it branched off."""
+
+
+def extended(history: History, exchange: Exchange) -> History:
+    """Append a branch's messages, whose call ids may be in use here."""
     taken = {call.id for message in history for call in message.calls}
     renamed: dict[str, str] = {}
     added = []
-    for message in messages:
+    for message in exchange.messages:
+        if message.kind == "summary" and len(history) > exchange.after:
+            # It would stand in for what other branches have added, which it never saw.
+            continue
         if message.calls:
             calls = tuple(with_new_id(call, taken) for call in message.calls)
             renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}

@@ -3,13 +3,12 @@
 import json
 
 from kotto import _person
-from kotto._config import Config
-from kotto._engine.runtimes import Runtime, is_async
+from kotto._engine.caller import Caller
 from kotto._errors import ApprovalError
 
 
-async def require_approval(name: str, arguments: str, config: Config, runtime: Runtime) -> None:
-    approve = config.approve
+async def require_approval(name: str, arguments: str, caller: Caller) -> None:
+    approve = caller.scope.config.approve
     if approve is None:
         if not _person.is_present():
             raise ApprovalError(
@@ -17,8 +16,7 @@ async def require_approval(name: str, arguments: str, config: Config, runtime: R
                 " `Config.approve`."
             )
         approve = _ask_at_terminal
-    inline = is_async(approve) or config.inline_tools
-    if not await runtime.call(lambda: approve(name, json.loads(arguments)), inline=inline):
+    if not await caller(approve, name, json.loads(arguments)):
         raise ApprovalError(f"The call to `{name}` was not approved.")
 
 

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from kotto._providers import choice
@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 class _State:
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        # Reentrant: a dropped stream may be collected, and so end, while the lock is held.
+        self.lock = threading.RLock()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.generations = 0
 
@@ -31,8 +32,19 @@ def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     with _state.lock:
         if _state.loop is None:
             _state.loop = asyncio.new_event_loop()
-            threading.Thread(target=_state.loop.run_forever, name="kotto-io", daemon=True).start()
+            threading.Thread(
+                target=_serve, args=[_state.loop], name="kotto-io", daemon=True
+            ).start()
     return asyncio.run_coroutine_threadsafe(work, _state.loop)
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    # Under `-X dev` it would report the import of the HTTP library as a slow callback.
+    loop.set_debug(False)
+    while True:
+        # A script may raise these. They stop a loop, but belong to the request's own caller.
+        with suppress(KeyboardInterrupt, SystemExit):
+            loop.run_forever()
 
 
 @contextmanager

@@ -1,18 +1,19 @@
 """Running a job: through its modes to a generation, and then into its chat's history."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from kotto._conversation.messages import Message
+from kotto._conversation.history import Exchange
 from kotto._engine import scope as scopes
+from kotto._engine.caller import Caller
 from kotto._engine.enablements import Mode
 from kotto._engine.generation import Generation
-from kotto._engine.plan import Caller, Job, plan, user_messages
+from kotto._engine.plan import Job, plan, user_messages
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, in_thread, is_async
 from kotto._engine.scope import Scope
 
@@ -20,7 +21,7 @@ from kotto._engine.scope import Scope
 @dataclass(frozen=True)
 class _Outcome:
     value: Any
-    exchange: Sequence[Message]
+    exchange: Exchange
 
 
 async def answer(job: Job, scope: Scope, runtime: Runtime) -> Any:
@@ -57,12 +58,15 @@ async def _prepare(job: Job, scope: Scope, runtime: Runtime) -> Generation:
     return Generation(job, await plan(job, caller), caller, history)
 
 
-def _next_mode(scope: Scope) -> Mode | None:
-    return next((mode for mode in scope.every(Mode) if mode not in scope.running), None)
+def _next_mode(scope: Scope, passed: tuple[Mode, ...] = ()) -> Mode | None:
+    return next((mode for mode in scope.every(Mode) if mode not in scope.running + passed), None)
 
 
-async def _through_modes(job: Job, scope: Scope, runtime: Runtime) -> _Outcome:
-    mode = _next_mode(scope)
+async def _through_modes(
+    job: Job, scope: Scope, runtime: Runtime, passed: tuple[Mode, ...] = ()
+) -> _Outcome:
+    """`passed` holds the modes that already wrap this job."""
+    mode = _next_mode(scope, passed)
     if mode is None:
         generation = await _prepare(job, scope, runtime)
         async for _ in generation.run():
@@ -73,11 +77,13 @@ async def _through_modes(job: Job, scope: Scope, runtime: Runtime) -> _Outcome:
 
     async def attempt(inside: Scope, runtime: Runtime) -> Any:
         """`inside` is the mode's own scope when it calls, with whatever it configured there."""
-        joined = replace(inside, enabled=scope.enabled).adding(inside.enabled)
-        attempts.append(outcome := await _through_modes(job, joined, runtime))
+        # The generation's tools are not the mode's code: it may wrap what they start.
+        joined = replace(inside, enabled=scope.enabled, running=scope.running)
+        outcome = await _through_modes(job, joined.adding(inside.enabled), runtime, (*passed, mode))
+        attempts.append(outcome)
         return outcome.value
 
-    with scopes.entered(replace(scope.inner(), running=(*scope.running, mode))):
+    with scopes.entered(replace(scope.inner(), running=(*scope.running, *passed, mode))):
         value = await _run_mode(
             partial(mode.function, job.chat), is_async(mode.function), attempt, runtime
         )
@@ -85,7 +91,7 @@ async def _through_modes(job: Job, scope: Scope, runtime: Runtime) -> _Outcome:
     if chosen := next((each for each in reversed(attempts) if each.value is value), None):
         return chosen
     said = [replace(message, role="assistant") for message in user_messages([value])]
-    return _Outcome(value, [*job.inputs, *said])
+    return _Outcome(value, Exchange([*job.inputs, *said]))
 
 
 async def _run_mode(

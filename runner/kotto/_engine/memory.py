@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from kotto._conversation.history import History, extended
-from kotto._conversation.messages import Message
+from kotto._conversation.history import Exchange, History, extended
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +21,12 @@ class View:
 
 
 class Memory:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, views: Sequence[View]) -> None:
         self._history = history
         self._lock = threading.RLock()
+        # `fresh` blanks the chats that were there before it, not one that is made inside it.
+        for view in self._covering(views):
+            view.histories[self] = history
 
     def read(self, views: Sequence[View]) -> History:
         with self._lock:
@@ -35,9 +37,9 @@ class Memory:
                 views[-1].histories[self] = History() if views[-1].blank else self.read(views[:-1])
             return views[-1].histories[self]
 
-    def append(self, views: Sequence[View], messages: Iterable[Message]) -> None:
+    def append(self, views: Sequence[View], exchange: Exchange) -> None:
         with self._lock:
-            history = extended(self.read(views), messages)
+            history = extended(self.read(views), exchange)
             if views := self._covering(views):
                 views[-1].histories[self] = history
             else:

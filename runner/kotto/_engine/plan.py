@@ -5,18 +5,16 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
 from kotto._conversation.encode import encode, sendable
+from kotto._conversation.history import Exchange
 from kotto._conversation.messages import Image, Message
-from kotto._engine import scope as scopes
+from kotto._engine.caller import Caller
 from kotto._engine.enablements import Instruction, Mode, Observer, Text, Thought
 from kotto._engine.memory import Memory
-from kotto._engine.runtimes import Runtime, is_async
-from kotto._engine.scope import Scope
 from kotto._engine.tool import as_part
 from kotto._errors import PromptError, UsageError
 from kotto._manifest import nodes
@@ -40,7 +38,7 @@ class Job:
     streamed: bool = False
     task: Task | None = None
     handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)
-    unfinished: Sequence[Message] = ()
+    unfinished: Exchange = field(default_factory=Exchange)
     """The exchange of a generation that failed after a tool had run."""
 
 
@@ -53,20 +51,6 @@ def user_messages(inputs: Sequence[object]) -> tuple[Message, ...]:
         if not isinstance(each, Image)
     ]
     return (Message("user", "\n\n".join(texts), images),) if images or any(texts) else ()
-
-
-@dataclass(frozen=True)
-class Caller:
-    """Runs the user's own code, under the scope that it inherits."""
-
-    scope: Scope
-    runtime: Runtime
-
-    async def __call__(self, function: Any, *arguments: Any, behind: Any = None) -> Any:
-        """`behind` is the user's function, where `function` only passes the call on to it."""
-        inline = is_async(behind or function) or self.scope.config.inline_tools
-        with scopes.entered(self.scope.inner()):
-            return await self.runtime.call(partial(function, *arguments), inline=inline)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from inspect import ismethod
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from kotto._config import Config, overlay
@@ -24,6 +25,10 @@ T = TypeVar("T")
 class Tape(Protocol):
     """Stands between generations and their models, to record or to replay."""
 
+    @property
+    def testing(self) -> bool:
+        """False for the command line's, under which a run behaves as it does with none."""
+
     def model(self, choose: Callable[[], Model], protocol: ProtocolName | None) -> Model: ...
 
 
@@ -37,6 +42,13 @@ class Scope:
     """The modes that this code runs inside. One never wraps the generations that it starts."""
     tape: Tape | None = None
     monitor: Monitor = field(default_factory=Monitor)
+
+    @property
+    def testing(self) -> bool:
+        """Whether this is under `kotto.testing`."""
+        return bool(self.tape and self.tape.testing) or not isinstance(
+            self.config.model, str | None
+        )
 
     def adding(self, things: Iterable[object]) -> Scope:
         """With more enabled, in order. A list or tuple stands for what it holds."""
@@ -66,7 +78,7 @@ def _flat(things: Iterable[object]) -> Iterator[object]:
 
 def _same(one: object, other: object) -> bool:
     # A bound method is a new object each time that it is read.
-    return one is other or (hasattr(one, "__func__") and one == other)
+    return one is other or (ismethod(one) and one == other)
 
 
 _ROOT = Scope()
@@ -79,10 +91,14 @@ def current() -> Scope:
 
 @contextmanager
 def entered(scope: Scope) -> Iterator[None]:
-    before = current()
-    _CURRENT.set(scope)
+    before, token = current(), _CURRENT.set(scope)
     try:
         yield
     finally:
-        # Not a token's reset: a generator or a fixture may leave from another context.
-        _CURRENT.set(before)
+        try:
+            _CURRENT.reset(token)
+        except ValueError:
+            # Left from another context: a fixture's copy of this one, or wherever a dropped
+            # generator happens to be collected, which must keep its own scope.
+            if current() is scope:
+                _CURRENT.set(before)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from kotto._binding.bound import Bound, BoundTool
@@ -13,7 +13,8 @@ from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
 from kotto._engine import scope
 from kotto._engine.approval import require_approval
-from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, is_async
+from kotto._engine.caller import Caller
+from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import ArgumentError, UsageError
 from kotto._loop.steps import object_text
 from kotto._manifest.declarations import RESERVED_NAMES, TOOL_NAME, Agent, Function
@@ -93,11 +94,10 @@ class Tool:
             values = self._bound.decode(text)
         except Invalid as faults:
             raise ArgumentError(f"Invalid arguments for `{self.name}`.\n{faults}") from None
-        config = scope.current().config
+        caller = Caller(scope.current(), runtime)
         if self.confirm:
-            await require_approval(self.name, text, config, runtime)
-        inline = is_async(self.function) or config.inline_tools
-        return await runtime.call(partial(self._bound.call, values), inline=inline)
+            await require_approval(self.name, text, caller)
+        return await caller(self._bound.call, values, behind=self.function)
 
 
 def _checked_schema(name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from kotto._conversation.exchange import Delta, Reply, Request
 from kotto._conversation.history import History
 from kotto._conversation.messages import Message
 from kotto._engine import io_loop
+from kotto._engine.caller import Caller
 from kotto._engine.enablements import Observer, Turn
-from kotto._engine.plan import Caller, Job
+from kotto._engine.plan import Job
 from kotto._errors import ContextOverflowError
 from kotto._loop import reading, window
 from kotto._loop.requests import Requests, outline

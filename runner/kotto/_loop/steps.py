@@ -31,13 +31,11 @@ class Run:
     """The ids of the waiting calls whose arguments were no JSON object."""
     held: list[Message] = field(default_factory=list)
     """Notes that wait until the turn's calls are all answered."""
-    ended: bool = False
 
-    def next(self) -> Call | Literal["ask", "done"]:
+    def next(self) -> Call | None:
+        """The call to answer now. With none, it is the model's turn, if it may have another."""
         if self.waiting:
             return self.waiting[0]
-        if self.ended:
-            return "done"
         if self.failed_turns >= MAX_FAILED_TURNS:
             raise FailedTurnsError(
                 f"The model failed {MAX_FAILED_TURNS} turns in a row. Describe the task more"
@@ -48,7 +46,7 @@ class Run:
                 f"The model had not finished after {self.max_steps} steps. Raise `max_steps`"
                 " (--max-steps), or say more clearly when the task is done."
             )
-        return "ask"
+        return None
 
     def answered(self, message: Message) -> None:
         """Take the model's turn. It counts as failed until one of its calls succeeds."""
@@ -103,7 +101,6 @@ class Run:
             self.held = []
 
     def end(self) -> None:
-        self.ended = True
         while self.waiting:
             self.returned(wording.NOT_RUN, failed=True, ours=True)
 

@@ -1,6 +1,7 @@
 """Recording a model's replies, and playing them back while the real tools run."""
 
 import difflib
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -30,9 +31,14 @@ def recording(
     """
     if mode not in ("once", "record", "replay"):
         raise UsageError(f'The mode {mode!r} is unknown. Give "once", "record" or "replay".')
-    file = Path(path)
+    with taped(Path(path), mode, testing=True):
+        yield
+
+
+@contextmanager
+def taped(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
     if mode == "replay" or (mode == "once" and file.exists()):
-        player = _Player(file, _tape_file.read(file))
+        player = _Player(file, _tape_file.read(file), testing)
         with scope.entered(replace(scope.current(), tape=player)):
             yield
         if player.unplayed:
@@ -40,7 +46,7 @@ def recording(
                 f"The run left {len(player.unplayed)} of the replies in {file} unused. {_AGAIN}"
             )
         return
-    recorder, keep = _Recorder([]), mode == "record"
+    recorder, keep = _Recorder([], testing), mode == "record"
     _tape_file.prepare(file)
     try:
         with scope.entered(replace(scope.current(), tape=recorder)):
@@ -55,12 +61,11 @@ def recording(
 @dataclass
 class _Recorder:
     entries: list[Entry]
+    testing: bool
 
     def model(self, choose: Callable[[], Model], protocol: ProtocolName | None) -> Model:
         real = choose()
-        return _Recorded(
-            real.name, protocol or real.protocol, real.context_window, real, self.entries
-        )
+        return _Recorded(real.name, protocol or real.protocol, real.context_window, real, self)
 
 
 @dataclass
@@ -69,22 +74,27 @@ class _Recorded:
     protocol: ProtocolName
     context_window: int | None
     real: Model
-    entries: list[Entry]
+    recorder: _Recorder
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
         entry = Entry(self.name, self.protocol, self.context_window, request.outline(), None)
+        # A test gets the pieces that its replay will, and may drop the stream with the reply kept.
+        live = None if self.recorder.testing else emit
         try:
-            reply = await self.real.complete(request, emit)
+            reply = await self.real.complete(request, live)
         except ContextOverflowError:
             # The loop answers an overflow with a summary, so a replay needs to meet it too.
-            self.entries.append(entry)
+            self.recorder.entries.append(entry)
             raise
-        self.entries.append(replace(entry, reply=reply))
+        self.recorder.entries.append(replace(entry, reply=reply))
+        if emit and not live:
+            play(reply.message, emit)
         return reply
 
 
 class _Player:
-    def __init__(self, file: Path, entries: list[Entry]) -> None:
+    def __init__(self, file: Path, entries: list[Entry], testing: bool) -> None:
+        self.testing = testing
         self._file = file
         self._total = len(entries)
         self.unplayed = entries
@@ -95,8 +105,9 @@ class _Player:
 
     def take(self, lines: list[str]) -> Entry:
         """Concurrent generations may ask in any order, so any unplayed request can match."""
+        wanted = _plain(lines)
         for at, entry in enumerate(self.unplayed):
-            if entry.request == lines:
+            if _plain(entry.request) == wanted:
                 return self.unplayed.pop(at)
         which = f"Request {self._total - len(self.unplayed) + 1}"
         if not self.unplayed:
@@ -104,6 +115,11 @@ class _Player:
         nearest = min(self.unplayed, key=lambda entry: len(set(entry.request) ^ set(lines)))
         changes = difflib.unified_diff(nearest.request, lines, "recorded", "now", n=1, lineterm="")
         raise ReplayError("\n".join([f"{which} differs from {self._file}:", *changes, _AGAIN]))
+
+
+def _plain(lines: list[str]) -> str:
+    """Systems differ in how they compose accents, in file names above all."""
+    return unicodedata.normalize("NFC", "\n".join(lines))
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """A model that gives the replies it was told to."""
 
 from collections import deque
+from inspect import isawaitable
 from typing import Any
 
 from kotto._conversation.encode import encode
@@ -44,7 +45,8 @@ class Script:
                 f" was last told: {request.messages[-1].text}"
             )
         reply = self._replies.popleft()
-        message = _message(reply(request) if callable(reply) else reply)
+        reply = reply(request) if callable(reply) else reply
+        message = _message(await reply if isawaitable(reply) else reply)
         if emit:
             play(message, emit)
         asked = len(request.system) + sum(len(each.text) for each in request.messages)

@@ -6,17 +6,22 @@ what its request adds to the one before: `same` says how many lines of that one 
 
 import json
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from itertools import takewhile
-from operator import eq
+from operator import eq, index
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kotto import _atomic
 from kotto._conversation.exchange import ProtocolName, Reply
-from kotto._conversation.history import read_messages, write_message
+from kotto._conversation.history import write_message
+from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._errors import ReplayError, UsageError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 FORMAT = 1
 
@@ -73,7 +78,7 @@ def read(file: Path) -> list[Entry]:
     entries: list[Entry] = []
     number = 1
     try:
-        if (found := json.loads(lines[0][1])["format"]) != FORMAT:
+        if (found := index(json.loads(lines[0][1])["format"])) != FORMAT:
             raise ReplayError(
                 f"{file} has format {found!r}, not {FORMAT}. Upgrade kotto to read it."
             )
@@ -86,9 +91,26 @@ def read(file: Path) -> list[Entry]:
     return entries
 
 
-def _entry(line: dict[str, Any], before: list[str]) -> Entry:
-    reply = None
-    if "reply" in line:
-        reply = Reply(read_messages([line["reply"]])[0], Usage(**line["usage"]))
-    request = before[: line["same"]] + line["request"]
-    return Entry(line["model"], line["protocol"], line["context_window"], request, reply)
+@dataclass(frozen=True)
+class _Line:
+    model: str
+    protocol: ProtocolName
+    context_window: int | None
+    same: int
+    request: list[str]
+    reply: Message | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+@cache
+def _adapter() -> "TypeAdapter[_Line]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(_Line)
+
+
+def _entry(stored: object, before: list[str]) -> Entry:
+    line = _adapter().validate_python(stored)
+    reply = Reply(line.reply, line.usage) if line.reply else None
+    request = before[: line.same] + line.request
+    return Entry(line.model, line.protocol, line.context_window, request, reply)
