@@ -223,3 +223,14 @@ def test_a_script_inside_a_package_gets_the_classes_that_it_imported(project):
     kinds = "import enum\nclass Kind(enum.Enum):\n    ONE = 1\n"
     write_files(project, {"app/__init__.py": "", "app/kinds.py": kinds, "app/main.py": script})
     assert command("python", "app/main.py", cwd=project).stdout == "True\n"
+
+
+def test_a_reload_is_followed_and_an_older_instance_is_named_as_such(project):
+    write_files(project, {"again.py": AGENT})
+    module = importlib.import_module("again")
+    older = module.A()
+    assert kotto.tools(older)[0].name == "f"
+    write_files(project, {"again.py": AGENT.replace("def f", "def g")})
+    assert kotto.tools(importlib.reload(module).A())[0].name == "g"
+    with pytest.raises(kotto.UsageError, match="reload"):
+        kotto.tools(older)

@@ -69,6 +69,10 @@ def part_of(thing: Any) -> Part:
         raise UsageError(
             f"`{name}` is defined inside a function, {_MOVE_IT}, and mark it with `@use`."
         )
+    made = thing if isfunction(thing) else type(thing)
+    now = _walk(getattr(sys.modules.get(made.__module__), "__dict__", {}), made.__qualname__)
+    if now is not made and type(now) is type(made):
+        raise UsageError(f"`{name}` has been defined again, as by a reload. Use the new one.")
     if isfunction(thing) and "." in name:
         raise UsageError(
             f"`{name}` belongs to a class. Give an instance: `{name.split('.')[-2]}()`."

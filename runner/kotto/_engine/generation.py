@@ -53,8 +53,8 @@ class Generation:
                             async for piece in turn:
                                 yield piece
             except (Answer, Exit, Interrupt) as signal:
-                # Its traceback would tie this frame, and so the agent, into a cycle.
-                ending = signal.with_traceback(None)
+                # Acted on outside the handler, so that an interrupt's error keeps its own context.
+                ending = signal
             self.value = self._outcome(ending)
             self._run.end()
             for piece in pieces.rest(self.value) if pieces else ():
