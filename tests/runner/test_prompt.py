@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import Field
+from pydantic import AfterValidator, BaseModel, Field
 
 import kotto
 from kotto import Chat, Feedback, Prompt, PromptError, Template, use
@@ -34,6 +34,25 @@ class Count(Prompt[str, int]):
 
 class Rhyme(Prompt[str, str]):
     """Rhyme with {{input}}."""
+
+
+@dataclass
+class Leg:
+    origin: Annotated[str, Field(alias="from")]
+
+
+class Journey(BaseModel):
+    legs: list[Leg] | None
+    seat_count: int = Field(validation_alias="seats")
+    note: Annotated[str, AfterValidator(lambda text: text + "!")]
+
+
+class Book(Prompt[Journey, bool]):
+    """Book {{seats}} seats. {{note}}"""
+
+
+class Board(Prompt[Leg, bool]):
+    """Board at {{from}}."""
 
 
 class Terse(Count):
@@ -147,6 +166,16 @@ def test_a_prompt_is_not_run_as_an_agent(script):
     script()
     with pytest.raises(kotto.UsageError, match=r"Rhyme\(\).run"):
         kotto.run(Rhyme(), "spoon")
+
+
+def test_an_input_is_read_under_its_aliases_and_transformed_once(script):
+    model = script(True, True)
+    Board().run(Leg("Oslo"))
+    Book().run(Journey(legs=[Leg("Oslo")], seats=2, note="Hurry"))
+    assert [texts(request)[0] for request in model.requests] == [
+        "Board at Oslo.",
+        'Book 2 seats. Hurry!\n\n{"legs": [{"from": "Oslo"}]}',
+    ]
 
 
 def test_a_chat_shows_the_messages(script, do):

@@ -8,7 +8,6 @@ from typing_extensions import TypeVar
 from kotto._api.chat import Chat
 from kotto._binding.bound import Bound
 from kotto._binding.lookup import part_of
-from kotto._conversation.encode import encode
 from kotto._engine import jobs
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import ArgumentError, PromptError, UsageError
@@ -21,6 +20,10 @@ Input = TypeVar("Input")
 Output = TypeVar("Output")
 Errors = TypeVar("Errors", default=Never)
 Handlers: TypeAlias = Mapping[str, Callable[[PromptError], Any]]
+
+
+class Json(str):
+    """An input that is still JSON text, as from a command line or a request."""
 
 
 class Prompt(Generic[Input, Output, Errors]):
@@ -50,7 +53,7 @@ class Prompt(Generic[Input, Output, Errors]):
                 `Feedback` to correct the model and go on, or raises anything else.
             chat: A chat to run in, which then holds the messages.
         """
-        output: Output = block(answer(self, encode(input), on_error or {}, using, chat, Blocking()))
+        output: Output = block(answer(self, input, on_error or {}, using, chat, Blocking()))
         return output
 
     async def arun(
@@ -62,19 +65,19 @@ class Prompt(Generic[Input, Output, Errors]):
         using: Iterable[object] = (),
         chat: Chat | None = None,
     ) -> Output:
-        output: Output = await answer(self, encode(input), on_error or {}, using, chat, Awaiting())
+        output: Output = await answer(self, input, on_error or {}, using, chat, Awaiting())
         return output
 
 
 async def answer(
     prompt: object,
-    input: str,
+    input: object,
     handlers: Handlers,
     using: Iterable[object],
     chat: Chat | None,
     runtime: Runtime,
 ) -> Any:
-    """Run a typed prompt on an input given as JSON text."""
+    """Run a typed prompt on a value, or on JSON text given as `Json`."""
     part, name = part_of(prompt), type(prompt).__name__
     linked = (bound := Bound([part], Goal.of(part.agent))).brief.goal.task
     if linked is None:
@@ -84,10 +87,15 @@ async def answer(
         raise UsageError(
             f"`{name}` has no error {kind!r}. Its kinds: {', '.join(map(repr, kinds))}."
         )
+    text = input if isinstance(input, Json) else bound.written(input, linked.input)
     try:
-        valid = encode(bound.decoder(linked.input).decode(input))
+        valid = bound.decoder(linked.input).decode(text)
     except Invalid as faults:
         raise ArgumentError(f"Invalid input for `{name}`.\n{faults}") from None
+    # A model's validators ran when it was made, and may not bear repeating.
+    if type(valid) is type(input) and hasattr(valid, "__pydantic_validator__"):
+        valid = input
     chat = chat or Chat()
-    job = chat._job((task_message(linked.message, valid),), task=part.agent.task, handlers=handlers)
+    message = task_message(linked.message, bound.written(valid, linked.input))
+    job = chat._job((message,), task=part.agent.task, handlers=handlers)
     return await jobs.answer(job, chat._scope(using).adding([prompt]), runtime)

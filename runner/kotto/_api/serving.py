@@ -129,7 +129,7 @@ class Handler:
         if not isinstance(made, prompt.Prompt):
             return await Chat().arun(made, exit=self._exit)
         try:
-            return await prompt.answer(made, request.body, {}, (), None, Awaiting())
+            return await prompt.answer(made, prompt.Json(request.body), {}, (), None, Awaiting())
         except errors.ArgumentError as error:
             # With a history, the run had begun, and the fault is not the client's.
             if error.history is not None:

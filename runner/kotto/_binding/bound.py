@@ -13,8 +13,8 @@ from kotto._conversation.encode import encode
 from kotto._errors import UsageError
 from kotto._manifest.declarations import Function
 from kotto._manifest.decoder import Decoder, Invalid, Resolve, call_with
-from kotto._manifest.link import Types
-from kotto._manifest.nodes import Type
+from kotto._manifest.link import Types, underlying
+from kotto._manifest.nodes import Fixed, Many, Map, Named, OneOf, Record, Type
 from kotto._render.brief import Goal, compose
 
 
@@ -95,12 +95,38 @@ class Bound:
         """For a type that the brief has linked."""
         return Decoder(node, self.brief.types, self._resolve)
 
+    def written(self, value: object, node: Type) -> str:
+        """A Python value as JSON text, with its fields under the names that the type reads."""
+        return encode(_aliased(json.loads(encode(value)), node, self.brief.types))
+
     def conform(self, value: object, node: Type) -> Any:
         """A Python value as the given type, or `Invalid`."""
-        decoded = self.decoder(node).decode(encode(value))
+        decoded = self.decoder(node).decode(self.written(value, node))
         # An instance is kept, with whatever it holds that JSON does not carry.
         same = type(decoded) is type(value) and not isinstance(value, dict | list | tuple | set)
         return value if same else decoded
+
+
+def _aliased(data: Any, node: Type, types: Types) -> Any:
+    match underlying(node, types), data:
+        case OneOf(options), _:
+            written = (_aliased(data, option, types) for option in options)
+            return next((each for each in written if each != data), data)
+        case Many(item), list():
+            return [_aliased(each, item, types) for each in data]
+        case Fixed(items), list() if len(items) == len(data):
+            return [_aliased(*pair, types) for pair in zip(data, items, strict=True)]
+        case Map(value=item), dict():
+            return {key: _aliased(each, item, types) for key, each in data.items()}
+        case Named(key), dict() if isinstance(record := types[key], Record):
+            fields = {name: field for field in record.fields for name in (field.name, field.key)}
+            return dict(
+                (field.key, _aliased(each, field.type, types))
+                if (field := fields.get(name))
+                else (name, each)
+                for name, each in data.items()
+            )
+    return data
 
 
 def _state(owner: object, name: str) -> object:

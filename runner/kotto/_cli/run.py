@@ -123,7 +123,7 @@ def _answer(start: loader.Start, options: Options, input: str | None) -> Any:
             f"`{type(thing).__name__}` is a typed prompt. Give its input as --input JSON, or as"
             " JSON Lines with `--input -`."
         )
-    return block(prompt.answer(thing, input, {}, (), None, Blocking()))
+    return block(prompt.answer(thing, prompt.Json(input), {}, (), None, Blocking()))
 
 
 def placed(error: Exception) -> str:
