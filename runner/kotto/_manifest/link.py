@@ -133,7 +133,7 @@ class Linker:
 
     def _is_circular(self, name: str) -> bool:
         stack: list[Type] = [Named(name)]
-        seen = set()
+        seen: set[str] = set()
         while stack:
             node = stack.pop()
             if isinstance(node, OneOf | Refined):
