@@ -3,19 +3,21 @@
 An empty line or Ctrl-D ends it.
 """
 
-from kotto import Exit, use
+from kotto import Exit, Template, use
 
 
 class Chat:
-    """You are a friendly assistant. Greet the user, then answer each thing that they say."""
+    """You are a friendly assistant. Greet the user, then answer each of their messages."""
+
+    # A conversation has no steps to plan, and what `say` returns is the user's next message.
+    template = Template(
+        preamble='Always answer with {"name": "say", "arguments": {"message": "..."}}',
+        result="{{value}}",
+    )
 
     @use
+    # Say something to the user.
     def say(self, message: str) -> str:
-        """Say something to the user.
-
-        Returns:
-            What the user says next.
-        """
         print(message)
         try:
             answer = input("> ").strip()

@@ -12,16 +12,20 @@ from kotto import AgentOptions, Exit, Feedback, Use, use
 class Fix:
     """The user's command does not do what they want. Run a corrected command that does."""
 
-    command: Use[str]  # What the user typed.
-    goal: Use[str]  # What the user wants.
+    wrong_command: Use[str]
+    goal: Use[str]
 
     def __init__(self, command: str, goal: str) -> None:
-        self.command = command
+        self.wrong_command = command
         self.goal = goal
 
     @use(confirm=True)
     # Run a command line in the shell.
-    def run(self, corrected_command: str) -> None:
+    def run(
+        self,
+        explanation: str,  # Start with "To ..., use the option".
+        corrected_command: str,
+    ) -> None:
         done = subprocess.run(corrected_command, shell=True, stderr=subprocess.PIPE, text=True)
         if done.returncode:
             raise Feedback(f"It ended with status {done.returncode}. {done.stderr}")

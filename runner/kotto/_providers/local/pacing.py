@@ -7,24 +7,28 @@ each result the model is reminded of the step that comes next. It remains free t
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import wording
+from kotto._render.schema import Json
 
-_STEP = r'[^;"\\\n]{1,120}'
-_SENTENCE = r'[A-Z][^"\\\n]{1,160}'
-_CALL = re.compile(r'\{"reasoning": "([^"]*)", "name": "([^"]+)"')
+_STEP = r'[^;"\\\n]{1,100}'
+_CALL = re.compile(r'\{(?:"reasoning": "([^"]*)", )?"name": "([^"]+)"')
 _LISTED = re.compile(r"(?:^|; )\d+\) ([^;]+)")
-_DEFINITION = "kotto-reasoning"
+_KEY = "kotto-reasoning"
+_REASONING = {"reasoning": {"$ref": f"#/$defs/{_KEY}"}}
+# A model that has a number in mind, where it must write a string, fills it with closing brackets.
+_ANSWER = {"type": "string", "pattern": r"^([^\s,}\]][\s\S]*)?$"}
 
 
 @dataclass
 class _Place:
     """How far the model has come with the latest request."""
 
+    has_list: bool = True
+    """Not where the user asked for nothing: the model would copy the example's list."""
     under_way: bool = False
     steps: list[str] = field(default_factory=list)
     done: int = 0
@@ -33,10 +37,10 @@ class _Place:
         """Take in a user's turn. `call` is the turn before it, if that was a call."""
         failed = message.text.endswith(wording.TRY_AGAIN)
         if call is None or (call[2] in RESERVED_NAMES and not failed):
-            self.under_way = False
+            self.has_list, self.under_way = message.text != wording.BEGIN, False
             return message
         if not self.under_way:
-            self.under_way, self.steps, self.done = True, _LISTED.findall(call[1]), 0
+            self.under_way, self.steps, self.done = True, _LISTED.findall(call[1] or ""), 0
         self.done += not failed
         if failed or self.done >= len(self.steps):
             return message
@@ -49,36 +53,37 @@ def paced(request: Request, *, reasons: bool) -> Request:
     calls = grammar.get("anyOf", [])
     if not calls or not all("reasoning" in call.get("properties", ()) for call in calls):
         return request
-    names = [call["properties"]["name"]["const"] for call in calls]
-    if not reasons or set(names) <= set(RESERVED_NAMES):
-        return replace(request, grammar={**grammar, "anyOf": [_led(call, None) for call in calls]})
-    place, messages, call = _Place(), [], None
+    calls = [call["properties"] for call in calls]
+    bare = replace(request, grammar={**grammar, "anyOf": [_call(call) for call in calls]})
+    # No list is asked for without tools, without a way out, or under a preamble of the user's.
+    if not reasons or wording.LIST_STEPS not in request.system:
+        return bare
+    place, messages, last = _Place(), [], None
     for message in request.messages:
-        messages.append(place.answer(call, message) if message.role == "user" else message)
+        messages.append(place.answer(last, message) if message.role == "user" else message)
         if message.role != "system":
-            call = _CALL.match(message.text) if message.role == "assistant" else None
-    form = {"type": "string", "pattern": f"^{_form(place, names, messages)}$"}
-    grammar = {
-        **grammar,
-        "anyOf": [_led(call, {"$ref": f"#/$defs/{_DEFINITION}"}) for call in calls],
-        "$defs": {**grammar.get("$defs", {}), _DEFINITION: form},
+            last = _CALL.match(message.text) if message.role == "assistant" else None
+    if not place.has_list:
+        return bare
+    way_out = "exit" if calls[-1]["name"]["const"] == "exit" else "result"
+    listing = rf"1\) ({_STEP}; [0-9]{{1,2}}\) ){{1,11}}{way_out}"
+    form = rf"{place.done + 1}\) {_STEP}" if place.under_way else listing
+    led = [_call(call, _REASONING) for call in calls]
+    if way_out == "exit" and not place.under_way:
+        # It may leave at once, but not straight after listing things to do.
+        led[-1] = _call(calls[-1], {"reasoning": {"const": "1) exit"}})
+    shared = {**grammar.get("$defs", {}), _KEY: {"type": "string", "pattern": f"^{form}$"}}
+    return replace(request, messages=tuple(messages), grammar={"anyOf": led, "$defs": shared})
+
+
+def _call(parts: Json, lead: Json | None = None) -> Json:
+    name, arguments = parts["name"], parts["arguments"]
+    if name["const"] == "result" and arguments["properties"]["value"] == {"type": "string"}:
+        arguments = {**arguments, "properties": {**arguments["properties"], "value": _ANSWER}}
+    properties = {**(lead or {}), "name": name, "arguments": arguments}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
     }
-    return replace(request, messages=tuple(messages), grammar=grammar)
-
-
-def _led(call: dict[str, Any], reasoning: dict[str, Any] | None) -> dict[str, Any]:
-    properties = {**call["properties"], "reasoning": reasoning}
-    if reasoning is None:
-        del properties["reasoning"]
-    return {**call, "properties": properties, "required": list(properties)}
-
-
-def _form(place: _Place, names: list[str], messages: list[Message]) -> str:
-    if place.under_way:
-        return rf"{place.done + 1}\) {_STEP}" if place.steps else _SENTENCE
-    way_out = next((name for name in ("exit", "result") if name in names), None)
-    asked = [each.text for each in messages if each.role == "user"][-1:] != [wording.BEGIN]
-    # Without a request or an end there is nothing to list: a conversation, say, is open-ended.
-    if way_out is None or not asked:
-        return _SENTENCE
-    return rf"1\) ({_STEP}; [0-9]{{1,2}}\) ){{0,15}}{way_out}"
