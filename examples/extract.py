@@ -8,14 +8,14 @@ from kotto import Exit, use
 
 @dataclass
 class Person:
-    first_name: str | None = None
-    age: int | None = None
-    location: str | None = None  # The town where they live.
-    sentiment: Literal["positive", "negative"] | None = None
+    first_name: str | None
+    age: int | None
+    location: str | None  # The town where they live.
+    sentiment: Literal["positive", "negative"] | None
 
 
 class Extract:
-    """Save what the user's message says about its writer. Leave out what it does not say."""
+    """Save what the user's message says about its writer. Use null for what it does not say."""
 
     @use
     def save(self, person: Person) -> None:

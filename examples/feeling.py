@@ -8,13 +8,15 @@ from kotto import Exit, use
 
 @dataclass
 class Feeling:
-    state: Literal["happy", "neutral", "sad"]  # How do you feel?
-    reason: str  # Why do you feel this way?
+    mood: Literal["cheerful", "calm", "gloomy"]
+    cause: str  # What put you in this mood, in one sentence.
 
 
-class Hello:
+class Diary:
+    """The sun has come out after a week of rain. Write down how you feel."""
+
     @use
-    # Say that you are glad to learn about kotto.
-    def hello(self, feeling: Feeling) -> None:
-        print(f"I am {feeling.state}, because {feeling.reason}")
+    # Write today's entry.
+    def write(self, feeling: Feeling) -> None:
+        print(f"Feeling {feeling.mood}. {feeling.cause}")
         raise Exit()

@@ -61,6 +61,14 @@ def test_each_result_brings_the_next_step_and_only_appends():
     assert takes(third, "3) open it again")
 
 
+@pytest.mark.parametrize(
+    ("asked", "step"), [("Open it.", "exit"), ("Shut and lock it.", "lock it")]
+)
+def test_a_step_copied_from_the_example_is_skipped(asked, step):
+    second = request(Message("user", asked), made("1) find door; 2) lock it; 3) exit"), DONE)
+    assert second.messages[-1].text.endswith(f"step: {step}")
+
+
 def test_a_failed_step_keeps_its_number():
     failure = Message("user", wording.failed("shut", "It is stuck."))
     again = request(ASKED, made(LIST), DONE, made("2) shut it", "shut"), failure)

@@ -14,6 +14,8 @@ ERROR = "Report that the task cannot be done."
 OPENING_THOUGHT = "Work this out before the answer."
 CLOSING_THOUGHT = "Work this out after the answer."
 
+EXAMPLES_END = "The examples show only the last call. Call the other functions before it."
+
 BEGIN = "Do your task."
 TRY_AGAIN = "Correct the call, or try another."
 NOT_RUN = "Not run, because the generation had ended."
@@ -81,6 +83,11 @@ def _in_words(ending: Ending) -> str:
 
 def returned(name: str, value: str, ending: Ending) -> str:
     return f"{name} returned {value}\n{_next_step(ending)}"
+
+
+def is_borrowed(step: str, request: str) -> bool:
+    """Whether a listed step comes from the preamble's example, and not from the request."""
+    return step.startswith("lock ") and "lock" not in request.lower()
 
 
 def reminded(told: str, step: str) -> str:

@@ -82,7 +82,7 @@ class Loaded:
             grammar=grammar,
             grammar_type=grammar and "json_schema",
         )
-        return iter(self._runner.send_chat_completion_request(request))
+        yield from self._runner.send_chat_completion_request(request)
 
     def _refusal(self, cause: str) -> RequestError:
         if "sequence length" in cause:

@@ -1,12 +1,15 @@
 """A model's first use, in the worker: download it, quantise it and keep the result."""
 
+import io
 import multiprocessing
 import os
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import huggingface_hub as hub
 from filelock import FileLock, Timeout
@@ -47,10 +50,10 @@ def _say(text: str) -> None:
 
 def _download(name: str) -> Path:
     hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    fetch = partial(hub.snapshot_download, name, allow_patterns=_FILES, ignore_patterns=_SKIPPED)
     try:
-        files = hub.snapshot_download(
-            name, allow_patterns=_FILES, ignore_patterns=_SKIPPED, dry_run=True, tqdm_class=_Silent
-        )
+        with redirect_stderr(io.StringIO()):  # Even a dry run draws a progress bar.
+            files = cast(list[hub.DryRunFileInfo], fetch(dry_run=True))
     except (RepositoryNotFoundError, HFValidationError):
         raise UsageError(
             f"There is no folder {name}, and no open model of that name on Hugging Face. Check"
@@ -60,21 +63,16 @@ def _download(name: str) -> Path:
         return _downloaded_before(name, error)
     if not any(file.filename.endswith(".safetensors") for file in files):
         raise UsageError(f"{name} has no .safetensors weights. Choose a model that has.")
-    if size := sum(file.file_size for file in files if file.will_download):
+    if missing := [file.file_size or 0 for file in files if file.will_download]:
         _say(
             f"First use: downloading {name} from Hugging Face"
-            f" ({tqdm.format_sizeof(size, 'B')}) into {hub.constants.HF_HUB_CACHE}."
+            f" ({tqdm.format_sizeof(sum(missing), 'B')}) into {hub.constants.HF_HUB_CACHE}."
         )
     try:
-        folder = hub.snapshot_download(
-            name,
-            allow_patterns=_FILES,
-            ignore_patterns=_SKIPPED,
-            tqdm_class=None if size else _Silent,
-        )
+        with redirect_stderr(sys.stderr if missing else io.StringIO()):
+            return Path(str(fetch()))
     except Exception as error:
         raise _unreachable(name, error) from None
-    return Path(folder)
 
 
 def _downloaded_before(name: str, error: Exception) -> Path:
@@ -91,34 +89,26 @@ def _unreachable(name: str, error: Exception) -> TransportError:
     )
 
 
-class _Silent(tqdm):  # type: ignore[misc]
-    def display(self, *_: object, **__: object) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
 def _keep(source: str, folder: Path, kept: Path) -> None:
     for abandoned in kept.parent.glob("*.partial"):
         if abandoned.name.startswith(kept.name):
             shutil.rmtree(abandoned, ignore_errors=True)
     _say(f"First use: quantising {source} into {kept}. This takes up to a few minutes, once.")
-    partial = Path(tempfile.mkdtemp(".partial", kept.name, kept.parent))
+    draft = Path(tempfile.mkdtemp(".partial", kept.name, kept.parent))
     try:
-        if status := _quantise_apart(folder, partial):
-            fault = partial / _FAULT
+        if status := _quantise_apart(folder, draft):
+            fault = draft / _FAULT
             why = fault.read_text("utf-8") if fault.exists() else f"it stopped with status {status}"
             raise UsageError(
                 f"The engine cannot quantise {source} ({why}). It needs a text model of an"
                 " architecture that mistral.rs knows, and memory for twice its weights."
             )
         for template in folder.glob("chat_template.*"):
-            shutil.copyfile(template, partial / template.name)
-        partial.chmod(kept.parent.stat().st_mode)
-        partial.rename(kept)
+            shutil.copyfile(template, draft / template.name)
+        draft.chmod(kept.parent.stat().st_mode)
+        draft.rename(kept)
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _quantise_apart(folder: Path, target: Path) -> int | None:

@@ -27,8 +27,7 @@ _ANSWER = {"type": "string", "pattern": r"^([^\s,}\]][\s\S]*)?$"}
 class _Place:
     """How far the model has come with the latest request."""
 
-    has_list: bool = True
-    """Not where the user asked for nothing: the model would copy the example's list."""
+    request: str = ""
     under_way: bool = False
     steps: list[str] = field(default_factory=list)
     done: int = 0
@@ -37,10 +36,12 @@ class _Place:
         """Take in a user's turn. `call` is the turn before it, if that was a call."""
         failed = message.text.endswith(wording.TRY_AGAIN)
         if call is None or (call[2] in RESERVED_NAMES and not failed):
-            self.has_list, self.under_way = message.text != wording.BEGIN, False
+            self.request, self.under_way = message.text, False
             return message
         if not self.under_way:
-            self.under_way, self.steps, self.done = True, _LISTED.findall(call[1] or ""), 0
+            listed = _LISTED.findall(call[1] or "")
+            self.steps = [step for step in listed if not wording.is_borrowed(step, self.request)]
+            self.under_way, self.done = True, 0
         self.done += not failed
         if failed or self.done >= len(self.steps):
             return message
@@ -63,7 +64,7 @@ def paced(request: Request, *, reasons: bool) -> Request:
         messages.append(place.answer(last, message) if message.role == "user" else message)
         if message.role != "system":
             last = _CALL.match(message.text) if message.role == "assistant" else None
-    if not place.has_list:
+    if place.request == wording.BEGIN:  # Asked for nothing, it would copy the example's list.
         return bare
     way_out = "exit" if calls[-1]["name"]["const"] == "exit" else "result"
     listing = rf"1\) ({_STEP}; [0-9]{{1,2}}\) ){{1,11}}{way_out}"
