@@ -19,8 +19,8 @@ _CALL = re.compile(r'\{(?:"reasoning": "([^"]*)", )?"name": "([^"]+)"')
 _LISTED = re.compile(r"(?:^|; )\d+\) ([^;]+)")
 _KEY = "kotto-reasoning"
 _REASONING = {"reasoning": {"$ref": f"#/$defs/{_KEY}"}}
-# A model that has a number in mind, where it must write a string, fills it with closing brackets.
-_ANSWER = {"type": "string", "pattern": r"^([^\s,}\]][\s\S]*)?$"}
+# A model that has a number in mind, where it must write a string, fills it with brackets.
+_ANSWER = {"type": "string", "pattern": r"^([^\s,{}\]][\s\S]*)?$"}
 
 
 @dataclass
