@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+RESULTS ?= .results
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EVERYTHING := '.[claude-code,codex,dev,local,testing,tokens]'
@@ -10,7 +11,9 @@ demo: $(VENV)/demo.done
 	$(BIN)/kotto debug examples/extract.py --model local -- \
 		"Hi, I'm Ines. I am 31, I live in Porto, and life is wonderful."
 
+# Manifests that an earlier run cached may be from before a change to the compiler.
 test: lint
+	rm -f examples/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto
 
 lint: $(VENV)/all.done
@@ -27,14 +30,15 @@ generated: $(VENV)/all.done
 pictures: $(VENV)/all.done
 	$(BIN)/python docs/pictures/draw.py
 
-# With BFCL=FOLDER it also measures tokens and accuracy, which takes an hour or more on two cores.
+# With BFCL=FOLDER it also measures tokens and accuracy, which takes hours on two cores.
+# A stopped run goes on from the replies kept in RESULTS; delete it when the wording changes.
 bench: $(VENV)/all.done
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/build.py
 ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
-	$(BIN)/python benchmarks/accuracy.py --bfcl "$(BFCL)"
-	$(BIN)/python benchmarks/tasks.py
+	$(BIN)/python benchmarks/tasks.py --results "$(RESULTS)"
+	$(BIN)/python benchmarks/accuracy.py "$(BFCL)" --results "$(RESULTS)"
 endif
 
 # Pins the newest versions, in an environment of its own.

@@ -18,7 +18,7 @@ async def guide(chat: kotto.Chat, question: str) -> Reply:
 
 async def main() -> None:
     async with kotto.Actor(guide, kotto.Instruction("You are a travel guide.")) as desk:
-        questions = ["Which city has the Colosseum?", "Which country is that city in?"]
+        questions = ["Which city has the Colosseum?", "What river flows through that city?"]
         for reply in await asyncio.gather(*map(desk.ask, questions)):
             print(reply.answer)
 

@@ -1,4 +1,4 @@
-"""A typed prompt with a tool.
+"""A typed prompt with a tool and a preamble of its own.
 
 kotto run examples/calculator.py --input '{"question": "What is 1234 times 17?"}'
 """
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from kotto import Feedback, Prompt, use
+from kotto import Feedback, Prompt, Template, use
 
 OPERATIONS: dict[type, Callable[..., float]] = {
     ast.Add: operator.add,
@@ -45,6 +45,10 @@ class Sum:
 
 
 class Calculate(Prompt[Sum, float, Literal["not arithmetic"]]):
-    """Use the calculator to answer: {{question}}"""
+    """{{question}}"""
 
     tools = (calculator,)
+    template = Template(
+        preamble='Answer with one JSON call: {"name": "function", "arguments": {...}}\n'
+        "First call `calculator` with the whole sum. Then call `result` with what it returned."
+    )

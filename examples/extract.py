@@ -18,5 +18,5 @@ class Extract:
     """Save what the user's message says about its writer. Use null for what it does not say."""
 
     @use
-    def save(self, person: Person) -> None:
+    def save(self, person: Person) -> None:  # kotto: ignore[undescribed-tool]
         raise Exit(person)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from calculator import calculator
 
-from kotto import Prompt, use
+from kotto import Prompt, Template, use
 
 Team = Literal["Bears", "Bills", "Chiefs", "Eagles", "Jets", "Lions", "Packers"]
 
@@ -33,11 +33,16 @@ class Game:
     home_points: int
     away: Team
     away_points: int
-    spread: int  # The higher points minus the lower.
+    spread: int  # What the calculator returned.
 
 
 class Scores(Prompt[Fixture, Game, Literal["no game found"]]):
-    """Search for the last game of the {{team}}, and give its points and its spread."""
+    """Search for the last game of the {{team}}, then work out its spread."""
 
     tools = (search, calculator)
     examples = "scores.examples.json"
+    template = Template(
+        preamble='Answer with one JSON call: {"name": "function", "arguments": {...}}\n'
+        "First call `search`. Then call `calculator` with the higher points minus the lower."
+        " Then call `result`."
+    )

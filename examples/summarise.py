@@ -23,7 +23,7 @@ class Summarise:
         self.readme = readme[:LONGEST]
 
     @use
-    def summarise(
+    def summarise(  # kotto: ignore[undescribed-tool]
         self,
         project: str,  # Its name.
         summary: str,  # One or two sentences.

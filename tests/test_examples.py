@@ -7,6 +7,7 @@ import pytest
 
 import kotto
 import kottoc
+from kotto._render import wording
 from kotto.testing import Script, call
 from support.process import REPOSITORY
 
@@ -50,6 +51,8 @@ def test_scores_finds_the_latest_game(example):
         return json.loads(request.messages[-1].text) | {"spread": 10}
 
     scores = example("scores")
-    with kotto.configure(model=Script(call("search", team="Bears"), report)):
+    model = Script(call("search", team="Bears"), report)
+    with kotto.configure(model=model):
         game = scores.Scores().run(scores.Fixture("Bears"))
     assert game == scores.Game("Bears", 27, "Packers", 17, 10)
+    assert model.requests[0].system.endswith(wording.EXAMPLES_END)

@@ -25,10 +25,13 @@ def system_prompt(brief: Brief, *, as_stubs: bool) -> str:
     if preamble is None:
         preamble = wording.preamble(brief.goal.ending, stubs=as_stubs, tools=bool(brief.tools))
     tools = shown_tools(brief, as_stubs=True) if as_stubs else ()
+    examples = _examples(brief)
+    # Left to itself, a model takes the examples to mean that it should answer without its tools.
+    examples += [wording.EXAMPLES_END] if examples and brief.tools else []
     parts = {
         "preamble": preamble,
         "declarations": stubs.declarations(tools, brief.state, brief.types),
-        "instructions": "\n\n".join([*brief.instructions, *_examples(brief)]),
+        "instructions": "\n\n".join([*brief.instructions, *examples]),
     }
     context = wording.CONTEXT if brief.template.context is None else brief.template.context
     for name in (name for name, text in parts.items() if not text):
