@@ -1,6 +1,7 @@
 """Each test, and each process that it starts, gets an allow-listed environment and a new home."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -29,6 +30,8 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    # A background job inherits an ignored Ctrl-C, and would pass that on to what the tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     passed_on = {name: value for name, value in os.environ.items() if name.startswith("PYTEST_")}
     os.environ.clear()
     os.environ.update(KEPT, **passed_on, LANG="C.UTF-8", KOTTO_MODEL="local")

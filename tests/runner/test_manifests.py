@@ -69,7 +69,7 @@ def post(folder, *flags, **env):
 
 def test_a_frozen_run_needs_no_compiler_annotations_or_docstrings(built):
     blind = """
-        import inspect, sys, typing
+        import importlib.resources, inspect, sys, typing
         import post
 
         def refuse(*args, **kwargs):

@@ -22,10 +22,12 @@ def write_files(folder, files):
 
 def command(*words, cwd, env=None, input="", timeout=120):
     """Run a program of this environment: `kotto`, `kottoc`, `python`, ..."""
+    # With pytest's own variables, a pytest started here would take itself for a worker.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
     return subprocess.run(
         [str(SCRIPTS / words[0]), *map(str, words[1:])],
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env={**inherited, **(env or {})},
         input=input,
         capture_output=True,
         encoding="utf-8",
