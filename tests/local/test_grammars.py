@@ -10,7 +10,7 @@ from kotto._conversation.exchange import Request
 from kotto._manifest import nodes
 from kotto._manifest.declarations import Agent, Function
 from kotto._providers.local.loosening import grammars
-from kotto._providers.local.pacing import paced
+from kotto._providers.local.pacing import paced, without_repeat
 from kotto._render import prompt, wording
 from kotto._render.brief import Goal, compose
 from kotto._render.grammar import grammar
@@ -58,7 +58,7 @@ def test_each_result_brings_the_next_step_and_only_appends():
     third = request(*history, made("2) shut it", "shut"), DONE)
     assert third.messages[:4] == second.messages
     assert third.messages[-1].text.endswith("step: exit")
-    assert takes(third, "3) open it again")
+    assert takes(third, "3) exit", "exit")
 
 
 @pytest.mark.parametrize(
@@ -110,3 +110,26 @@ def test_loosening_drops_keywords_step_by_step_and_never_a_field_of_that_name():
         {"type": "string"},
         None,
     ]
+
+
+def test_when_its_list_is_done_it_may_only_leave():
+    so_far = (ASKED, made(LIST), DONE, made("2) shut it", "shut"))
+    assert takes(request(*so_far, DONE), "3) exit", "exit")
+    assert not takes(request(*so_far, DONE), "3) exit", "open")
+    failure = Message("user", wording.failed("shut", "It is stuck."))
+    assert takes(request(*so_far, failure), "2) shut it", "shut")
+
+
+@pytest.mark.parametrize(
+    ("step", "name", "refused"),
+    [("air the room", "open", True), ("open it again", "open", False), ("shut it", "shut", False)],
+)
+def test_a_call_repeated_for_a_made_up_step_is_asked_again(step, name, refused):
+    asked = request(ASKED, made(f"1) open it; 2) {step}; 3) exit"), DONE)
+    again = without_repeat(asked, made(f"2) {step}", name).text)
+    assert (again is not None) is refused
+    if again:
+        assert (takes(again, f"2) {step}", "open"), takes(again, "2) exit", "exit")) == (
+            False,
+            True,
+        )

@@ -1,6 +1,7 @@
 """The embedded model behind the provider interface."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import groupby
 
@@ -11,7 +12,7 @@ from kotto._conversation.usage import Usage
 from kotto._errors import ContextOverflowError, OutputLimitError, RequestError, UsageError
 from kotto._providers import catalog
 from kotto._providers.local import engine
-from kotto._providers.local.pacing import paced
+from kotto._providers.local.pacing import paced, without_repeat
 from kotto._providers.local.store import Weights, locate
 from kotto._providers.local.worker import Job
 
@@ -49,15 +50,23 @@ class LocalModel:
             raise RequestError(
                 f"{self.name} reads only text. Leave the image out, or choose another model."
             )
+        request = paced(request, reasons=bool(self._config.reasoning))
+        reply = await self._ask(request, emit)
+        if again := without_repeat(request, reply.message.text):
+            if emit:
+                emit(Delta("restart"))
+            second = await self._ask(again, emit)
+            return Reply(second.message, replace(reply.usage + second.usage, turns=1))
+        return reply
+
+    async def _ask(self, request: Request, emit: Emit | None) -> Reply:
         ceiling = self._config.max_tokens or CEILING
-        reasons = bool(self._config.reasoning)
-        request = paced(request, reasons=reasons)
         job = Job(
             messages=_turns(request.system, request.messages),
             grammar=request.grammar,
             temperature=self._config.temperature or 0,
             max_tokens=ceiling,
-            thinking=reasons,
+            thinking=bool(self._config.reasoning),
         )
         pieces: dict[str, list[str]] = {"text": [], "reasoning": []}
 

@@ -2,7 +2,8 @@
 
 Left alone, such a model repeats its last call or invents more. But it lists the steps of a request
 well. So the `reasoning` of a first call must be such a list, which ends with the way out, and with
-each result the model is reminded of the step that comes next. It remains free to call anything.
+each result the model is reminded of the step that comes next. When the list is done, it may only
+leave.
 """
 
 import re
@@ -47,6 +48,11 @@ class _Place:
             return message
         return replace(message, text=wording.reminded(message.text, self.steps[self.done]))
 
+    def is_over(self, last: Message) -> bool:
+        """Whether only the way out is left of the list."""
+        failed = wording.TRY_AGAIN in last.text
+        return self.under_way and not failed and 0 < len(self.steps) <= self.done + 1
+
 
 def paced(request: Request, *, reasons: bool) -> Request:
     """The request with its reminders, and with `reasoning` either required or left out."""
@@ -73,8 +79,35 @@ def paced(request: Request, *, reasons: bool) -> Request:
     if way_out == "exit" and not place.under_way:
         # It may leave at once, but not straight after listing things to do.
         led[-1] = _call(calls[-1], {"reasoning": {"const": "1) exit"}})
+    if place.is_over(messages[-1]):
+        led = [call for call in led if _name(call) in RESERVED_NAMES]
     shared = {**grammar.get("$defs", {}), _KEY: {"type": "string", "pattern": f"^{form}$"}}
     return replace(request, messages=tuple(messages), grammar={"anyOf": led, "$defs": shared})
+
+
+def without_repeat(request: Request, reply: str) -> Request | None:
+    """The paced request less one tool, if the reply only repeats the call that has just succeeded.
+
+    That is how a model carries out a step that it made up, for which it has no tool. A repeat that
+    it means is listed under the same verb, as in "1) ring the bell; 2) ring it again".
+    """
+    said = [message.text for message in request.messages if message.role == "assistant"]
+    before, now = _CALL.match(said[-1] if said else ""), _CALL.match(reply)
+    if not (before and now and before[1] and now[1] and request.grammar):
+        return None
+    if now[1].startswith("1)") or wording.TRY_AGAIN in request.messages[-1].text:
+        return None
+    steps = dict(re.findall(r"(\d+)\) (\w+)", before[1]))
+    number, verb = re.findall(r"(\d+)\) (\w*)", now[1])[0]
+    same_call = "".join(said[-1][before.end(1) :].split()) == "".join(reply[now.end(1) :].split())
+    if not same_call or steps.get(str(int(number) - 1)) == verb or now[2] in RESERVED_NAMES:
+        return None
+    others = [call for call in request.grammar["anyOf"] if _name(call) != now[2]]
+    return replace(request, grammar={**request.grammar, "anyOf": others})
+
+
+def _name(call: Json) -> str:
+    return str(call["properties"]["name"]["const"])
 
 
 def _call(parts: Json, lead: Json | None = None) -> Json:
