@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pexpect
 import pytest
@@ -40,6 +41,12 @@ def ended(child):
     child.expect(pexpect.EOF)
     child.wait()
     return child.exitstatus, child.before
+
+
+def interrupt(child):
+    # Python misses a signal that lands between printing a prompt and starting to read.
+    time.sleep(1)
+    child.sendintr()
 
 
 def answer(child, *pairs):
@@ -84,7 +91,7 @@ def test_approval_is_asked_for(terminal, typed, runs):
 def test_ctrl_c_ends_a_run_inside_input(terminal, tool):
     child = terminal("run", replies=[calls(tool)])
     child.expect("name\\? ")
-    child.sendintr()
+    interrupt(child)
     status, rest = ended(child)
     assert (status, "Traceback" in rest) == (130, False)
 
@@ -92,7 +99,7 @@ def test_ctrl_c_ends_a_run_inside_input(terminal, tool):
 def test_ctrl_c_ends_a_run_that_waits_for_the_model(terminal):
     child = terminal("debug", replies=[calls("note", text="a"), Broken("stall")])
     child.expect("return")
-    child.sendintr()
+    interrupt(child)
     assert ended(child)[0] == 130
 
 
