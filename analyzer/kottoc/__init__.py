@@ -15,7 +15,7 @@ def render(target: str | _os.PathLike[str]) -> str:
     Raises:
         CompileError: The source does not compile, or has no such name.
     """
-    from kotto._render.prompt import outline
+    from kotto._render.outline import outline
     from kottoc._selection import joined, select
 
     return joined({name: outline(brief) for name, brief in select(target).briefs.items()})

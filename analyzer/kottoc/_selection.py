@@ -4,14 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from kotto._manifest.declarations import Agent, Manifest
+from kotto._manifest.layout import split_target
 from kotto._render.brief import Brief, Goal, compose
 from kottoc import _files
 from kottoc._compile import Compilation, compile_file
 from kottoc._diagnostics import CompileError, Diagnostic, Place
 
 LOOSE = "(functions)"
+
+_Parts: TypeAlias = dict[str, tuple[list[Agent], Goal]]
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,7 @@ class Selection:
 
 
 def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> Selection:
-    path, _, name = os.fspath(target).rpartition(":")
-    if (
-        not path
-        or not all(map(str.isidentifier, name.replace("-", "_").split(".")))
-        or os.path.exists(target)
-    ):
-        path, name = os.fspath(target), ""
+    path, name = split_target(os.fspath(target), os.path.exists)
     file = _files.absolute(path)
     compilation = compile_file(file, search_path)
     manifest = compilation.checked()
@@ -47,17 +45,19 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     if name or len(manifest.agents) == 1:
         name = name or manifest.agents[0].name
         parts = {name: parts[name]}
-    types = {definition.key: definition for definition in manifest.types}
-    briefs = {name: compose(agents, types, goal) for name, (agents, goal) in parts.items()}
-    return Selection(compilation, briefs)
+    return Selection(compilation, _briefs(parts, manifest))
 
 
 def every_brief(manifest: Manifest) -> dict[str, Brief]:
-    types = {definition.key: definition for definition in manifest.types}
-    return {name: compose(agents, types, goal) for name, (agents, goal) in _parts(manifest).items()}
+    return _briefs(_parts(manifest), manifest)
 
 
-def _parts(manifest: Manifest) -> dict[str, tuple[list[Agent], Goal]]:
+def _briefs(parts: _Parts, manifest: Manifest) -> dict[str, Brief]:
+    types = manifest.definitions
+    return {name: compose(agents, types, goal) for name, (agents, goal) in parts.items()}
+
+
+def _parts(manifest: Manifest) -> _Parts:
     parts = {agent.name: ([agent], Goal.of(agent)) for agent in manifest.agents}
     if manifest.functions:
         parts[LOOSE] = [Agent("", tools=manifest.functions)], Goal()

@@ -8,10 +8,11 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from kotto._manifest import codec
+from kotto._manifest.calling import call_with
 from kotto._manifest.declarations import Agent
-from kotto._manifest.decoder import Decoder, Invalid, call_with
+from kotto._manifest.decoder import Decoder, Invalid
 from kotto._render.brief import Goal, compose
-from kotto._render.prompt import outline
+from kotto._render.outline import outline
 from kotto._render.schema import parameters_schema
 from kottoc._compile import Compilation, compile_file
 from support.process import write_files

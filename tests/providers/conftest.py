@@ -1,6 +1,6 @@
 import pytest
 
-from kotto._providers import remote
+from kotto._providers.remote import model as remote
 from support.asking import WIRES
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 import kotto
-from kotto import Config, _settings
+from kotto import Config
+from kotto._host import preferences
 from kotto._providers import catalog
 from kotto._providers.choice import choose, provider_names, select
 from support.process import command
@@ -23,7 +24,7 @@ def server():
 
 
 def chosen(**given):
-    return select(Config(**given), _settings.load()).provider.name
+    return select(Config(**given), preferences.load()).provider.name
 
 
 def sent(server, **given):
@@ -38,13 +39,13 @@ def write_catalog(text):
 
 def test_the_order_of_choice(setenv):
     setenv("OPENAI_API_KEY", "  ")
-    _settings.save({"codex.key": "k", "compatible.key": "k"})
+    preferences.save({"codex.key": "k", "compatible.key": "k"})
     assert chosen() == "local"
     setenv("GROQ_API_KEY", "k")
     assert chosen() == "groq"
-    _settings.save({"anthropic.key": "k"})
+    preferences.save({"anthropic.key": "k"})
     assert chosen() == "anthropic"
-    _settings.save({"anthropic.key": "k", "model": "ollama"})
+    preferences.save({"anthropic.key": "k", "model": "ollama"})
     assert chosen() == "ollama"
     setenv("KOTTO_MODEL", "kimi")
     assert chosen() == "moonshot"
@@ -89,7 +90,7 @@ def test_a_key_never_goes_to_another_providers_url(server, setenv, name):
 
 
 def test_a_stored_model_does_not_lend_its_key_to_a_url(server):
-    _settings.save({"model": "openai", "openai.key": "secret"})
+    preferences.save({"model": "openai", "openai.key": "secret"})
     with pytest.raises(kotto.UsageError, match="Name the model too"):
         sent(server, base_url=server.url)
     assert (
@@ -99,7 +100,7 @@ def test_a_stored_model_does_not_lend_its_key_to_a_url(server):
 
 
 def test_a_compatible_key_stays_with_its_stored_url(server):
-    _settings.save({"compatible.key": "secret", "compatible.base_url": server.url})
+    preferences.save({"compatible.key": "secret", "compatible.base_url": server.url})
     assert sent(server, model="compatible").headers["authorization"] == "Bearer secret"
     with Server(says("Hi")) as other:
         assert "authorization" not in sent(other, model="compatible", base_url=other.url).headers
@@ -107,7 +108,7 @@ def test_a_compatible_key_stays_with_its_stored_url(server):
 
 def test_stored_and_exported_settings(server, setenv):
     stored = {"key": "stored", "base_url": server.url, "organization": "org-1"}
-    _settings.save(
+    preferences.save(
         {f"{p}.{name}": text for p in ("openai", "grok") for name, text in stored.items()}
     )
     assert sent(server).headers["openai-organization"] == "org-1"

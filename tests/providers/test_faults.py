@@ -11,8 +11,8 @@ from email.utils import formatdate
 import pytest
 
 import kotto
-from kotto._providers import draft
-from kotto._providers.wires import http
+from kotto._providers.remote import draft
+from kotto._providers.remote.wires import http
 from support.asking import KEY, NUMBER, QUESTION, ask, made
 from support.servers import Broken, Events, Failure, Raw, Server, Turn, calls, says
 

@@ -9,7 +9,7 @@ import pytest
 import kotto
 from kotto import Config, Image, Tool, Usage
 from kotto._conversation.messages import Message
-from kotto._providers.harnesses import harness as harness_module
+from kotto._providers.remote.harnesses import harness as harness_module
 from support.asking import KEY, NUMBER, QUESTION, answered, ask, made, model_at
 from support.process import write_files
 from support.servers import Broken, Failure, Server, Turn, calls, says

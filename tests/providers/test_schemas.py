@@ -6,7 +6,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from kotto._providers.schemas import fit
+from kotto._providers.remote.schemas import fit
 
 SUBSETS = ["openai", "anthropic", "gemini", "moonshot", "codex"]
 NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/Node", "description": "On."}}}

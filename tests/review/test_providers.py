@@ -2,7 +2,8 @@
 
 import pytest
 
-from kotto._providers import catalog, names, schemas
+from kotto._providers import catalog
+from kotto._providers.remote import names, schemas
 from kottoc._check.providers import ALIASES, PROVIDERS
 
 HEAD = "from typing import *\nfrom pydantic import Field\nfrom kotto import use\n"

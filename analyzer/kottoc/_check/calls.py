@@ -10,7 +10,8 @@ from kottoc._diagnostics import Fault
 from kottoc._source import wellknown
 from kottoc._source.classes import lineage
 from kottoc._source.resolver import External, Resolver, Symbol
-from kottoc._source.scopes import FUNCTIONS, Binding, Scope, last_name, subscripted, unquoted
+from kottoc._source.scopes import Binding, Scope, unquoted
+from kottoc._source.syntax import FUNCTIONS, last_name, subscripted
 
 GENERATING = ("gen", "agen", "stream", "astream")
 RUNNING = ("run", "arun")

@@ -30,7 +30,7 @@ def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
         remedy = _stray_remedy(name, tool.parameters)
         yield Finding(place, "unknown-parameter", message, remedy)
     untyped = {d.place for d in subject.compilation.diagnostics if d.code == "untyped-parameter"}
-    linker = Linker(subject.types)
+    linker = Linker(subject.manifest.definitions)
     parameters, types = linker.fields(tool.parameters), linker.finish()
     for field in parameters:
         at = subject.place("parameter", owner, tool.name, field.name)
@@ -58,7 +58,7 @@ def _has_text(node: nodes.Type, types: Types) -> bool:
 
 
 def _fields(subject: Subject) -> Iterator[Finding]:
-    for key, record in subject.types.items():
+    for key, record in subject.manifest.definitions.items():
         for name in subject.compilation.strays.get(("type", key), ()):
             message = f"the docstring of `{record.name}` describes `{name}`, which is not a field"
             remedy = _stray_remedy(name, getattr(record, "fields", ()))

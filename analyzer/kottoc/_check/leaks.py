@@ -41,7 +41,7 @@ def _parts(subject: Subject) -> Iterator[tuple[str, Place, object]]:
             yield f"the parameter `{field.name}` of `{tool.name}`", place, field
     for schema in subject.manifest.schemas:
         yield f"`{schema.name}`", subject.place("schema", schema.name), schema
-    for key, definition in subject.types.items():
+    for key, definition in subject.manifest.definitions.items():
         place = subject.place("type", key)
         if isinstance(definition, nodes.Alias):
             yield f"`{definition.name}`", place, definition

@@ -11,7 +11,8 @@ from kottoc import _files
 from kottoc._diagnostics import Fault
 from kottoc._source.modules import Modules
 from kottoc._source.resolver import External, Resolver
-from kottoc._source.scopes import Binding, Scope, last_name, subscripted
+from kottoc._source.scopes import Binding, Scope
+from kottoc._source.syntax import last_name, subscripted
 
 _MAKERS = {"NewType", "TypeAliasType", "TypedDict", "NamedTuple", "Enum", "IntEnum", "StrEnum"}
 _MARKING = re.compile(rb"\bschema\s*(\(|as\b)")

@@ -13,7 +13,7 @@ from kottoc import _files
 from kottoc._check.rules import RULES, Finding
 from kottoc._check.settings import one_of
 from kottoc._diagnostics import Fault, Place
-from kottoc._source.scopes import decoded
+from kottoc._source.syntax import decoded
 
 _COMMENT = re.compile(r"(?:^|(?<=\s))#\s*kotto:\s*ignore\b(?:\s*\[([^\]]*)\]?)?")
 

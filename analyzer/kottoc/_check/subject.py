@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from kotto._manifest.declarations import Function, Manifest
-from kotto._manifest.link import Types
 from kotto._render.brief import Brief
 from kottoc import _files, _selection
 from kottoc._compile import Compilation
@@ -22,10 +21,6 @@ class Subject:
     @cached_property
     def briefs(self) -> dict[str, Brief]:
         return _selection.every_brief(self.manifest)
-
-    @cached_property
-    def types(self) -> Types:
-        return {definition.key: definition for definition in self.manifest.types}
 
     def tools(self) -> Iterator[tuple[str, Function]]:
         """Each tool after its agent's name, which is "" for a function that stands alone."""

@@ -12,7 +12,8 @@ from kottoc._check.rules import Finding
 from kottoc._compile import Compilation
 from kottoc._diagnostics import shown
 from kottoc._source.resolver import Resolver
-from kottoc._source.scopes import Binding, keywords
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import keywords
 
 _ASKING = (*GENERATING, "Thought", "Thought.opening", "Thought.closing")
 _SENDING = (*GENERATING, *RUNNING, "Instruction")

@@ -1,15 +1,15 @@
 """The changes between two briefs, each in one of three classes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias
 
 from kotto._manifest import nodes
-from kotto._manifest.declarations import BUILT_IN_ERRORS, Function
+from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import Field, Type
 from kotto._render import stubs
 from kotto._render.brief import Brief
-from kotto._render.prompt import outline
+from kotto._render.outline import outline
 from kottoc._diff.narrowing import Narrowing
 
 Class: TypeAlias = Literal["breaking", "compatible", "wording"]
@@ -66,10 +66,7 @@ class _Pair:
             yield from self._written(
                 "", [Field("input", old.task.input)], [Field("input", new.task.input)]
             )
-            before, after = (
-                dict.fromkeys(g.errors + BUILT_IN_ERRORS) for g in (old.task, new.task)
-            )
-            yield from _presence("error kind", before, after)
+            yield from _presence("error kind", old.task.kinds, new.task.kinds)
         name = "output" if new.task else "value"
         yield from self._written("", [Field(name, old.value)], [Field(name, new.value)])
 
@@ -99,9 +96,7 @@ class _Pair:
         return any(self._written("", [Field("", old)], [Field("", new)]))
 
 
-def _presence(
-    noun: str, before: Mapping[str, object], after: Mapping[str, object]
-) -> Iterator[Change]:
+def _presence(noun: str, before: Collection[str], after: Collection[str]) -> Iterator[Change]:
     yield from (Change("breaking", k, f"({noun}) was removed") for k in before if k not in after)
     yield from (Change("compatible", k, f"({noun}) was added") for k in after if k not in before)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kotto._render.brief import Goal, compose
-from kotto._render.prompt import outline
+from kotto._render.outline import outline
 from kottoc import _files, _secrets, _tokens
 from kottoc._diagnostics import CompileError, Refusal, shown
 from kottoc._diff import changes, units

@@ -31,7 +31,7 @@ Pair: TypeAlias = tuple[Unit | None, Unit | None]
 
 
 def units_of(file: Path, manifest: Manifest) -> Iterator[Unit]:
-    types = {definition.key: definition for definition in manifest.types}
+    types = manifest.definitions
     for agent in manifest.agents:
         brief = compose([agent], types, Goal.of(agent))
         yield Unit(file, "prompt" if agent.task else "agent", agent.name, brief)

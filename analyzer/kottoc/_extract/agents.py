@@ -14,7 +14,8 @@ from kottoc._extract.context import Context, joined
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
-from kottoc._source.scopes import FUNCTIONS, Binding, keywords
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import FUNCTIONS, keywords
 
 
 def agent(cls: Binding, context: Context) -> Agent | None:

@@ -7,7 +7,8 @@ from kotto._manifest.nodes import Field
 from kottoc._extract.context import Context
 from kottoc._source.classes import Lineage
 from kottoc._source.constants import Evaluator
-from kottoc._source.scopes import FUNCTIONS, Binding, Scope, keywords
+from kottoc._source.scopes import Binding, Scope
+from kottoc._source.syntax import FUNCTIONS, keywords
 
 Config: TypeAlias = dict[str, tuple[ast.expr, Scope]]
 

@@ -11,7 +11,8 @@ from kottoc._extract import enums, generics, known, records, types
 from kottoc._extract.context import Context, joined
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
-from kottoc._source.scopes import Binding, keywords
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import keywords
 
 
 def use(binding: Binding, arguments: Sequence[Type], node: ast.AST, context: Context) -> Type:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kotto._manifest.declarations import BUILT_IN_ERRORS, Example, Task
+from kotto._manifest.declarations import Example, Task
 from kotto._manifest.decoder import Decoder, Invalid
 from kotto._manifest.link import Types
 from kottoc import _files
@@ -88,11 +88,10 @@ def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tup
         except Invalid as error:
             faults = "; ".join(str(error).splitlines())
             yield f"this example's {role} does not fit: {faults}", "correct the example or the type"
-    kinds = tuple(dict.fromkeys(task.errors + BUILT_IN_ERRORS))
     match item.get("error"):
         case {"type": str(kind), "message": str(), **rest} if not rest:
-            if kind not in kinds:
-                yield f"the prompt has no error {kind!r}", f"use one of: {', '.join(kinds)}"
+            if kind not in task.kinds:
+                yield f"the prompt has no error {kind!r}", f"use one of: {', '.join(task.kinds)}"
         case _ if "error" in item:
             yield "an error needs a `type` and a `message`, both as text", _SHAPE
 

@@ -20,7 +20,8 @@ from kotto._manifest.nodes import (
 from kottoc._diagnostics import Fault
 from kottoc._extract import enums, known, metadata, types
 from kottoc._extract.context import Context, joined
-from kottoc._source.scopes import AnyFunction, Binding, subscripted, unquoted
+from kottoc._source.scopes import Binding, unquoted
+from kottoc._source.syntax import AnyFunction, subscripted
 
 _SPECIFIERS = {
     "pydantic.Field": ("default",),

@@ -12,7 +12,8 @@ from kottoc._extract import fields, roots
 from kottoc._extract.context import Context, joined
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
-from kottoc._source.scopes import FUNCTIONS, Binding, keywords, subscripted, unquoted
+from kottoc._source.scopes import Binding, unquoted
+from kottoc._source.syntax import FUNCTIONS, keywords, subscripted
 
 _OPTIONS = {"name": (str, type(None)), "confirm": (bool,)}
 _NO_RESULT = ("typing.NoReturn", "typing.Never")

@@ -10,7 +10,8 @@ from kottoc._diagnostics import Fault
 from kottoc._extract import types
 from kottoc._extract.context import Context
 from kottoc._source.classes import Lineage
-from kottoc._source.scopes import Binding, Scope, keywords, subscripted, unquoted
+from kottoc._source.scopes import Binding, Scope, unquoted
+from kottoc._source.syntax import keywords, subscripted
 
 
 def is_variable(binding: Binding, context: Context) -> bool:

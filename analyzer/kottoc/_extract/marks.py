@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from kottoc._diagnostics import Diagnostic
 from kottoc._extract import fields
 from kottoc._extract.context import Context
-from kottoc._source.scopes import Binding, Scope, last_name
+from kottoc._source.scopes import Binding, Scope
+from kottoc._source.syntax import last_name
 
 _PROPERTIES = ("builtins.property", "functools.cached_property", "abc.abstractproperty")
 

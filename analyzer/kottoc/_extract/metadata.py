@@ -16,7 +16,8 @@ from kottoc._extract import known, types
 from kottoc._extract.context import Context, joined
 from kottoc._source import docstrings
 from kottoc._source.classes import lineage
-from kottoc._source.scopes import Binding, keywords, last_name
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import keywords, last_name
 
 # The names of the positional arguments of each thing that carries bounds.
 _BOUNDED: dict[str, tuple[str, ...]] = {

@@ -14,7 +14,8 @@ from kottoc._extract.context import Context
 from kottoc._extract.soundness import options
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage
-from kottoc._source.scopes import Binding, last_name
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import last_name
 
 _SHAPE = 'write Prompt[Input, Output], or Prompt[Input, Output, Literal["a kind of error"]]'
 

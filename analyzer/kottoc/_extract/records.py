@@ -11,7 +11,8 @@ from kottoc._extract import config, fields, generics, types
 from kottoc._extract.context import Context, joined
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
-from kottoc._source.scopes import FUNCTIONS, Binding, keywords
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import FUNCTIONS, keywords
 
 Form: TypeAlias = Literal["class", "dict", "tuple", "model"]
 

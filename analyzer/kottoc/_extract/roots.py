@@ -10,7 +10,7 @@ from kotto._manifest.nodes import Definition, Named, Opaque, Type
 from kottoc._diagnostics import Diagnostic, Place
 from kottoc._extract import soundness, types
 from kottoc._extract.context import Context, Extraction
-from kottoc._source.scopes import last_name
+from kottoc._source.syntax import last_name
 
 _UNSHOWABLE = ("too-deep", "endless-type", "alias-cycle")
 

@@ -14,7 +14,8 @@ from kottoc._diagnostics import Fault
 from kottoc._extract import definitions, enums, generics, known, metadata
 from kottoc._extract.context import Context
 from kottoc._source.resolver import External
-from kottoc._source.scopes import Binding, last_name, subscripted, unquoted
+from kottoc._source.scopes import Binding, unquoted
+from kottoc._source.syntax import last_name, subscripted
 
 MAX_NESTING = 32
 

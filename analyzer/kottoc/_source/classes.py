@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._source.resolver import External, Resolver
-from kottoc._source.scopes import Binding, last_name, subscripted
+from kottoc._source.scopes import Binding
+from kottoc._source.syntax import last_name, subscripted
 
 
 @dataclass(frozen=True)

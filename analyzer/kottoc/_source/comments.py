@@ -12,7 +12,8 @@ from typing import Any
 import libcst as cst
 
 from kottoc._source.remarks import spoken
-from kottoc._source.scopes import FUNCTIONS, AnyFunction, Module, end, start
+from kottoc._source.scopes import Module
+from kottoc._source.syntax import FUNCTIONS, AnyFunction, end, start
 
 MAX_DEPTH = 500
 

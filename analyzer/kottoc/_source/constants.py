@@ -16,7 +16,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kottoc._diagnostics import Fault
-from kottoc._source.scopes import AnyFunction, Binding, Scope, last_name
+from kottoc._source.scopes import Binding, Scope
+from kottoc._source.syntax import AnyFunction, last_name
 
 if TYPE_CHECKING:
     from kottoc._source.resolver import Resolver

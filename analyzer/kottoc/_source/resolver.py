@@ -12,7 +12,8 @@ from kottoc._diagnostics import Fault
 from kottoc._source import wellknown
 from kottoc._source.constants import Evaluator
 from kottoc._source.modules import Modules
-from kottoc._source.scopes import END, Binding, Module, Position, Scope, end, last_name, start
+from kottoc._source.scopes import Binding, Module, Scope
+from kottoc._source.syntax import END, Position, end, last_name, start
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,23 @@ depends on where the name is used and on which branches run.
 from __future__ import annotations
 
 import ast
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeAlias
 
 from kottoc._diagnostics import Fault, Place
+from kottoc._source.syntax import (
+    FUNCTIONS,
+    decoded,
+    parsed_module,
+    start,
+)
 
-AnyFunction: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
-Position: TypeAlias = tuple[int, int]
 Guard: TypeAlias = tuple[ast.expr | ast.stmt, bool]
 """An `if`'s test and the branch taken, or a `try` and whether it is the body that runs."""
-
-END: Position = (sys.maxsize, 0)
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Module:
@@ -35,7 +34,7 @@ class Module:
         """The dotted name, or None where it is named relative to the module being compiled."""
         text = decoded(path, data or b"")
         self.lines = text.split("\n")
-        self.tree = _parsed(path, text)
+        self.tree = parsed_module(path, text)
         self.scope = Scope(self, self.tree)
 
     def place(self, node: ast.AST) -> Place:
@@ -216,39 +215,6 @@ def _string(node: ast.stmt | None) -> str:
     return ""
 
 
-def start(node: ast.AST) -> Position:
-    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
-
-
-def end(node: ast.AST) -> Position:
-    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
-
-
-def last_name(node: ast.AST | None) -> str:
-    """The `b` of `b`, `a.b`, `a.b[c]` or `a.b(c)`."""
-    match node:
-        case ast.Name(name) | ast.Attribute(attr=name):
-            return name
-        case ast.Subscript(inner) | ast.Call(inner):
-            return last_name(inner)
-    return ""
-
-
-def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
-    """The `a` and `[b, c]` of `a[b, c]`. Anything else has no arguments."""
-    match node:
-        case ast.Subscript(head, ast.Tuple(arguments)) if arguments:
-            return head, arguments
-        case ast.Subscript(head, argument):
-            return head, [argument]
-    return node, []
-
-
-def keywords(node: ast.AST | None) -> dict[str, ast.expr]:
-    """The keyword arguments of a call or a class. `**` stands for any that are unpacked."""
-    return {each.arg or "**": each.value for each in getattr(node, "keywords", ())}
-
-
 def unquoted(node: ast.expr, scope: Scope) -> ast.expr:
     """The type that a quoted annotation spells, placed where the quotes stand."""
     while isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -262,30 +228,3 @@ def unquoted(node: ast.expr, scope: Scope) -> ast.expr:
             ast.copy_location(part, node)
         node = parsed
     return node
-
-
-def decoded(path: Path, data: bytes) -> str:
-    try:
-        return decode_source(data)
-    except (SyntaxError, UnicodeError, LookupError) as error:
-        line = data.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
-        message = f"the file is not in UTF-8 or in the encoding that it declares ({error})"
-        raise Fault(Place(path, line), "bad-encoding", message, "save it as UTF-8") from None
-
-
-def _parsed(path: Path, text: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (RecursionError, MemoryError):
-        message = "an expression is nested too deeply for Python's parser"
-        raise Fault(Place(path), "too-deep", message, "split it into named parts") from None
-    except (SyntaxError, ValueError) as error:
-        line = getattr(error, "lineno", 0) or text.count("\n", 0, max(0, text.find("\0"))) + 1
-        source = "".join(text.split("\n")[line - 1 : line])
-        place = Place(path, line, max(0, getattr(error, "offset", 0) or 0), source)
-        version = "{}.{}".format(*sys.version_info)
-        remedy = (
-            f"correct it; if the syntax is newer than Python {version}, run kotto on that Python"
-        )
-        raise Fault(place, "syntax-error", getattr(error, "msg", str(error)), remedy) from None

@@ -11,7 +11,6 @@ from kotto._binding.lookup import part_of
 from kotto._engine import jobs
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import ArgumentError, PromptError, UsageError
-from kotto._manifest.declarations import BUILT_IN_ERRORS
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import Goal
 from kotto._render.prompt import task_message
@@ -82,11 +81,9 @@ async def answer(
     linked = (bound := Bound([part], Goal.of(part.agent))).brief.goal.task
     if linked is None:
         raise UsageError(f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`.")
-    kinds = dict.fromkeys(linked.errors + BUILT_IN_ERRORS)
-    for kind in handlers.keys() - kinds:
-        raise UsageError(
-            f"`{name}` has no error {kind!r}. Its kinds: {', '.join(map(repr, kinds))}."
-        )
+    for kind in handlers.keys() - linked.kinds:
+        kinds = ", ".join(map(repr, linked.kinds))
+        raise UsageError(f"`{name}` has no error {kind!r}. Its kinds: {kinds}.")
     text = input if isinstance(input, Json) else bound.written(input, linked.input)
     try:
         valid = bound.decoder(linked.input).decode(text)

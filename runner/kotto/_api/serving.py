@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from kotto import _errors as errors
-from kotto import _person
 from kotto._api import asgi, prompt
 from kotto._api.asgi import Event, Receive, Send
 from kotto._api.chat import Chat
@@ -18,6 +17,7 @@ from kotto._engine import scope as scopes
 from kotto._engine.caller import Caller
 from kotto._engine.monitor import Monitor
 from kotto._engine.runtimes import Awaiting, in_thread
+from kotto._host import person
 from kotto._manifest.declarations import BUILT_IN_ERRORS
 from kotto._marks import NAMESPACES
 
@@ -111,7 +111,7 @@ class Handler:
         return _failed(request, asyncio.CancelledError()) if run.cancelled() else run.result()
 
     async def _respond(self, request: Request) -> Response:
-        _person.SERVING.set(True)
+        person.SERVING.set(True)
         try:
             # The scope around this call is ignored: a server may hand one request's context on
             # to the next on the same connection.

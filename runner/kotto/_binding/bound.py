@@ -11,8 +11,9 @@ from kotto._binding.lookup import Part, resolve
 from kotto._binding.manifests import Compiled
 from kotto._conversation.encode import encode
 from kotto._errors import UsageError
+from kotto._manifest.calling import call_with
 from kotto._manifest.declarations import Function
-from kotto._manifest.decoder import Decoder, Invalid, Resolve, call_with
+from kotto._manifest.decoder import Decoder, Invalid, Resolve
 from kotto._manifest.link import Types, underlying
 from kotto._manifest.nodes import Fixed, Many, Map, Named, OneOf, Record, Type
 from kotto._render.brief import Goal, compose
@@ -68,7 +69,7 @@ class Bound:
         instructions: Sequence[str] = (),
     ) -> None:
         modules = list(dict.fromkeys([*modules, *(m for part in parts for m in part.modules)]))
-        definitions: Types = ChainMap(*(dict(module.types) for module in modules))
+        definitions: Types = ChainMap(*(module.manifest.definitions for module in modules))
         self.brief = compose([part.agent for part in parts], definitions, goal, instructions)
         self._resolve = partial(resolve, modules)
         self.state = [

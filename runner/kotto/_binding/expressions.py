@@ -66,7 +66,8 @@ class Reader:
         kinds = {type(value) for value in values}
         if len(kinds) == 1 and isinstance(values[0], Enum):
             named = self.read(kinds.pop())
-            enum = self.modules[-1].types[named.key] if isinstance(named, nodes.Named) else None
+            types = self.modules[-1].manifest.definitions
+            enum = types[named.key] if isinstance(named, nodes.Named) else None
             if isinstance(enum, nodes.Enumeration):
                 return nodes.Choice(tuple(value.value for value in values), enum.path)
         raise _needs_a_name(f"Literal{list(values)}")

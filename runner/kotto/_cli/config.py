@@ -3,22 +3,22 @@
 import getpass
 import sys
 
-from kotto import _settings
 from kotto._errors import KottoError, UsageError
+from kotto._host import preferences
 from kotto._providers.choice import provider_names
 from kotto._render.terminal import printable
 
 
 def config(key: str | None, value: str | None) -> None:
-    settings = _settings.load()
+    settings = preferences.load()
     if key is None:
-        print(f"# {_settings.path()}", file=sys.stderr)
+        print(f"# {preferences.path()}", file=sys.stderr)
         for name, text in sorted(settings.items()):
             print(f"{name} = {_shown(name, text)}")
         return
-    if not _settings.is_setting(key):
+    if not preferences.is_setting(key):
         # It is not repeated: it may be a key, typed in the wrong place.
-        raise UsageError(f"There is no such setting. {_settings.KNOWN}")
+        raise UsageError(f"There is no such setting. {preferences.KNOWN}")
     if value is None:
         if key not in settings:
             raise KottoError(f"`{key}` is not set. Set it with `kotto config {key} VALUE`.")
@@ -31,7 +31,7 @@ def config(key: str | None, value: str | None) -> None:
         settings[key] = value
     else:
         settings.pop(key, None)
-    _settings.save(settings)
+    preferences.save(settings)
 
 
 def _check(key: str, value: str) -> None:

@@ -1,8 +1,8 @@
 """`kotto models`."""
 
-from kotto import _settings
 from kotto._config import Config
 from kotto._errors import KottoError
+from kotto._host import preferences
 from kotto._providers import catalog, choice
 from kotto._providers.catalog import Facts, Provider
 from kotto._render.terminal import printable
@@ -12,7 +12,7 @@ _ALLOWED = {True: "yes", False: "no", "without-reasoning": "reasoning off"}
 
 
 def models() -> None:
-    settings = _settings.load()
+    settings = preferences.load()
     lines: list[str | tuple[str, ...]] = [_HEADINGS]
     for provider in catalog.load().values():
         lines.append(f"{' or '.join(provider.names)} ({_access(provider, settings)})")
@@ -47,7 +47,7 @@ def _access(provider: Provider, settings: dict[str, str]) -> str:
     if access.key_variable:
         return f"needs {access.key_variable}"
     if access.wire == "embedded":
-        return "runs in this process"
+        return "runs on this machine"
     if access.wire in ("claude-code", "codex"):
         return "uses its own login"
     return "any model of your server" if access.base_url else "needs a base URL"

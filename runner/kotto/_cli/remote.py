@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 import httpx2
 import platformdirs
 
-from kotto import _atomic, _person
-from kotto._download import Download, DownloadError, download, is_loopback, shown
 from kotto._engine.runtimes import wait_for
 from kotto._errors import ApprovalError, UsageError
+from kotto._host import atomic, person
+from kotto._host.download import Download, DownloadError, download, is_loopback, shown
 from kotto._render.terminal import printable
 
 MAX_BYTES = 1_000_000
@@ -26,7 +26,7 @@ def approved_copy(address: str, *, yes: bool) -> Path:
     # A folder of its own, since what lies beside an agent can be imported.
     file = platformdirs.user_cache_path("kotto") / "downloads" / digest[:32] / _name(found.url)
     try:
-        _atomic.write(file, found.data)
+        atomic.write(file, found.data)
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}. Check the folder.") from None
     asked = shown(httpx2.URL(address))
@@ -40,12 +40,12 @@ def approved_copy(address: str, *, yes: bool) -> Path:
     print(printable("\n".join(lines)), file=sys.stderr)
     if yes:
         return file
-    if not _person.is_present():
+    if not person.is_present():
         raise ApprovalError(
             "Code from a URL needs approval, and there is nobody to ask. Read the saved file and"
             " run that, or pass --yes."
         )
-    if not _person.agrees("This code can do all that you can. Run it?"):
+    if not person.agrees("This code can do all that you can. Run it?"):
         raise ApprovalError("The code was not run.")
     return file
 

@@ -1,6 +1,7 @@
 """`kotto run` and `kotto debug`."""
 
 import json
+import os
 import sys
 import sysconfig
 import traceback
@@ -12,14 +13,16 @@ from typing import Any
 
 from kotto._api import prompt
 from kotto._api.chat import Chat
-from kotto._binding import manifests
+from kotto._binding import cache
 from kotto._cli import loader
+from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, sendable
 from kotto._engine import scope
 from kotto._engine.monitor import Monitor
 from kotto._engine.runtimes import Blocking, block
-from kotto._errors import ApprovalError, ArgumentError, KottoError, UsageError
+from kotto._errors import ApprovalError, ArgumentError, KottoError, UsageError, described
+from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
 
@@ -47,7 +50,7 @@ def run(options: Options) -> int:
         raise UsageError("Give --record or --replay, not both.")
     if options.step and options.input == "-":
         raise UsageError("--step and `--input -` both need standard input. Step through one input.")
-    manifests.POLICY.frozen = options.frozen
+    cache.POLICY.frozen = options.frozen
     config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
         monitor = _monitor(options, stack)
@@ -87,13 +90,13 @@ def _monitor(options: Options, stack: ExitStack) -> Monitor:
 
 
 def _start(options: Options) -> int:
-    place, name = loader.split(options.target)
+    place, name = split_target(options.target, os.path.exists)
     if "://" in place:
         from kotto._cli.remote import approved_copy
 
         place = str(approved_copy(place, yes=options.yes))
     sys.argv[:] = [place, *options.argv]
-    start = loader.start(loader.load(Path(place), options.prompts), name, options.argv)
+    start = start_of(loader.load(Path(place), options.prompts), name, options.argv)
     answer = partial(_answer, start, options)
     if options.input == "-":
         from kotto._cli.batch import run_lines
@@ -108,7 +111,7 @@ def _start(options: Options) -> int:
     return 0
 
 
-def _answer(start: loader.Start, options: Options, input: str | None) -> Any:
+def _answer(start: Start, options: Options, input: str | None) -> Any:
     words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
     if input is not None:
         try:
@@ -128,7 +131,7 @@ def _answer(start: loader.Start, options: Options, input: str | None) -> Any:
 
 def placed(error: Exception) -> str:
     """An exception from the user's code, with the last place in that code that it passed."""
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    text = described(error)
     libraries: tuple[Path | str, ...] = (
         Path(__file__).parents[1],
         sysconfig.get_path("stdlib"),

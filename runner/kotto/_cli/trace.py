@@ -14,7 +14,7 @@ from kotto._engine.monitor import Monitor
 from kotto._errors import ApprovalError
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render.brief import Brief
-from kotto._render.terminal import printable
+from kotto._render.terminal import printable, spelled_call
 
 _LABEL = 7
 _MOST_SHOWN = 2000
@@ -66,10 +66,9 @@ class Trace(Monitor):
     def calling(self, call: Call) -> str | None:
         arguments = json.loads(call.arguments)
         if call.name == "exit" and arguments.keys() <= {"value"}:
-            self._step("exit", _json(arguments.get("value")), "magenta")
+            self._step("exit", json.dumps(arguments.get("value"), ensure_ascii=False), "magenta")
         else:
-            listed = ", ".join(f"{name}={_json(value)}" for name, value in arguments.items())
-            self._step("call", f"{call.name}({listed})", "bold blue", "bold")
+            self._step("call", spelled_call(call.name, arguments), "bold blue", "bold")
         return None
 
     def refused(self, error: ApprovalError) -> None:
@@ -118,7 +117,3 @@ class Trace(Monitor):
             row.rstrip()
             head = (f"{'' if at else label:>{_LABEL}}", "" if at else label_style)
             console.print(Text.assemble(head, " ", row), soft_wrap=True)
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

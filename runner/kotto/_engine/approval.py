@@ -2,15 +2,16 @@
 
 import json
 
-from kotto import _person
 from kotto._engine.caller import Caller
 from kotto._errors import ApprovalError
+from kotto._host import person
+from kotto._render.terminal import spelled_call
 
 
 async def require_approval(name: str, arguments: str, caller: Caller) -> None:
     approve = caller.scope.config.approve
     if approve is None:
-        if not _person.is_present():
+        if not person.is_present():
             raise ApprovalError(
                 f"`{name}` needs approval, and there is nobody to ask. Pass --yes, or set"
                 " `Config.approve`."
@@ -21,5 +22,4 @@ async def require_approval(name: str, arguments: str, caller: Caller) -> None:
 
 
 def _ask_at_terminal(name: str, arguments: dict[str, object]) -> bool:
-    shown = ", ".join(f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in arguments.items())
-    return _person.agrees(f"Allow {name}({shown})?")
+    return person.agrees(f"Allow {spelled_call(name, arguments)}?")

@@ -11,7 +11,7 @@ from kotto._conversation.messages import Call, Image, Message
 from kotto._engine.approval import require_approval
 from kotto._engine.caller import Caller
 from kotto._engine.plan import Job, Plan
-from kotto._errors import ApprovalError, HaltError, PromptError
+from kotto._errors import ApprovalError, HaltError, PromptError, described
 from kotto._loop.steps import Run
 from kotto._manifest import nodes
 from kotto._manifest.decoder import Invalid
@@ -68,7 +68,7 @@ class Responder:
             raise
         except Exception as error:
             cause = error.error if isinstance(error, Interrupt) else error
-            text, ours = self._cut(_described(cause)), False
+            text, ours = self._cut(described(cause)), False
             raise
         finally:
             self._monitor.told(self._run.returned(text, failed=failed, ours=ours))
@@ -82,7 +82,7 @@ class Responder:
             except self._passing:
                 raise
             except Exception as error:
-                lines.append(f"{name} = <{self._cut(_described(error))}>")
+                lines.append(f"{name} = <{self._cut(described(error))}>")
         return lines
 
     def prompt_error(self, kind: str, message: str) -> PromptError:
@@ -111,8 +111,8 @@ class Responder:
         except Exception as raised:
             leader = _leader(raised, (Feedback, *self._passing))
             if not isinstance(leader, (Feedback, *self._passing)):
-                await self._handle("tool failure", _described(leader))
-                leader = Feedback(_described(leader))
+                await self._handle("tool failure", sendable(described(leader)))
+                leader = Feedback(described(leader))
         raise leader
 
     async def _decode(self, tool: BoundTool, call: Call) -> dict[str, Any]:
@@ -125,7 +125,7 @@ class Responder:
             raise
         except Exception as error:
             # From a validator or a constructor of the user's.
-            fault = _described(error)
+            fault = sendable(described(error))
         if tool.function is None:
             await self._handle("invalid output", fault)
         raise _Refusal(wording.bad_arguments(fault))
@@ -173,10 +173,6 @@ async def _drained(source: AsyncIterator[object], most: int) -> list[object]:
     if isinstance(source, AsyncGenerator):
         await source.aclose()
     return items
-
-
-def _described(error: BaseException) -> str:
-    return sendable(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
 def _leader(error: Exception, steering: tuple[type[Exception], ...]) -> Exception:

@@ -15,7 +15,7 @@ from kotto._engine.enablements import Observer, Turn
 from kotto._engine.plan import Job
 from kotto._errors import ContextOverflowError
 from kotto._loop import reading, window
-from kotto._loop.requests import Requests, outline
+from kotto._loop.requests import Requests, transcript
 from kotto._loop.steps import Run
 from kotto._providers.choice import choose
 from kotto._render import wording
@@ -98,7 +98,7 @@ class Turns:
 
     async def _summarise(self, older: Sequence[Message], keeps: int) -> None:
         """Fold the older messages into a summary, a part at a time if they fill the window."""
-        text, summary = "\n".join(outline(older)), ""
+        text, summary = "\n".join(transcript(older)), ""
         part, most = self._gauge.share(window.PER_SUMMARY_REQUEST), self._gauge.share(window.KEPT)
         for start in range(0, len(text), part):
             question = Message("user", f"{summary}\n{text[start : start + part]}".strip())

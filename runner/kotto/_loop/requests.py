@@ -12,6 +12,7 @@ from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import prompt, wording
 from kotto._render.brief import Brief
 from kotto._render.grammar import grammar
+from kotto._render.outline import outline
 
 
 class Requests:
@@ -41,7 +42,7 @@ class Requests:
         self._seen = messages
 
         def lines() -> list[str]:
-            return [*prompt.outline(self._brief).splitlines(), "[messages]", *outline(messages)]
+            return [*outline(self._brief).splitlines(), "[messages]", *transcript(messages)]
 
         return replace(self._start, messages=tuple(self._worded), outline=lines)
 
@@ -52,7 +53,7 @@ class Requests:
             if not self._as_stubs:
                 return [replace(message, text=self._result(message))]
             final = message.name in RESERVED_NAMES and not message.failed
-            return [] if final else [Message("user", self._result(message))]
+            return [] if final else [replace(message, role="user", text=self._result(message))]
         if message.calls and self._as_stubs:
             texts = [
                 self._call(call, "" if at else message.text)
@@ -82,7 +83,7 @@ class Requests:
         return f'{json.dumps(head, ensure_ascii=False)[:-1]}, "arguments": {call.arguments}}}'
 
 
-def outline(messages: Sequence[Message]) -> Iterator[str]:
+def transcript(messages: Sequence[Message]) -> Iterator[str]:
     """Messages as lines of text, without kotto's own wording."""
     for message in messages:
         who: str = message.role

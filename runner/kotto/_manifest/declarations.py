@@ -1,6 +1,7 @@
 """What a module marks, and the manifest that holds it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from kotto._manifest.nodes import Definition, Field, ImportPath, Type
 from kotto._manifest.version import FORMAT, __version__
@@ -82,6 +83,11 @@ class Task:
     """The declared kinds, without the built-in ones."""
     examples: tuple[Example, ...] = ()
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """Every kind of error that it can end in."""
+        return tuple(dict.fromkeys(self.errors + BUILT_IN_ERRORS))
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -125,3 +131,7 @@ class Manifest:
     functions: tuple[Function, ...] = ()
     schemas: tuple[Schema, ...] = ()
     types: tuple[Definition, ...] = ()
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        return {definition.key: definition for definition in self.types}

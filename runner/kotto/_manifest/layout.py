@@ -1,6 +1,6 @@
 """Where modules and manifests lie. The compiler and the runner must agree on this.
 
-Each function takes an absolute path, and the caller's way to ask whether a file exists.
+Each function takes the caller's way to ask whether a file exists. A `Path` is absolute.
 """
 
 from collections.abc import Callable
@@ -32,3 +32,10 @@ def manifest_path(file: Path, out_dir: Path | None, is_file: IsFile) -> Path:
     if out_dir is None:
         return file.with_name(file.stem + SUFFIX)
     return out_dir / (module_location(file, is_file)[1] + SUFFIX)
+
+
+def split_target(target: str, exists: Callable[[str], bool]) -> tuple[str, str]:
+    """The two parts of `FILE[:NAME]`. A path or a URL may hold colons of its own."""
+    place, _, name = target.rpartition(":")
+    is_name = all(map(str.isidentifier, name.replace("-", "_").split(".")))
+    return (place, name) if place and is_name and not exists(target) else (target, "")

@@ -1,14 +1,15 @@
 """The catalog: catalog.toml, with the user's models.toml laid over it."""
 
+import json
 import tomllib
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from kotto import _settings
 from kotto._conversation.exchange import ProtocolName
 from kotto._errors import UsageError
+from kotto._host import preferences
 
 Table: TypeAlias = dict[str, Any]
 Allowed: TypeAlias = bool | Literal["without-reasoning"]
@@ -64,18 +65,13 @@ class Provider:
 
 
 def user_path() -> Path:
-    return _settings.folder() / "models.toml"
+    return preferences.folder() / "models.toml"
 
 
 def load() -> dict[str, Provider]:
     """The providers by name, in the order in which their keys are tried."""
-    path = user_path()
-    try:
-        return _merged(path.read_text(encoding="utf-8-sig") if path.exists() else "")
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"Cannot read {path}: {error}. Correct the file.") from None
+    # As text, so that an unchanged file is checked and merged only once.
+    return _merged(json.dumps(preferences.read_toml(user_path()), default=str))
 
 
 @cache
@@ -84,8 +80,8 @@ def _built_in() -> Table:
 
 
 @lru_cache(maxsize=1)
-def _merged(user_text: str) -> dict[str, Provider]:
-    ours, theirs = _built_in(), tomllib.loads(user_text)
+def _merged(user_tables: str) -> dict[str, Provider]:
+    ours, theirs = _built_in(), json.loads(user_tables)
     for name, table in theirs.items():
         _check_provider(name, table)
     return {
@@ -112,7 +108,7 @@ def _own(kind: type, table: Table) -> Table:
 
 
 def _check_provider(name: str, table: Any) -> None:
-    if not _settings.is_setting(f"{name}.key"):
+    if not preferences.is_setting(f"{name}.key"):
         raise _wrong(name, "a provider's name takes small letters, digits, - and _. Rename it")
     _check(name, table, (Access, Facts), {"models": dict})
     for model, entry in table.get("models", {}).items():

@@ -5,16 +5,16 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from kotto import _settings
 from kotto._config import Config
 from kotto._conversation.exchange import Model
 from kotto._errors import AuthenticationError, UsageError
+from kotto._host import preferences
 from kotto._providers import catalog
 from kotto._providers.catalog import Provider
-from kotto._providers.holdings import forget as forget
-from kotto._providers.holdings import release as release
-from kotto._providers.remote import RemoteModel
-from kotto._providers.target import Target
+from kotto._providers.remote.holdings import forget as forget
+from kotto._providers.remote.holdings import release as release
+from kotto._providers.remote.model import RemoteModel
+from kotto._providers.remote.target import Target
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def choose(config: Config) -> Model:
     """The model that `config` stands for. Nothing is sent or loaded until it is asked."""
     if config.model is not None and not isinstance(config.model, str):
         return config.model
-    settings = _settings.load()
+    settings = preferences.load()
     choice = select(config, settings)
     if choice.provider.access.wire != "embedded":
         return RemoteModel(aim(choice, config, settings), config)
@@ -55,7 +55,7 @@ def select(config: Config, settings: dict[str, str]) -> Choice:
     if text := _variable("KOTTO_MODEL"):
         return _parse(text, providers, "KOTTO_MODEL names it")
     if text := settings.get("model", ""):
-        return _parse(text, providers, f"`model` in {_settings.path()} names it", named=False)
+        return _parse(text, providers, f"`model` in {preferences.path()} names it", named=False)
     if config.base_url:
         return _parse("compatible", providers, "a base URL was given")
     if config.api_key:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from kotto._manifest import nodes
-from kotto._manifest.declarations import BUILT_IN_ERRORS, Agent, Function, Task, Template
+from kotto._manifest.declarations import Agent, Function, Task, Template
 from kotto._manifest.link import Linker, Types
 from kotto._manifest.nodes import Field, Type
 from kotto._render import wording
@@ -89,7 +89,7 @@ def _enders(goal: Goal) -> tuple[Function, ...]:
     result = Function("result", around(Field("value", goal.value)), wording.RESULT)
     if goal.task is None:
         return (result,)
-    kinds = nodes.Choice(tuple(dict.fromkeys(goal.task.errors + BUILT_IN_ERRORS)))
+    kinds = nodes.Choice(goal.task.kinds)
     return result, Function(
         "error", (Field("type", kinds), Field("message", nodes.STR)), wording.ERROR
     )

@@ -1,13 +1,11 @@
-"""A brief as a system prompt, as tool definitions, and as the outline that people review."""
+"""A brief as a system prompt and as tool definitions, and a typed prompt's input as a message."""
 
 import json
 import re
-from dataclasses import asdict, replace
 
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import Example, Function
 from kotto._manifest.link import Types, uses
-from kotto._manifest.nodes import Field
 from kotto._render import stubs, wording
 from kotto._render.brief import Brief
 from kotto._render.schema import Json, parameters_schema
@@ -25,7 +23,7 @@ def system_prompt(brief: Brief, *, as_stubs: bool) -> str:
     if preamble is None:
         preamble = wording.preamble(brief.goal.ending, stubs=as_stubs, tools=bool(brief.tools))
     tools = shown_tools(brief, as_stubs=True) if as_stubs else ()
-    examples = _examples(brief)
+    examples = worked_examples(brief)
     # Left to itself, a model takes the examples to mean that it should answer without its tools.
     examples += [wording.EXAMPLES_END] if examples and brief.tools else []
     parts = {
@@ -54,36 +52,6 @@ def description(tool: Function, types: Types) -> str:
     return "\n".join(filter(None, [tool.text, *stubs.outcome_notes(tool), *documented]))
 
 
-def outline(brief: Brief) -> str:
-    """All that the user's source puts into requests, and none of kotto's own wording."""
-    goal = brief.goal
-    tools = [
-        replace(tool, text=f"{tool.text}\n(needs approval)") if tool.confirm else tool
-        for tool in brief.tools
-    ]
-    if goal.ending in ("result", "prompt") or goal.opening or goal.closing:
-        for ender in brief.enders:
-            bare = tuple(replace(field, text="") for field in ender.parameters)
-            tools.append(replace(ender, text="", parameters=bare))
-    sections = {
-        "instructions": "\n\n".join(brief.instructions),
-        "message": goal.task.message if goal.task else "",
-        "input": _input(brief),
-        "declarations": stubs.declarations(tools, brief.state, brief.types),
-        "examples": "\n\n".join(_examples(brief)),
-    }
-    blocks = [f"[{title}]\n{text}" for title, text in sections.items() if text]
-    for part, text in asdict(brief.template).items():
-        blocks += [] if text is None else [f"[template.{part}]\n{text}"]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _input(brief: Brief) -> str:
-    if brief.goal.task is None:
-        return ""
-    return stubs.declarations((), [Field("input", brief.goal.task.input)], brief.types)
-
-
 def task_message(template: str, input: str) -> str:
     """A typed prompt's user message: the filled template, then the fields that it does not name."""
     data = json.loads(input)
@@ -103,7 +71,7 @@ def task_message(template: str, input: str) -> str:
     return "\n\n".join(filter(None, [placeholders.fill(template, value_of), rest]))
 
 
-def _examples(brief: Brief) -> list[str]:
+def worked_examples(brief: Brief) -> list[str]:
     task = brief.goal.task
     return [_example(task.message, example) for example in task.examples] if task else []
 

@@ -13,12 +13,12 @@ from operator import eq, index
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kotto import _atomic
 from kotto._conversation.exchange import ProtocolName, Reply
 from kotto._conversation.history import write_message
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._errors import ReplayError, UsageError
+from kotto._host import atomic
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -65,7 +65,7 @@ def write(file: Path, entries: list[Entry]) -> None:
         lines.append(line)
         before = entry.request
     text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
-    _atomic.write(file, text.encode(errors="backslashreplace"))
+    atomic.write(file, text.encode(errors="backslashreplace"))
 
 
 def read(file: Path) -> list[Entry]:

@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from kotto import Feedback, UsageError, _person, use
+from kotto import Feedback, UsageError, use
+from kotto._host import person
 
 
 class AskUser:
@@ -21,7 +22,7 @@ class AskUser:
 
 
 def _at_terminal(question: str) -> str:
-    if not _person.is_present():
+    if not person.is_present():
         raise Feedback("There is nobody to ask. Go on with what you know, or say what is missing.")
     # The heading keeps a question from passing for one of kotto's own, or the system's.
-    return _person.ask(f"The model asks: {question}\n>")
+    return person.ask(f"The model asks: {question}\n>")

@@ -5,7 +5,7 @@ import re
 import httpx2
 
 from kotto import Feedback, UsageError, Use, use
-from kotto._download import DownloadError, download
+from kotto._host.download import DownloadError, download
 from kotto.toolbox._common import check_limits, page
 
 _HOST = re.compile(

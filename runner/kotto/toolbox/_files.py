@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kotto import Feedback, _atomic, use
+from kotto import Feedback, use
+from kotto._host import atomic
 from kotto.toolbox._common import check_limits, page, real_folder
 
 
@@ -92,7 +93,7 @@ class WritableFiles(Files):
                 # Replacing a file asks only its folder's permission.
                 if not file.stat().st_mode & 0o222 or not os.access(file, os.W_OK):
                     raise Feedback(f"{path!r} is read-only. Write to another file.")
-            _atomic.write(file, data)
+            atomic.write(file, data)
 
 
 def _check_plain(path: str, file: Path) -> None:

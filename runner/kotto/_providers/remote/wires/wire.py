@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from abc import ABC, abstractmethod
-from typing import Any, TypeAlias
+from typing import Any
 
 import httpx2
 
@@ -12,15 +12,14 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Image, Message
 from kotto._manifest.version import __version__
-from kotto._providers.draft import Draft
-from kotto._providers.faults import Fault, reported
-from kotto._providers.names import tool_name
-from kotto._providers.schemas import fit
-from kotto._providers.sealing import Opened, Seals, extends
-from kotto._providers.target import Options, Target, log
-from kotto._providers.wires import http
-
-Json: TypeAlias = dict[str, Any]
+from kotto._providers.remote.draft import Draft
+from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.names import tool_name
+from kotto._providers.remote.schemas import fit
+from kotto._providers.remote.sealing import Opened, Seals, extends
+from kotto._providers.remote.target import Options, Target, log
+from kotto._providers.remote.wires import http
+from kotto._render.schema import Json
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 # Keys that kotto adds by itself and can do without, and how a server that refuses one says so.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kotto._conversation.messages import Call, Message
-from kotto._providers.wires.wire import Json
+from kotto._render.schema import Json
 
 
 class Text(NamedTuple):

@@ -12,12 +12,13 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
 from kotto._manifest.version import __version__
-from kotto._providers.faults import Fault, reported
-from kotto._providers.harnesses.harness import Child, Harness, inherited
-from kotto._providers.names import tool_name
-from kotto._providers.schemas import fit
-from kotto._providers.wires.responses import ResponsesReader, items
-from kotto._providers.wires.wire import Json, as_user, stated
+from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.harnesses.harness import Child, Harness, inherited
+from kotto._providers.remote.names import tool_name
+from kotto._providers.remote.schemas import fit
+from kotto._providers.remote.wires.responses import ResponsesReader, items
+from kotto._providers.remote.wires.wire import as_user, stated
+from kotto._render.schema import Json
 
 _FEATURES_OFF = """
     shell_tool unified_exec shell_snapshot view_image image_generation sleep_tool goals hooks apps

@@ -10,10 +10,10 @@ from typing import Protocol
 from kotto._config import Config
 from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
 from kotto._errors import UsageError
-from kotto._providers import holdings
-from kotto._providers.draft import Draft
-from kotto._providers.faults import Fault
-from kotto._providers.target import Options, Target, log, settle
+from kotto._providers.remote import holdings
+from kotto._providers.remote.draft import Draft
+from kotto._providers.remote.faults import Fault
+from kotto._providers.remote.target import Options, Target, log, settle
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 8.0
@@ -52,7 +52,7 @@ class RemoteModel:
     @cached_property
     def _link(self) -> Link:
         module, name = _LINKS[self._target.provider.access.wire]
-        kind: type[Link] = getattr(import_module(f"kotto._providers.{module}"), name)
+        kind: type[Link] = getattr(import_module(f"{__package__}.{module}"), name)
         return kind(self._target, self._options, self._config.timeout)
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:

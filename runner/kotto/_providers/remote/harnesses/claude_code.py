@@ -9,12 +9,12 @@ from typing import Any
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._manifest.version import __version__
-from kotto._providers.faults import Fault, reported
-from kotto._providers.harnesses.harness import Child, Harness, inherited
-from kotto._providers.names import tool_name
-from kotto._providers.schemas import fit
-from kotto._providers.wires.messages import MessagesReader, turns
-from kotto._providers.wires.wire import Json
+from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.harnesses.harness import Child, Harness, inherited
+from kotto._providers.remote.names import tool_name
+from kotto._providers.remote.schemas import fit
+from kotto._providers.remote.wires.messages import MessagesReader, turns
+from kotto._render.schema import Json
 
 _FLAGS = (
     *("--input-format=stream-json", "--output-format=stream-json", "--verbose"),

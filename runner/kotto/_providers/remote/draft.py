@@ -9,7 +9,7 @@ from kotto._conversation.exchange import Delta, Emit, Reply, Request
 from kotto._conversation.messages import Call, Message, Sealed
 from kotto._conversation.usage import Usage
 from kotto._loop import reading
-from kotto._providers.faults import Fault
+from kotto._providers.remote.faults import Fault
 
 MAX_REPLY = 16 * 2**20
 """The most bytes in a body or an event, and the most characters in all of a reply's pieces."""

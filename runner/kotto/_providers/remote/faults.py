@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kotto import _errors as errors
-from kotto._providers.target import Target
+from kotto._providers.remote.target import Target
 from kotto._render.terminal import printable
 
 _LONGEST_DETAIL = 600

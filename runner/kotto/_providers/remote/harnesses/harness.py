@@ -18,12 +18,13 @@ from tempfile import TemporaryDirectory
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
-from kotto._providers.draft import MAX_REPLY, Draft, too_large
-from kotto._providers.faults import Fault
-from kotto._providers.names import tool_name
-from kotto._providers.sealing import Seals
-from kotto._providers.target import Options, Target
-from kotto._providers.wires.wire import Json, Reader
+from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
+from kotto._providers.remote.faults import Fault
+from kotto._providers.remote.names import tool_name
+from kotto._providers.remote.sealing import Seals
+from kotto._providers.remote.target import Options, Target
+from kotto._providers.remote.wires.wire import Reader
+from kotto._render.schema import Json
 
 
 class Child:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message, Sealed
-from kotto._providers.target import Target
+from kotto._providers.remote.target import Target
 
 Opened: TypeAlias = list[tuple[Message, Any]]
 

@@ -8,12 +8,13 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.draft import Draft, OpenCall, tokens
-from kotto._providers.faults import Fault, reported
-from kotto._providers.names import call_id, tool_name
-from kotto._providers.sealing import Opened
-from kotto._providers.wires import layout
-from kotto._providers.wires.wire import Json, Reader, Wire, data_url, stated
+from kotto._providers.remote.draft import Draft, OpenCall, tokens
+from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.names import call_id, tool_name
+from kotto._providers.remote.sealing import Opened
+from kotto._providers.remote.wires import layout
+from kotto._providers.remote.wires.wire import Reader, Wire, data_url, stated
+from kotto._render.schema import Json
 
 
 @dataclass

@@ -6,9 +6,9 @@ told in the description, and the tool's own decoder still enforces it.
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = dict[str, Any]
+from kotto._render.schema import Json
 
 _HOLD_ONE = (
     *("items", "contains", "additionalProperties", "propertyNames"),

@@ -1,15 +1,15 @@
 """The user's settings file, which `kotto config` edits."""
 
 import json
-import os
 import re
-import tempfile
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from kotto._errors import UsageError
+from kotto._host import atomic
 
 PROVIDER_SETTINGS = ("key", "base_url", "organization")
 
@@ -22,18 +22,22 @@ def path() -> Path:
     return folder() / "config.toml"
 
 
-def load() -> dict[str, str]:
-    """The settings by their dotted names: `model`, `openai.key`, ..."""
+def read_toml(file: Path) -> dict[str, Any]:
+    """A file that does not exist is empty."""
     try:
-        document = tomllib.loads(path().read_text(encoding="utf-8-sig"))
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError:
-        raise UsageError(f"{path()} is not UTF-8 text. Save it as UTF-8.") from None
+        raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"Cannot read {path()}: {error}. Correct the file.") from None
+        raise UsageError(f"Cannot read {file}: {error}. Correct the file.") from None
+
+
+def load() -> dict[str, str]:
+    """The settings by their dotted names: `model`, `openai.key`, ..."""
     settings = {}
-    for name, value in document.items():
+    for name, value in read_toml(path()).items():
         table = value.items() if isinstance(value, dict) else [("", value)]
         for part, text in table:
             dotted = f"{name}.{part}" if part else name
@@ -57,16 +61,12 @@ def is_setting(name: str) -> bool:
 
 
 def save(settings: dict[str, str]) -> None:
-    """Replace the file in one step. A temporary file is readable by its owner alone."""
     lines = [
         f"{name} = {json.dumps(text, ensure_ascii=False)}\n"
         for name, text in sorted(settings.items())
     ]
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        real = path().resolve()
-        with tempfile.NamedTemporaryFile("wb", dir=real.parent, delete=False) as file:
-            file.write("".join(lines).encode())
-        os.replace(file.name, real)
+        atomic.write(path().resolve(), "".join(lines).encode(), private=True)
     except OSError as error:
         raise UsageError(f"Cannot write {path()}: {error.strerror}. Check the folder.") from None

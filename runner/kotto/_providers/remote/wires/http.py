@@ -7,20 +7,18 @@ read keys and addresses from the environment. Its transport follows no redirect 
 import asyncio
 import json
 import math
-import ssl
 import time
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from email.utils import mktime_tz, parsedate_tz
-from functools import cache
 from typing import Any, Protocol
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
 from kotto import _errors as errors
-from kotto._providers import holdings
-from kotto._providers.draft import MAX_REPLY, Draft, too_large
-from kotto._providers.faults import Fault, reported
+from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
+from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.wires.connections import transport_for
 
 _LONGEST_CONNECT = 10.0
 # A stream that has said all is read on for this long, so that its connection can be used again.
@@ -28,7 +26,6 @@ _LINGER = 0.25
 # Once the model has stopped, only its token counts can still come.
 _FOR_USAGE = 5.0
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Reader(Protocol):
@@ -48,14 +45,12 @@ async def post(
 ) -> None:
     limits = {"timeout": {"connect": _LONGEST_CONNECT}}
     request = httpx2.Request("POST", url, headers=headers, content=body, extensions=limits)
-    transport = _transport(url)  # Before the clock starts, as the first one loads certificates.
+    transport = transport_for(url)  # Before the clock starts, as the first one loads certificates.
     try:
         async with asyncio.timeout(timeout) as deadline:
             response = await transport.handle_async_request(request)
-            try:
-                await _Answer(response, reader, deadline, timeout).read()
-            finally:
-                await response.aclose()
+            async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
+                await _Answer(response, chunks, reader, deadline, timeout).read()
     except TimeoutError:
         if reader.draft.stop is None:
             raise Fault(errors.RequestTimeoutError, f"nothing came for {timeout:g} s") from None
@@ -66,10 +61,15 @@ async def post(
 
 class _Answer:
     def __init__(
-        self, response: httpx2.Response, reader: Reader, deadline: asyncio.Timeout, timeout: float
+        self,
+        response: httpx2.Response,
+        chunks: AsyncIterator[bytes],
+        reader: Reader,
+        deadline: asyncio.Timeout,
+        timeout: float,
     ) -> None:
         self._response = response
-        self._chunks: AsyncIterator[bytes] = response.aiter_bytes()
+        self._chunks = chunks
         self._reader = reader
         self._deadline = deadline
         self._timeout = timeout
@@ -186,37 +186,3 @@ def _retry_after(headers: httpx2.Headers) -> float | None:
         if math.isfinite(seconds):
             return max(seconds, 0.0)
     return None
-
-
-def _transport(url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
-    key = (url.scheme, url.host, url.port)
-    transport: httpx2.AsyncHTTPTransport | None = holdings.opened.get(key)
-    if transport is None:
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-        try:
-            transport = httpx2.AsyncHTTPTransport(
-                _tls(url.scheme), limits=limits, proxy=_proxy(url)
-            )
-        except (ImportError, ValueError, httpx2.InvalidURL, OSError) as error:
-            raise errors.UsageError(
-                f"Cannot set up a connection ({type(error).__name__}). Check SSL_CERT_FILE,"
-                " HTTPS_PROXY and ALL_PROXY; a SOCKS proxy needs `pip install socksio`."
-            ) from None
-        holdings.opened[key] = transport
-    return transport
-
-
-@cache
-def _tls(scheme: str) -> ssl.SSLContext:
-    """Certificates are slow to load, so they are loaded once, and not for plain HTTP."""
-    if scheme == "https":
-        return httpx2.create_ssl_context()
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-def _proxy(url: httpx2.URL) -> str | None:
-    if url.host in _LOOPBACK or proxy_bypass(url.netloc.decode()):
-        return None
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -7,11 +7,12 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Image, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.draft import Draft, OpenCall, tokens
-from kotto._providers.faults import Fault, reported
-from kotto._providers.names import tool_name
-from kotto._providers.sealing import Opened
-from kotto._providers.wires.wire import Json, Reader, Wire, as_user, data_url, is_turn, stated
+from kotto._providers.remote.draft import Draft, OpenCall, tokens
+from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.names import tool_name
+from kotto._providers.remote.sealing import Opened
+from kotto._providers.remote.wires.wire import Reader, Wire, as_user, data_url, is_turn, stated
+from kotto._render.schema import Json
 
 # Gemini's documented stand-in, for calls that it did not make itself.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}

@@ -1,0 +1,1 @@
+"""The two coding programs that can stand in for a server."""
