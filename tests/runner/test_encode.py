@@ -1,7 +1,7 @@
 import itertools
 import json
 from collections import Counter, deque, namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import PurePosixPath
@@ -11,6 +11,7 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr
 
 import kotto
+from kotto._conversation.encode import encode
 from kotto.testing import call
 from support.requests import last
 from support.shop import Doer, Size
@@ -78,3 +79,16 @@ def test_an_endless_result_is_cut(script):
     kotto.run(Doer(itertools.count))
     assert last(model).startswith("[0, 1, 2")
     assert "[cut" in last(model)
+
+
+@dataclass
+class Account:
+    _id: int
+    name: str
+    _token: str = "private"
+    _cache: dict = field(default_factory=dict)
+    _seen: int = field(init=False)
+
+
+def test_a_private_field_that_the_stub_hides_is_not_sent():
+    assert json.loads(encode(Account(1, "Ada"))) == {"_id": 1, "name": "Ada"}

@@ -53,7 +53,7 @@ class _Walk:
         cls = type(value)
         if hasattr(cls, "__pydantic_serializer__"):
             return self.plain(_by_pydantic(value))
-        if names := _field_names(cls):
+        if (names := _field_names(cls)) is not None:
             return {name: self.plain(getattr(value, name, None)) for name in names}
         if isinstance(value, Mapping):
             pairs = islice(value.items(), self._most)
@@ -81,12 +81,18 @@ def _by_pydantic(model: Any) -> Any:
         return serializer.to_python(model, by_alias=True, warnings=False)
 
 
-def _field_names(cls: Any) -> Sequence[str]:
+def _field_names(cls: Any) -> Sequence[str] | None:
     if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls)]
+        return [field.name for field in dataclasses.fields(cls) if not _is_private(field)]
     if hasattr(cls, "__attrs_attrs__"):
         return [field.name for field in cls.__attrs_attrs__]
-    return getattr(cls, "_fields", ()) if issubclass(cls, tuple) else ()
+    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
+
+
+def _is_private(field: "dataclasses.Field[Any]") -> bool:
+    """As the compiler has it: an underscore hides a field that the constructor can do without."""
+    needed = field.init and field.default is field.default_factory is dataclasses.MISSING
+    return field.name.startswith("_") and not needed
 
 
 def _key(plain: object) -> str:
