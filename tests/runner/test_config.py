@@ -50,3 +50,16 @@ def test_a_reasoning_amount_is_held_while_reasoning_is_off():
 def test_a_bad_setting_is_named(fields):
     with pytest.raises(kotto.UsageError, match=next(iter(fields))):
         Config(**fields)
+
+
+@pytest.mark.parametrize("block", [kotto.configure, kotto.enable, kotto.fresh, kotto.track])
+def test_a_block_without_with_says_that_it_did_nothing(block):
+    with pytest.warns(RuntimeWarning, match=f"under `with {block.__name__}") as caught:
+        block()
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_block_can_decorate_a_function():
+    seed = configure(seed=7)(lambda: current_config().seed)
+    assert (seed(), seed(), current_config().seed) == (7, 7, None)

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from kotto._api.blocks import with_block
 from kotto._api.chat import Chat
 from kotto._config import Config
 from kotto._engine import scope
 from kotto._engine.memory import View
 
 
-@contextmanager
+@with_block
 def configure(**fields: Any) -> Iterator[Config]:
     """Change some of `Config`'s fields for a block."""
     with enable(Config(**fields)):
@@ -22,21 +23,21 @@ def current_config() -> Config:
     return scope.current().config
 
 
-@contextmanager
+@with_block
 def enable(*using: object) -> Iterator[None]:
     """Enable tools, agents, instructions, thoughts, modes, observers or a `Config`, in order."""
     with scope.entered(scope.current().adding(using)):
         yield
 
 
-@contextmanager
+@with_block
 def forget(*chats: Chat) -> Iterator[None]:
     """Roll these chats back when the block ends; with none named, every chat."""
     with _viewed(chats, blank=False):
         yield
 
 
-@contextmanager
+@with_block
 def fresh(*chats: Chat) -> Iterator[None]:
     """Blank these chats until the block ends; with none named, every chat."""
     with _viewed(chats, blank=True):

@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from kotto._api.blocks import with_block
 from kotto._api.chat import Chat
 from kotto._conversation.usage import Usage
 from kotto._engine import scope
@@ -36,7 +36,7 @@ class Spent:
             self._by_chat[chat] = self._by_chat.get(chat, Usage()) + usage
 
 
-@contextmanager
+@with_block
 def track() -> Iterator[Spent]:
     spent, around = Spent(), scope.current()
     with scope.entered(replace(around, trackers=(*around.trackers, spent._add))):

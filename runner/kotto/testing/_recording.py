@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from kotto._api.blocks import with_block
 from kotto._conversation.exchange import Emit, Model, ProtocolName, Reply, Request
 from kotto._engine import scope
 from kotto._errors import ContextOverflowError, ReplayError, UsageError
@@ -19,7 +20,7 @@ from kotto.testing._tape_file import Entry
 _AGAIN = "If the change is meant, delete the recording and record it again."
 
 
-@contextmanager
+@with_block
 def recording(
     path: str | PathLike[str], *, mode: Literal["once", "record", "replay"] = "once"
 ) -> Iterator[None]:
