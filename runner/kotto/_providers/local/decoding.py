@@ -71,6 +71,7 @@ class Loaded:
     def _chunks(
         self, job: Job, messages: list[dict[str, str]], grammar: str | None
     ) -> Iterator[Any]:
+        lead = json.dumps(job["lead"]) if job["lead"] else ""
         request = _engine.ChatCompletionRequest(
             messages,
             "default",
@@ -79,8 +80,8 @@ class Loaded:
             max_tokens=job["max_tokens"],
             # A grammar leaves no place for thinking.
             enable_thinking=job["thinking"] and not grammar,
-            grammar=grammar,
-            grammar_type=grammar and "json_schema",
+            grammar=grammar and f"start: {lead} reply\nreply: %json {grammar}",
+            grammar_type=grammar and "lark",
         )
         yield from self._runner.send_chat_completion_request(request)
 

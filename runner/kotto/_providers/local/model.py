@@ -12,9 +12,11 @@ from kotto._conversation.usage import Usage
 from kotto._errors import ContextOverflowError, OutputLimitError, RequestError, UsageError
 from kotto._providers import catalog
 from kotto._providers.local import engine
-from kotto._providers.local.pacing import paced, without_repeat
+from kotto._providers.local.forms import Forms
+from kotto._providers.local.pacing import Pace
 from kotto._providers.local.store import Weights, locate
 from kotto._providers.local.worker import Job
+from kotto._render import wording
 
 CEILING = 2048
 """Unless `max_tokens` is set. A small model that repeats itself would fill its whole window."""
@@ -50,20 +52,25 @@ class LocalModel:
             raise RequestError(
                 f"{self.name} reads only text. Leave the image out, or choose another model."
             )
-        request = paced(request, reasons=bool(self._config.reasoning))
-        reply = await self._ask(request, emit)
-        if again := without_repeat(request, reply.message.text):
+        if not request.grammar or "anyOf" not in request.grammar:
+            return await self._ask(request, emit)
+        forms = Forms(request.grammar)
+        pace = Pace(request, forms)
+        if not (self._config.reasoning and pace.applies):
+            return await self._ask(replace(request, grammar=forms.one()), emit)
+        if settled := pace.settled():
             if emit:
-                emit(Delta("restart"))
-            second = await self._ask(again, emit)
-            return Reply(second.message, replace(reply.usage + second.usage, turns=1))
-        return reply
+                emit(Delta("text", settled.text))
+            return Reply(settled, Usage(0, 0, turns=1))
+        reply = await self._ask(pace.request(), emit, lead=wording.LIST_OPENS)
+        return replace(reply, message=pace.taken(reply.message))
 
-    async def _ask(self, request: Request, emit: Emit | None) -> Reply:
+    async def _ask(self, request: Request, emit: Emit | None, lead: str = "") -> Reply:
         ceiling = self._config.max_tokens or CEILING
         job = Job(
             messages=_turns(request.system, request.messages),
             grammar=request.grammar,
+            lead=lead,
             temperature=self._config.temperature or 0,
             max_tokens=ceiling,
             thinking=bool(self._config.reasoning),

@@ -1,123 +1,118 @@
 """Keeps a small model to its own plan.
 
-Left alone, such a model repeats its last call or invents more. But it lists the steps of a request
-well. So the `reasoning` of a first call must be such a list, which ends with the way out, and with
-each result the model is reminded of the step that comes next. When the list is done, it may only
-leave.
+Asked for one call at a time, such a model repeats its last one or invents more. But it was trained
+to list all the calls that a request needs, and does that well. So it is asked for the list, and the
+loop is given one call of it in each turn. The rest travels with that call, as its sealed state.
 """
 
-import re
-from dataclasses import dataclass, field, replace
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from kotto._conversation.exchange import Request
-from kotto._conversation.messages import Message
+from kotto._conversation.messages import Message, Sealed
+from kotto._loop import reading
 from kotto._manifest.declarations import RESERVED_NAMES
+from kotto._providers.local.forms import Forms
 from kotto._render import wording
 from kotto._render.schema import Json
+from kotto._render.terminal import spelled_call
 
-_STEP = r'[^;"\\\n]{1,100}'
-_CALL = re.compile(r'\{(?:"reasoning": "([^"]*)", )?"name": "([^"]+)"')
-_LISTED = re.compile(r"(?:^|; )\d+\) ([^;]+)")
-_KEY = "kotto-reasoning"
-_REASONING = {"reasoning": {"$ref": f"#/$defs/{_KEY}"}}
-# A model that has a number in mind, where it must write a string, fills it with brackets.
-_ANSWER = {"type": "string", "pattern": r"^([^\s,{}\]][\s\S]*)?$"}
+MAX_PLANNED = 12
+_PROVIDER = "local"
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Place:
     """How far the model has come with the latest request."""
 
-    request: str = ""
-    under_way: bool = False
-    steps: list[str] = field(default_factory=list)
-    done: int = 0
+    asked: bool = False
+    """Whether there is a request. A standing instruction alone may have no fixed steps."""
+    begun: bool = False
+    ahead: Sequence[Json] = ()
+    """The listed calls that are still to be made."""
+    failed: bool = False
+    informed: bool = False
+    """Whether it has been told anything since it made the list, which the list may depend on."""
 
-    def answer(self, call: re.Match[str] | None, message: Message) -> Message:
-        """Take in a user's turn. `call` is the turn before it, if that was a call."""
-        failed = message.text.endswith(wording.TRY_AGAIN)
-        if call is None or (call[2] in RESERVED_NAMES and not failed):
-            self.request, self.under_way = message.text, False
-            return message
-        if not self.under_way:
-            listed = _LISTED.findall(call[1] or "")
-            self.steps = [step for step in listed if not wording.is_borrowed(step, self.request)]
-            self.under_way, self.done = True, 0
-        self.done += not failed
-        if failed or self.done >= len(self.steps):
-            return message
-        return replace(message, text=wording.reminded(message.text, self.steps[self.done]))
-
-    def is_over(self, last: Message) -> bool:
-        """Whether only the way out is left of the list."""
-        failed = wording.TRY_AGAIN in last.text
-        return self.under_way and not failed and 0 < len(self.steps) <= self.done + 1
+    def after(self, message: Message) -> "_Place":
+        if message.role == "assistant":
+            return replace(self, begun=True, ahead=_planned(message))
+        if message.name:
+            told = message.failed or not wording.is_void(message.name, message.text)
+            return replace(self, failed=message.failed, informed=self.informed or told)
+        if message.kind == "state":
+            return replace(self, informed=self.begun)
+        if message.role == "system":
+            return self
+        if message.kind == "wording" and message.text != wording.BEGIN:
+            return replace(self, failed=True, informed=True)
+        return _Place(asked=message.text != wording.BEGIN)
 
 
-def paced(request: Request, *, reasons: bool) -> Request:
-    """The request with its reminders, and with `reasoning` either required or left out."""
-    grammar = request.grammar or {}
-    calls = grammar.get("anyOf", [])
-    if not calls or not all("reasoning" in call.get("properties", ()) for call in calls):
-        return request
-    calls = [call["properties"] for call in calls]
-    bare = replace(request, grammar={**grammar, "anyOf": [_call(call) for call in calls]})
-    # No list is asked for without tools, without a way out, or under a preamble of the user's.
-    if not reasons or wording.LIST_STEPS not in request.system:
-        return bare
-    place, messages, last = _Place(), [], None
-    for message in request.messages:
-        messages.append(place.answer(last, message) if message.role == "user" else message)
-        if message.role != "system":
-            last = _CALL.match(message.text) if message.role == "assistant" else None
-    if place.request == wording.BEGIN:  # Asked for nothing, it would copy the example's list.
-        return bare
-    way_out = "exit" if calls[-1]["name"]["const"] == "exit" else "result"
-    listing = rf"1\) ({_STEP}; [0-9]{{1,2}}\) ){{1,11}}{way_out}"
-    form = rf"{place.done + 1}\) {_STEP}" if place.under_way else listing
-    led = [_call(call, _REASONING) for call in calls]
-    if way_out == "exit" and not place.under_way:
-        # It may leave at once, but not straight after listing things to do.
-        led[-1] = _call(calls[-1], {"reasoning": {"const": "1) exit"}})
-    if place.is_over(messages[-1]):
-        led = [call for call in led if _name(call) in RESERVED_NAMES]
-    shared = {**grammar.get("$defs", {}), _KEY: {"type": "string", "pattern": f"^{form}$"}}
-    return replace(request, messages=tuple(messages), grammar={"anyOf": led, "$defs": shared})
+class Pace:
+    """One turn of a model that lists its calls."""
+
+    def __init__(self, request: Request, forms: Forms) -> None:
+        self._request, self._forms = request, forms
+        self._place, self._messages = _Place(), list[Message]()
+        for message in request.messages:
+            self._place = self._place.after(message)
+            self._messages.append(_retold(message, self._place))
+
+    @property
+    def applies(self) -> bool:
+        """Not without a request, tools and a way out, nor under a preamble of the user's."""
+        offered = self._forms.tools and self._forms.enders
+        return bool(offered) and self._place.asked and wording.ONE_CALL in self._request.system
+
+    def settled(self) -> Message | None:
+        """The next call, where nothing has happened that could change it."""
+        ahead = self._place.ahead
+        return _said(*ahead) if ahead and not self._place.informed else None
+
+    def request(self) -> Request:
+        place, tools = self._place, self._forms.tools
+        if place.begun and not place.failed:
+            tools = [call["name"] for call in place.ahead[:1] if call["name"] in tools]
+        return replace(
+            self._request,
+            system=self._request.system.replace(wording.ONE_CALL, wording.ALL_CALLS, 1),
+            messages=tuple(self._messages),
+            grammar=self._forms.lists(tools, most=1 if place.begun else MAX_PLANNED),
+        )
+
+    def taken(self, reply: Message) -> Message:
+        """The reply's first call, with what is left to do after it."""
+        # A call that mends a failed one takes that one's place in the list.
+        ahead = self._place.ahead[0 if self._place.failed else 1 :]
+        return _said(*calls, *ahead) if (calls := _calls(reply)) else reply
 
 
-def without_repeat(request: Request, reply: str) -> Request | None:
-    """The paced request less one tool, if the reply only repeats the call that has just succeeded.
-
-    That is how a model carries out a step that it made up, for which it has no tool. A repeat that
-    it means is listed under the same verb, as in "1) ring the bell; 2) ring it again".
-    """
-    said = [message.text for message in request.messages if message.role == "assistant"]
-    before, now = _CALL.match(said[-1] if said else ""), _CALL.match(reply)
-    if not (before and now and before[1] and now[1] and request.grammar):
-        return None
-    if now[1].startswith("1)") or wording.TRY_AGAIN in request.messages[-1].text:
-        return None
-    steps = dict(re.findall(r"(\d+)\) (\w+)", before[1]))
-    number, verb = re.findall(r"(\d+)\) (\w*)", now[1])[0]
-    same_call = "".join(said[-1][before.end(1) :].split()) == "".join(reply[now.end(1) :].split())
-    if not same_call or steps.get(str(int(number) - 1)) == verb or now[2] in RESERVED_NAMES:
-        return None
-    others = [call for call in request.grammar["anyOf"] if _name(call) != now[2]]
-    return replace(request, grammar={**request.grammar, "anyOf": others})
+def _said(call: Json, *ahead: Json) -> Message:
+    said = Message("assistant", json.dumps(call, ensure_ascii=False))
+    if not ahead or call["name"] in RESERVED_NAMES:
+        return said
+    listed = ", ".join(spelled_call(each["name"], each["arguments"]) for each in ahead)
+    return replace(said, reasoning=f"Then: {listed}", sealed=Sealed(_PROVIDER, json.dumps(ahead)))
 
 
-def _name(call: Json) -> str:
-    return str(call["properties"]["name"]["const"])
+def _retold(message: Message, place: _Place) -> Message:
+    """A call in the form that the model writes, and a result with the step that comes next."""
+    if message.role == "assistant" and (calls := _calls(message)):
+        return replace(message, text=wording.listed(json.dumps(calls, ensure_ascii=False)))
+    if message.name and place.ahead and not place.failed:
+        return replace(message, text=wording.reminded(message.text, place.ahead[0]["name"]))
+    return message
 
 
-def _call(parts: Json, lead: Json | None = None) -> Json:
-    name, arguments = parts["name"], parts["arguments"]
-    if name["const"] == "result" and arguments["properties"]["value"] == {"type": "string"}:
-        arguments = {**arguments, "properties": {**arguments["properties"], "value": _ANSWER}}
-    properties = {**(lead or {}), "name": name, "arguments": arguments}
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+def _calls(message: Message) -> list[Json]:
+    calls = reading.read(message, calls_in_text=True).calls
+    written = [{"name": call.name, "arguments": json.loads(call.arguments)} for call in calls]
+    return [call for call in written if isinstance(call["arguments"], dict)]
+
+
+def _planned(message: Message) -> Sequence[Json]:
+    if not message.sealed or message.sealed.provider != _PROVIDER:
+        return ()
+    return _calls(Message("assistant", message.sealed.data))

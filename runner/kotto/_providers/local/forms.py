@@ -1,0 +1,51 @@
+"""The forms that a small model's reply may take: one call, or a list of them."""
+
+import json
+from collections.abc import Sequence
+
+from kotto._manifest.declarations import RESERVED_NAMES
+from kotto._render.schema import Json
+
+_CALLS = "kotto-calls"
+# A model that has a number in mind, where it must write a string, fills it with brackets.
+_TEXT = r"^([^,')}\]][\s\S]*|,)?$"
+_ANSWER = r"^([^\s,{}\]][\s\S]*)?$"
+
+
+class Forms:
+    """Made from a request's grammar, less its `reasoning`, which such a model only rambles in."""
+
+    def __init__(self, grammar: Json) -> None:
+        # A tool that is described at run time refers to its own parts by their place.
+        moved = json.dumps(grammar).replace(
+            '"$ref": "#/anyOf/', f'"$ref": "#/$defs/{_CALLS}/anyOf/'
+        )
+        whole = json.loads(moved, object_hook=_guarded)
+        self._calls = {call["properties"]["name"]["const"]: call for call in whole["anyOf"]}
+        self._shared = whole.get("$defs", {})
+        if moved != json.dumps(grammar):
+            self._shared[_CALLS] = {"anyOf": whole["anyOf"]}
+        for name, call in self._calls.items():
+            del call["properties"]["reasoning"]
+            value = call["properties"]["arguments"].get("properties", {}).get("value", {})
+            if name == "result" and value.get("pattern") == _TEXT:
+                value["pattern"] = _ANSWER
+        self.tools = [name for name in self._calls if name not in RESERVED_NAMES]
+        self.enders = [name for name in self._calls if name in RESERVED_NAMES]
+
+    def one(self) -> Json:
+        return {"anyOf": list(self._calls.values()), "$defs": self._shared}
+
+    def lists(self, tools: Sequence[str], *, most: int) -> Json:
+        """A list of calls to these tools, or one call that ends the generation."""
+        lists = [self._list(self.enders, 1), *([self._list(tools, most)] if tools else [])]
+        return {"anyOf": lists, "$defs": self._shared}
+
+    def _list(self, names: Sequence[str], most: int) -> Json:
+        items = {"anyOf": [self._calls[name] for name in names]}
+        return {"type": "array", "items": items, "minItems": 1, "maxItems": most}
+
+
+def _guarded(node: Json) -> Json:
+    plain = node.get("type") == "string" and node.keys() <= {"type", "default", "description"}
+    return {**node, "pattern": _TEXT} if plain else node
