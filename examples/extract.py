@@ -18,5 +18,6 @@ class Extract:
     """Save what the user's message says about its writer. Use null for what it does not say."""
 
     @use
-    def save(self, person: Person) -> None:  # kotto: ignore[undescribed-tool]
+    def save(self, person: Person) -> None:
+        """Save the writer's details."""
         raise Exit(person)

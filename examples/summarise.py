@@ -23,11 +23,12 @@ class Summarise:
         self.readme = readme[:LONGEST]
 
     @use
-    def summarise(  # kotto: ignore[undescribed-tool]
+    def summarise(
         self,
         project: str,  # Its name.
         summary: str,  # One or two sentences.
     ) -> None:
+        """Give the summary."""
         raise Exit(f"{project}: {summary}")
 
 
