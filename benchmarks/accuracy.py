@@ -26,6 +26,7 @@ import kotto
 from kotto._conversation.exchange import Request
 
 CARD = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+UNPARSED, REFUSED = "no call that parses", "refused by validation"
 _SCHEMA_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 
 Ask = Callable[[Question], Awaitable[Json]]
@@ -103,13 +104,15 @@ def verdict(question: Question, row: Json) -> str:
         call = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]
         name, arguments = str(call["name"]), dict(call["arguments"])
     except (ValueError, KeyError, TypeError):
-        return "no call that parses"
-    return bfcl.verdict(question, name, arguments) if row["valid"] else "refused by validation"
+        return UNPARSED
+    return bfcl.verdict(question, name, arguments) if row["valid"] else REFUSED
 
 
 def report(title: str, questions: list[Question], rows: dict[str, Json]) -> None:
     verdicts = {each.id: verdict(each, rows[each.id]) for each in questions}
     print(trials.tally(title, list(verdicts.values())))
+    unusable = sum(each in (UNPARSED, REFUSED) for each in verdicts.values())
+    print(f"  failed to parse or validate: {unusable} ({unusable / len(verdicts):.1%})")
     for name in bfcl.SETS:
         if of_set := [each for id, each in verdicts.items() if id.startswith(name)]:
             print(trials.tally(f"  {name}", of_set))
