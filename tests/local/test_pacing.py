@@ -31,6 +31,12 @@ class Watched(Phone):
     rung: Use[list[str]]
 
 
+class Book(Phone):
+    @use
+    def note(self, entry: dict[str, str] | None) -> None:
+        self.rung.append(entry)
+
+
 class OwnWords(Phone):
     template = Template(preamble="Dial.")
 
@@ -114,6 +120,15 @@ def test_a_failed_call_is_mended_with_any_tool_and_the_list_goes_on():
     model = run(phone, [dial("busy"), dial("2")], [dial("1")], [dial("2")], [EXIT])
     assert phone.rung == ["1", "2"]
     assert model.takes(1, [LOOK_UP])
+
+
+def test_a_call_with_an_object_ends_its_list_and_a_further_list_may_not_repeat_it():
+    book, first, second = Book(), call("note", entry={"a": "1"}), call("note", entry={"b": "2"})
+    model = run(book, [dial("1"), first], [second], [second], [EXIT])
+    assert book.rung == ["1", {"a": "1"}, {"b": "2"}]
+    assert model.takes(0, [dial("1"), dial("2")])
+    assert not model.takes(0, [first, second])
+    assert not model.takes(3, [first])
 
 
 def test_a_new_request_gets_a_new_list_also_in_a_stored_history():

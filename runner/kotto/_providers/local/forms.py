@@ -32,18 +32,42 @@ class Forms:
                 value["pattern"] = _ANSWER
         self.tools = [name for name in self._calls if name not in RESERVED_NAMES]
         self.enders = [name for name in self._calls if name in RESERVED_NAMES]
+        self.nested = [name for name in self.tools if self._takes_an_object(name)]
+        """After these, the model miscounts its braces and runs on. So each ends a list."""
 
     def one(self) -> Json:
         return {"anyOf": list(self._calls.values()), "$defs": self._shared}
 
     def lists(self, tools: Sequence[str], *, most: int) -> Json:
         """A list of calls to these tools, or one call that ends the generation."""
-        lists = [self._list(self.enders, 1), *([self._list(tools, most)] if tools else [])]
-        return {"anyOf": lists, "$defs": self._shared}
+        flat = [name for name in tools if name not in self.nested]
+        groups = {"ender": self.enders, "tool": tools, "flat": flat}
+        shared = {
+            f"kotto-{group}": {"anyOf": [self._calls[name] for name in names]}
+            for group, names in groups.items()
+            if names
+        }
+        ender, tool, leading = ({"$ref": f"#/$defs/kotto-{group}"} for group in groups)
+        lists = [_exactly(ender)]
+        if len(flat) < len(tools):
+            lists += [_exactly(*[leading] * n, tool) for n in range(most if flat else 1)]
+        elif tools:
+            lists.append({"type": "array", "items": tool, "minItems": 1, "maxItems": most})
+        return {"anyOf": lists, "$defs": self._shared | shared}
 
-    def _list(self, names: Sequence[str], most: int) -> Json:
-        items = {"anyOf": [self._calls[name] for name in names]}
-        return {"type": "array", "items": items, "minItems": 1, "maxItems": most}
+    def _takes_an_object(self, name: str) -> bool:
+        parameters = self._calls[name]["properties"]["arguments"].get("properties", {})
+        return any(map(self._is_object, parameters.values()))
+
+    def _is_object(self, schema: Json | bool) -> bool:
+        if isinstance(schema, bool):
+            return False
+        named = self._shared.get(schema.get("$ref", "").removeprefix("#/$defs/"), schema)
+        return named.get("type") == "object" or any(map(self._is_object, named.get("anyOf", ())))
+
+
+def _exactly(*items: Json) -> Json:
+    return {"type": "array", "prefixItems": list(items), "items": False, "minItems": len(items)}
 
 
 def _guarded(node: Json) -> Json:

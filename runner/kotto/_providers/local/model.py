@@ -63,6 +63,11 @@ class LocalModel:
                 emit(Delta("text", settled.text))
             return Reply(settled, Usage(0, 0, turns=1))
         reply = await self._ask(pace.request(), emit, lead=wording.LIST_OPENS)
+        if pace.repeats(reply.message):
+            if emit:
+                emit(Delta("restart"))
+            second = await self._ask(pace.request(leaving=True), emit, lead=wording.LIST_OPENS)
+            reply = Reply(second.message, replace(reply.usage + second.usage, turns=1))
         return replace(reply, message=pace.taken(reply.message))
 
     async def _ask(self, request: Request, emit: Emit | None, lead: str = "") -> Reply:

@@ -28,7 +28,8 @@ class _Place:
 
     asked: bool = False
     """Whether there is a request. A standing instruction alone may have no fixed steps."""
-    begun: bool = False
+    last: Json | None = None
+    """The call made last."""
     ahead: Sequence[Json] = ()
     """The listed calls that are still to be made."""
     failed: bool = False
@@ -37,12 +38,12 @@ class _Place:
 
     def after(self, message: Message) -> "_Place":
         if message.role == "assistant":
-            return replace(self, begun=True, ahead=_planned(message))
+            return replace(self, last=next(iter(_calls(message)), {}), ahead=_planned(message))
         if message.name:
             told = message.failed or not wording.is_void(message.name, message.text)
             return replace(self, failed=message.failed, informed=self.informed or told)
         if message.kind == "state":
-            return replace(self, informed=self.begun)
+            return replace(self, informed=self.last is not None)
         if message.role == "system":
             return self
         if message.kind == "wording" and message.text != wording.BEGIN:
@@ -71,16 +72,28 @@ class Pace:
         ahead = self._place.ahead
         return _said(*ahead) if ahead and not self._place.informed else None
 
-    def request(self) -> Request:
-        place, tools = self._place, self._forms.tools
-        if place.begun and not place.failed:
+    def request(self, *, leaving: bool = False) -> Request:
+        place, tools = self._place, [] if leaving else self._forms.tools
+        if not (self._lists or place.failed):
             tools = [call["name"] for call in place.ahead[:1] if call["name"] in tools]
         return replace(
             self._request,
             system=self._request.system.replace(wording.ONE_CALL, wording.ALL_CALLS, 1),
             messages=tuple(self._messages),
-            grammar=self._forms.lists(tools, most=1 if place.begun else MAX_PLANNED),
+            grammar=self._forms.lists(tools, most=MAX_PLANNED if self._lists else 1),
         )
+
+    @property
+    def _lists(self) -> bool:
+        """Whether a list is due: the first, or one after a call that cut the last one short."""
+        place = self._place
+        if place.last is None:
+            return True
+        return not (place.ahead or place.failed) and place.last.get("name") in self._forms.nested
+
+    def repeats(self, reply: Message) -> bool:
+        """Whether a further list starts with the call just made, and so has nothing to add."""
+        return self._lists and _calls(reply)[:1] == [self._place.last]
 
     def taken(self, reply: Message) -> Message:
         """The reply's first call, with what is left to do after it."""
