@@ -113,6 +113,9 @@ def report(title: str, questions: list[Question], rows: dict[str, Json]) -> None
     print(trials.tally(title, list(verdicts.values())))
     unusable = sum(each in (UNPARSED, REFUSED) for each in verdicts.values())
     print(f"  failed to parse or validate: {unusable} ({unusable / len(verdicts):.1%})")
+    right = [rows[id]["text"] for id, each in verdicts.items() if each == "right"]
+    padded = sum(text.count('"arguments"') > 1 for text in right)
+    print(f"  right, but followed by calls that were not asked for: {padded}")
     for name in bfcl.SETS:
         if of_set := [each for id, each in verdicts.items() if id.startswith(name)]:
             print(trials.tally(f"  {name}", of_set))

@@ -51,7 +51,9 @@ class Witness:
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
         reply = await self._model.complete(request, emit)
-        self.replies.append(reply.message.text)
+        # The embedded model's reply is one call, and the rest of its list is sealed in with it.
+        sealed = reply.message.sealed
+        self.replies.append(reply.message.text + (sealed.data if sealed else ""))
         self.usage += reply.usage
         return reply
 
