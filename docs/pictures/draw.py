@@ -58,9 +58,10 @@ def draw(text, file):
             colour = style.color.get_truecolor(MONOKAI).hex if style and style.color else "#e8e8e3"
             weight = ' font-weight="bold"' if style and style.bold else ""
             faded = ' fill-opacity="0.55"' if style and style.dim else ""
-            words = escape(segment.text).replace(" ", "\u00a0")
+            words = escape(segment.text)
             spans += f'<tspan fill="{colour}"{weight}{faded}>{words}</tspan>'
-        rows.append(f'<text x="{MARGIN}" y="{MARGIN + number * LINE - 6}">{spans}</text>')
+        place = f'x="{MARGIN}" y="{MARGIN + number * LINE - 6}"'
+        rows.append(f'<text {place} xml:space="preserve">{spans}</text>')
     size = f'width="{COLUMNS * CELL + 2 * MARGIN:.0f}" height="{len(rows) * LINE + 2 * MARGIN}"'
     font = 'font-family="ui-monospace, Menlo, Consolas, monospace" font-size="14"'
     lines = [f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>']
