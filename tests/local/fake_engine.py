@@ -47,6 +47,7 @@ class Runner:
         if last == "stall":
             _stall(Path.cwd())
         delta = Record(content=json.dumps({**request, "pid": os.getpid()}), reasoning_content=None)
-        usage = Record(prompt_tokens=5, completion_tokens=3, prompt_tokens_details=None)
+        read = int(last) if last.isdigit() else 5
+        usage = Record(prompt_tokens=read, completion_tokens=3, prompt_tokens_details=None)
         reason = "length" if last == "cut" else "stop"
         yield Record(choices=[Record(delta=delta, finish_reason=reason)], usage=usage)

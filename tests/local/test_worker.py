@@ -102,6 +102,14 @@ def test_a_cancel_or_a_crash_ends_the_worker_and_the_next_request_starts_another
     assert ask("Hi")["pid"] != pid
 
 
+@pytest.mark.parametrize(("tokens", "requests"), [(5, 32), (510, 16), (8000, 2)])
+def test_a_worker_is_replaced_before_what_it_keeps_fills_the_memory(tokens, requests):
+    first, *others, next_one, same = (ask(str(tokens))["pid"] for _ in range(requests + 2))
+    assert set(others) == {first}
+    assert same == next_one != first
+    soon(lambda: has_ended(first))
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_first_use_leaves_nothing_broken(folder, number):
     (folder / "stall").touch()

@@ -17,7 +17,7 @@ from kotto._render.terminal import printable
 # The stub that mistralrs ships differs from the module in many places.
 _engine: Any = mistralrs
 
-# Each conversation that is remembered holds its keys and values: 0.2 MB a token by default.
+# The conversations whose keys and values stay on a GPU. For a CPU's limit, see `engine`.
 _REMEMBERED = 2
 
 

@@ -6,6 +6,7 @@ take the program down with it, and its work can be stopped at any moment.
 
 import asyncio
 import json
+import math
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable
@@ -17,6 +18,11 @@ from kotto._providers.local import worker
 from kotto._providers.local.store import Weights
 from kotto._providers.local.worker import End, Job
 
+# On a CPU, mistral.rs keeps the keys and values of every request, in blocks, and frees none.
+_BLOCK = 512
+_MOST_KEPT = 32 * _BLOCK
+"""The tokens after which a worker is replaced. The default model keeps 0.2 MB for each."""
+
 
 class Engine:
     """Answers one job at a time, in the order they came."""
@@ -25,17 +31,22 @@ class Engine:
         self._weights = weights
         self._turn = asyncio.Lock()
         self._idle: Process | None = None
+        self._kept = 0
 
     async def answer(self, job: Job, heard: Callable[[Delta], None]) -> End:
         async with self._turn:
             process, self._idle = self._idle, None
             if process is None or process.returncode is not None:
-                process = await self._start()
+                process, self._kept = await self._start(), 0
             assert process.stdin
             try:
                 process.stdin.write(json.dumps(job).encode() + b"\n")
                 kind, content = await self._outcome(process, heard)
-                self._idle = None if kind == "failed" else process
+                if kind == "end":
+                    tokens = content["input_tokens"] + content["output_tokens"]
+                    self._kept += math.ceil(tokens / _BLOCK) * _BLOCK
+                if kind != "failed" and self._kept < _MOST_KEPT:
+                    self._idle = process
             finally:
                 if self._idle is None:
                     process.stdin.close()  # A worker ends when its input does.
@@ -76,5 +87,5 @@ _engines: dict[tuple[asyncio.AbstractEventLoop, Weights], Engine] = {}
 
 
 def of(weights: Weights) -> Engine:
-    """The one engine of these weights. It stays loaded until the program ends."""
+    """The one engine of these weights. It lasts until the program ends."""
     return _engines.setdefault((asyncio.get_running_loop(), weights), Engine(weights))
