@@ -35,12 +35,20 @@ _HOW = (
 )
 ONE_CALL = f"Answer with one JSON call per turn.\n{_CALL}"
 LIST_OPENS = "<tool_call>"
+
+
+def listed(calls: str) -> str:
+    return f"{LIST_OPENS}{calls}</tool_call>"
+
+
 ALL_CALLS = (
     'List the calls that are needed, in order, and no others. For "Find my bike and lock it":\n'
-    f'{LIST_OPENS}[{{"name": "find", "arguments": {{"item": "bike"}}}},'
-    ' {"name": "lock", "arguments": {"place": "?"}}]</tool_call>\n'
-    'For "Where is my hat?":\n'
-    f'{LIST_OPENS}[{{"name": "find", "arguments": {{"item": "hat"}}}}]</tool_call>'
+    + listed(
+        '[{"name": "find", "arguments": {"item": "bike"}},'
+        ' {"name": "lock", "arguments": {"place": "?"}}]'
+    )
+    + '\nFor "Where is my hat?":\n'
+    + listed('[{"name": "find", "arguments": {"item": "hat"}}]')
 )
 """What the embedded model reads in place of `ONE_CALL`. Without the first example, it leaves out a
 call that needs another's result. Without the second, it often adds a call that nobody asked for."""
@@ -84,10 +92,6 @@ def _in_words(ending: Ending) -> str:
 
 def returned(name: str, value: str, ending: Ending) -> str:
     return f"{name} returned {value}\n{_next_step(ending)}"
-
-
-def listed(calls: str) -> str:
-    return f"{LIST_OPENS}{calls}</tool_call>"
 
 
 def is_void(name: str, told: str) -> bool:
