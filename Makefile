@@ -3,7 +3,7 @@ VENV ?= .venv
 RESULTS ?= .results
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EVERYTHING := '.[claude-code,codex,dev,local,testing,tokens]'
+EVERYTHING := '.[claude-code,codex,dev,local,mcp,temporal,testing,tokens]'
 
 .PHONY: demo test lint generated pictures bench constraints
 
