@@ -1,7 +1,9 @@
 """The settings of a generation."""
 
+import json
 import math
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeAlias
 
@@ -10,8 +12,10 @@ from kotto._errors import UsageError
 
 Approve: TypeAlias = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
 
+# An SDK client has its own of these.
+_CONNECTION = frozenset({"base_url", "api_key", "organization"})
 # These belong to one provider, so they never follow a change of provider.
-_PER_PROVIDER = frozenset({"base_url", "api_key", "organization", "context_window"})
+_PER_PROVIDER = _CONNECTION | {"client", "headers", "extra_body", "context_window"}
 _LEAST_WHOLE = {
     "retries": 0,
     "concurrency": 1,
@@ -28,16 +32,23 @@ class Config:
 
     model: str | Model | None = None
     """`provider:name`, a bare provider, or a `kotto.testing.Script`. None lets kotto choose."""
-    base_url: str | None = None
+    base_url: str | None = field(default=None, repr=False)
+    """The server's address. It may hold a password, so the repr leaves it out."""
     api_key: str | None = field(default=None, repr=False)
     organization: str | None = None
+    client: Any = field(default=None, repr=False)
+    """An `openai` or `anthropic` SDK client, sync or async, that carries the requests."""
+    headers: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
+    """HTTP headers to add to each request. They replace kotto's own of the same name."""
+    extra_body: Mapping[str, Any] | None = field(default=None, repr=False, hash=False)
+    """JSON to merge into each request's body. A value of None removes that field."""
     protocol: ProtocolName | None = None
     temperature: float | None = None
     seed: int | None = None
     reasoning: bool | int | str = True
     """On or off, a budget in tokens, or a level in the provider's own words."""
     max_tokens: int | None = None
-    """The output ceiling of one reply. None means the model's own maximum."""
+    """The most tokens in one reply. None leaves it to the provider."""
     context_window: int | None = None
     """In tokens, in place of the catalog's figure."""
     timeout: float = 600.0
@@ -78,6 +89,7 @@ class Config:
         _need(valid, "model", self.model, 'text such as "openai" or "local:NAME"')
         valid = self.approve is None or callable(self.approve)
         _need(valid, "approve", self.approve, "a function of a tool's name and arguments")
+        vars(self).update(headers=_copy_headers(self), extra_body=_copy_extra_body(self))
 
     @property
     def reasoning_amount(self) -> int | str | None:
@@ -97,6 +109,8 @@ def overlay(base: Config, top: Config) -> Config:
         return base
     if None not in (base.model, top.model) and _provider(base) != _provider(top):
         kept -= _PER_PROVIDER
+    if top.client is not None:
+        kept -= _CONNECTION
     values = {name: getattr(base, name) for name in kept}
     merged = Config(**values | {name: getattr(top, name) for name in changed})
     vars(merged)["_held"] = top.reasoning_amount or base.reasoning_amount
@@ -105,6 +119,38 @@ def overlay(base: Config, top: Config) -> Config:
 
 def _provider(config: Config) -> object:
     return config.model.partition(":")[0] if isinstance(config.model, str) else config.model
+
+
+def _copy_headers(config: Config) -> dict[str, str] | None:
+    """Return a checked copy. No value is shown or held in a local: any may be a secret."""
+    if config.headers is None:
+        return None
+    if not isinstance(config.headers, Mapping) or not all(
+        isinstance(name, str) and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)
+        for name in config.headers
+    ):
+        raise UsageError('The setting `headers` is not valid. Give a dict: {"X-Name": "value"}.')
+    for name in config.headers:
+        if not (isinstance(config.headers[name], str) and _is_one_ascii_line(config.headers[name])):
+            raise UsageError(f"In `headers`, give `{name}` one line of ASCII text.")
+    return dict(config.headers)
+
+
+def _is_one_ascii_line(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
+def _copy_extra_body(config: Config) -> dict[str, Any] | None:
+    """Return a deep copy, checked to be JSON."""
+    if config.extra_body is None:
+        return None
+    problem = "is not a dict"
+    if isinstance(config.extra_body, Mapping):
+        try:
+            return dict(json.loads(json.dumps(dict(config.extra_body), allow_nan=False)))
+        except (TypeError, ValueError, RecursionError) as error:
+            problem = f"is not JSON ({error})"
+    raise UsageError(f'The setting `extra_body` {problem}. Give one such as {{"top_p": 0.9}}.')
 
 
 def _is(value: Any, kind: type, least: int) -> bool:
