@@ -4,7 +4,7 @@ from kotto._config import Config
 from kotto._errors import KottoError
 from kotto._host import preferences
 from kotto._providers import catalog, choice
-from kotto._providers.catalog import Facts, Provider
+from kotto._providers.catalog import Capabilities, Provider
 from kotto._render.terminal import printable
 
 _HEADINGS = ("MODEL", "WINDOW", "OUTPUT", "IMAGES", "TEMPERATURE", "REASONING")
@@ -18,8 +18,8 @@ def models() -> None:
         lines.append(f"{' or '.join(provider.names)} ({_access(provider, settings)})")
         default = provider.access.default
         unlisted = {default: provider.unlisted} if default else {}
-        for name, facts in (unlisted | provider.models).items():
-            lines.append(_row(f"{'*' if name == default else ' '} {name}", facts))
+        for name, capabilities in (unlisted | provider.models).items():
+            lines.append(_row(f"{'*' if name == default else ' '} {name}", capabilities))
     rows = [line for line in lines if isinstance(line, tuple)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for line in lines:
@@ -35,7 +35,7 @@ def models() -> None:
     print(printable(f"\nNow: {name}, because {chosen.reason}."))
     if chosen.provider.access.wire != "embedded":
         try:
-            choice.aim(chosen, Config(), settings)
+            choice.resolve_target(chosen, Config(), settings)
         except KottoError as error:
             print(printable(f"It is not ready. {error}"))
 
@@ -53,14 +53,17 @@ def _access(provider: Provider, settings: dict[str, str]) -> str:
     return "any model of your server" if access.base_url else "needs a base URL"
 
 
-def _row(name: str, facts: Facts) -> tuple[str, ...]:
-    doubt = "" if facts.max_output_verified else "?"
-    reasoning = [facts.reasoning, *(["/".join(facts.levels)] if facts.levels else [])]
+def _row(name: str, capabilities: Capabilities) -> tuple[str, ...]:
+    doubt = "" if capabilities.max_output_verified else "?"
+    reasoning = [
+        capabilities.reasoning,
+        *(["/".join(capabilities.levels)] if capabilities.levels else []),
+    ]
     return (
         name,
-        f"{facts.context_window:,}" if facts.context_window else "-",
-        f"{facts.max_output:,}{doubt}" if facts.max_output else "-",
-        _ALLOWED[facts.images],
-        _ALLOWED[facts.temperature],
-        " ".join(reasoning) + ("" if facts.reasoning_off == "never" else ", or off"),
+        f"{capabilities.context_window:,}" if capabilities.context_window else "-",
+        f"{capabilities.max_output:,}{doubt}" if capabilities.max_output else "-",
+        _ALLOWED[capabilities.images],
+        _ALLOWED[capabilities.temperature],
+        " ".join(reasoning) + ("" if capabilities.reasoning_off == "never" else ", or off"),
     )

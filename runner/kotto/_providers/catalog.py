@@ -16,8 +16,8 @@ Allowed: TypeAlias = bool | Literal["without-reasoning"]
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What a model takes. The defaults are what is safe to assume of an unknown one."""
+class Capabilities:
+    """What a model supports. The defaults are safe for an unknown model."""
 
     context_window: int | None = None
     max_output: int | None = None
@@ -56,8 +56,8 @@ class Access:
 class Provider:
     name: str
     access: Access
-    unlisted: Facts
-    models: dict[str, Facts]
+    unlisted: Capabilities
+    models: dict[str, Capabilities]
 
     @property
     def names(self) -> list[str]:
@@ -69,9 +69,9 @@ def user_path() -> Path:
 
 
 def load() -> dict[str, Provider]:
-    """The providers by name, in the order in which their keys are tried."""
-    # As text, so that an unchanged file is checked and merged only once.
-    return _merged(json.dumps(preferences.read_toml(user_path()), default=str))
+    """Return the providers by name, in the order in which their keys are tried."""
+    # Text can be a cache key, so an unchanged file is checked and merged only once.
+    return _merge(json.dumps(preferences.read_toml(user_path()), default=str))
 
 
 @cache
@@ -80,39 +80,44 @@ def _built_in() -> Table:
 
 
 @lru_cache(maxsize=1)
-def _merged(user_tables: str) -> dict[str, Provider]:
+def _merge(user_tables: str) -> dict[str, Provider]:
     ours, theirs = _built_in(), json.loads(user_tables)
     for name, table in theirs.items():
         _check_provider(name, table)
     return {
-        name: _provider(name, ours.get(name, {}), theirs.get(name, {})) for name in ours | theirs
+        name: _build_provider(name, ours.get(name, {}), theirs.get(name, {}))
+        for name in ours | theirs
     }
 
 
-def _provider(name: str, ours: Table, theirs: Table) -> Provider:
+def _build_provider(name: str, ours: Table, theirs: Table) -> Provider:
     table = ours | theirs
-    unlisted = Facts(**_own(Facts, table))
+    unlisted = Capabilities(**_pick_fields(Capabilities, table))
     below, above = ours.get("models", {}), theirs.get("models", {})
-    models: dict[str, Facts] = {}
+    models: dict[str, Capabilities] = {}
     for model in below | above:
         entry = below.get(model, {}) | above.get(model, {})
         if "like" in entry and entry["like"] not in list(models):
             problem = f"`like` names no earlier model. Name one of: {', '.join(models) or '(none)'}"
-            raise _wrong(f'{name}.models."{model}"', problem)
-        models[model] = replace(models.get(entry.get("like"), unlisted), **_own(Facts, entry))
-    return Provider(name, Access(**_own(Access, table)), unlisted, models)
+            raise _catalog_error(f'{name}.models."{model}"', problem)
+        models[model] = replace(
+            models.get(entry.get("like"), unlisted), **_pick_fields(Capabilities, entry)
+        )
+    return Provider(name, Access(**_pick_fields(Access, table)), unlisted, models)
 
 
-def _own(kind: type, table: Table) -> Table:
+def _pick_fields(kind: type, table: Table) -> Table:
     return {each.name: table[each.name] for each in fields(kind) if each.name in table}
 
 
 def _check_provider(name: str, table: Any) -> None:
     if not preferences.is_setting(f"{name}.key"):
-        raise _wrong(name, "a provider's name takes small letters, digits, - and _. Rename it")
-    _check(name, table, (Access, Facts), {"models": dict})
+        raise _catalog_error(
+            name, "a provider's name takes small letters, digits, - and _. Rename it"
+        )
+    _check(name, table, (Access, Capabilities), {"models": dict})
     for model, entry in table.get("models", {}).items():
-        _check(f'{name}.models."{model}"', entry, (Facts,), {"like": str})
+        _check(f'{name}.models."{model}"', entry, (Capabilities,), {"like": str})
 
 
 def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None:
@@ -120,20 +125,22 @@ def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None
 
     known: Table = {each.name: each.type for kind in kinds for each in fields(kind)} | more
     if not isinstance(table, dict):
-        raise _wrong(place, f"this is not a table. Write it as [{place}]")
+        raise _catalog_error(place, f"this is not a table. Write it as [{place}]")
     for key, value in table.items():
         if key not in known:
             hint = "Put a name that has dots in quotes" if isinstance(value, dict) else ""
-            raise _wrong(place, f"`{key}` is not a key. {hint or 'The keys: ' + ', '.join(known)}")
+            raise _catalog_error(
+                place, f"`{key}` is not a key. {hint or 'The keys: ' + ', '.join(known)}"
+            )
         if type(value) is int and value < 1:
-            raise _wrong(place, f"`{key}` is {value}. Give a number from 1 up")
+            raise _catalog_error(place, f"`{key}` is {value}. Give a number from 1 up")
         try:
             TypeAdapter(known[key]).validate_python(value, strict=True)
         except ValidationError as error:
             wanted = ", or ".join(fault["msg"] for fault in error.errors())
             wanted = wanted.replace("Input should be ", "")
-            raise _wrong(place, f"`{key}` is {value!r}. Give {wanted}") from None
+            raise _catalog_error(place, f"`{key}` is {value!r}. Give {wanted}") from None
 
 
-def _wrong(place: str, problem: str) -> UsageError:
+def _catalog_error(place: str, problem: str) -> UsageError:
     return UsageError(f"In {user_path()}, under [{place}]: {problem}.")

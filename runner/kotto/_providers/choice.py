@@ -11,9 +11,9 @@ from kotto._errors import AuthenticationError, UsageError
 from kotto._host import preferences
 from kotto._providers import catalog
 from kotto._providers.catalog import Provider
-from kotto._providers.remote.holdings import forget as forget
-from kotto._providers.remote.holdings import release as release
 from kotto._providers.remote.model import RemoteModel
+from kotto._providers.remote.pool import forget as forget
+from kotto._providers.remote.pool import release as release
 from kotto._providers.remote.target import Target
 
 
@@ -33,7 +33,7 @@ def choose(config: Config) -> Model:
     settings = preferences.load()
     choice = select(config, settings)
     if choice.provider.access.wire != "embedded":
-        return RemoteModel(aim(choice, config, settings), config)
+        return RemoteModel(resolve_target(choice, config, settings), config)
     if config.base_url:
         raise UsageError(
             f"A base URL is set, but the model is `local` ({choice.reason}), which has no server."
@@ -77,7 +77,7 @@ def _setting_name(provider: Provider, setting: str, settings: dict[str, str]) ->
     return next((f"{n}.{setting}" for n in provider.names if settings.get(f"{n}.{setting}")), None)
 
 
-def aim(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
+def resolve_target(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
     provider = choice.provider
     name, access = provider.name, provider.access
 
@@ -111,8 +111,8 @@ def aim(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
                 f"The {what} for {name} has a line break or a character outside ASCII in it."
                 " Copy it again."
             )
-    facts = provider.models.get(choice.model, provider.unlisted)
-    return Target(provider, choice.model, facts, url, key, organization)
+    capabilities = provider.models.get(choice.model, provider.unlisted)
+    return Target(provider, choice.model, capabilities, url, key, organization)
 
 
 def _parse(text: str, providers: dict[str, Provider], reason: str, named: bool = True) -> Choice:

@@ -27,11 +27,11 @@ class OpenCall:
     id: str
     name: str
     pieces: list[str] = field(default_factory=list)
-    may_be_mended: bool = False
+    may_hide_cut: bool = False
     """The server parsed the arguments, so that a cut would not show in them."""
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         try:
             return isinstance(json.loads("".join(self.pieces)), dict | str)
         except (ValueError, RecursionError):
@@ -82,7 +82,7 @@ class Draft:
 
     def add_arguments(self, call: OpenCall, arguments: Any) -> None:
         if not isinstance(arguments, str | None):
-            call.may_be_mended = True
+            call.may_hide_cut = True
             arguments = json.dumps(arguments, ensure_ascii=False)
         if not arguments:
             return
@@ -105,7 +105,7 @@ class Draft:
     def calls_are_closed(self) -> None:
         """Something came after the calls, so a cut cannot have touched them."""
         for call in self.calls:
-            call.may_be_mended = False
+            call.may_hide_cut = False
 
     def reply(self, request: Request, ceiling: int | None) -> Reply:
         text, calls = "".join(self._text), self.calls
@@ -114,7 +114,7 @@ class Draft:
         if self.stop == "refusal" or self.refusal:
             raise Fault(errors.RefusalError, self.refusal or text)
         if self.stop != "end" and not (request.grammar and _holds_a_call(text)):
-            calls = self._uncut(ceiling)
+            calls = self._complete_calls(ceiling)
         if not calls and not text.strip():
             raise Fault(errors.MalformedReplyError, "it has neither text nor a call")
         for call in calls[self._announced :] if self._emit else ():
@@ -124,10 +124,10 @@ class Draft:
         message = Message("assistant", text, calls=made, reasoning=reasoning, sealed=self.sealed)
         return Reply(message, self.usage)
 
-    def _uncut(self, ceiling: int | None) -> list[OpenCall]:
-        calls = self.calls[:-1] if self.calls and self.calls[-1].may_be_mended else self.calls
+    def _complete_calls(self, ceiling: int | None) -> list[OpenCall]:
+        calls = self.calls[:-1] if self.calls and self.calls[-1].may_hide_cut else self.calls
         # With calls that arrive side by side, more than the last can be cut.
-        whole = [c for c in calls if c.is_whole or (not c.pieces and c is not self.calls[-1])]
+        whole = [c for c in calls if c.is_complete or (not c.pieces and c is not self.calls[-1])]
         if whole:
             return whole
         if self.stop == "window":
@@ -146,7 +146,7 @@ class Draft:
         """Listeners hear of one call at a time, so one that comes too early waits for the end."""
         count = self._announced
         is_next = call.name and self.calls[count : count + 1] == [call]
-        if is_next and (not count or self.calls[count - 1].is_whole):
+        if is_next and (not count or self.calls[count - 1].is_complete):
             self._announce(call)
 
     def _announce(self, call: OpenCall) -> None:
@@ -175,7 +175,7 @@ def _text(value: object) -> str:
     return value
 
 
-def tokens(report: Any, *path: str) -> int | None:
+def token_count(report: Any, *path: str) -> int | None:
     """The count at this path of a usage report, if there is one."""
     for key in path:
         report = report.get(key) if isinstance(report, dict) else None

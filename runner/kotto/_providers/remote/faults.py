@@ -94,7 +94,7 @@ class Fault(Exception):
         curable = issubclass(self.kind, _TRANSIENT) or self.kind is errors.RequestError
         return self.should_retry and curable
 
-    def account(self, target: Target) -> str:
+    def describe(self, target: Target) -> str:
         detail = printable(" ".join(target.redact(self.detail).split()))
         if len(detail) > _LONGEST_DETAIL:
             detail = detail[:_LONGEST_DETAIL] + " [...]"
@@ -103,7 +103,7 @@ class Fault(Exception):
         return f"{target.name} {_WORDS[self.kind][0]}{status}{said}."
 
     def error(self, target: Target, tries: int) -> errors.ProviderError:
-        parts = [self.account(target)]
+        parts = [self.describe(target)]
         if tries > 1:
             parts.append(f"It was tried {tries} times.")
         if self.retry_after:
@@ -120,7 +120,7 @@ def _set_key(target: Target) -> str:
     return f"Set a valid one in {access.key_variable or '`api_key`'}, or {command}."
 
 
-def reported(body: Any, status: int | None = None) -> Fault:
+def parse_error(body: Any, status: int | None = None) -> Fault:
     """The fault that an error body tells of. `status` is None for one that came inside a 200."""
     error = body[0] if isinstance(body, list) and body else body
     if isinstance(error, dict) and error.get("error") and not error.get("message"):

@@ -10,10 +10,10 @@ from typing import Protocol
 from kotto._config import Config
 from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
 from kotto._errors import UsageError
-from kotto._providers.remote import holdings
+from kotto._providers.remote import pool
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault
-from kotto._providers.remote.target import Options, Target, log, settle
+from kotto._providers.remote.target import Options, Target, log, resolve_options
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 8.0
@@ -43,11 +43,11 @@ class RemoteModel:
     def __init__(self, target: Target, config: Config) -> None:
         self._target = target
         self._config = config
-        self._options = settle(target, config)
+        self._options = resolve_options(target, config)
         self._server = target.server
         self.name = target.name
-        self.protocol: ProtocolName = target.facts.protocol
-        self.context_window = config.context_window or target.facts.context_window
+        self.protocol: ProtocolName = target.capabilities.protocol
+        self.context_window = config.context_window or target.capabilities.context_window
 
     @cached_property
     def _link(self) -> Link:
@@ -56,10 +56,10 @@ class RemoteModel:
         return kind(self._target, self._options, self._config.timeout)
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
-        if not self._target.facts.images and any(each.images for each in request.messages):
+        if not self._target.capabilities.images and any(each.images for each in request.messages):
             raise UsageError(f"{self.name} takes no images. `kotto models` shows which models do.")
         # The place is kept through pauses, so that a busy server is not sent the next request.
-        async with holdings.gates[self._server].passage(self._config.concurrency):
+        async with pool.limiters[self._server].slot(self._config.concurrency):
             for tries in count(1):
                 log.debug("Asking %s (%d messages).", self.name, len(request.messages))
                 draft = Draft(emit)
@@ -72,7 +72,7 @@ class RemoteModel:
                 seconds = self._pause_after(fault, tries)
                 if seconds is None:
                     break
-                log.info("%s Trying again in %.1f s.", fault.account(self._target), seconds)
+                log.info("%s Trying again in %.1f s.", fault.describe(self._target), seconds)
                 if emit and draft.emitted:
                     emit(Delta("restart"))
                 await pause(seconds)

@@ -67,7 +67,7 @@ def _without(schema: Json, *keys: str) -> Json:
     return {key: value for key, value in schema.items() if key not in keys}
 
 
-def _told(schema: Json, *keys: str) -> Json:
+def _move_to_description(schema: Json, *keys: str) -> Json:
     """Move these keywords into the description."""
     moved = [
         f"{key}: {json.dumps(schema[key], ensure_ascii=False)}" for key in keys if key in schema
@@ -83,7 +83,7 @@ def _plain_root(schema: Json) -> Json:
     if (target := str(schema.get("$ref"))).startswith("#/$defs/"):
         schema = schema.get("$defs", {}).get(target[8:], {}) | _without(schema, "$ref")
     options = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
-    schema = _told(schema, "anyOf", "oneOf", "allOf", "not", "enum")
+    schema = _move_to_description(schema, "anyOf", "oneOf", "allOf", "not", "enum")
     named: Json = {
         name: {} for each in options if each is not True for name in each.get("properties", ())
     }
@@ -129,7 +129,10 @@ def _inclusive(schema: Json) -> Json:
             continue
         if schema.get("type") == "integer" and type(bound) is int:
             schema, bound = _without(schema, open_), bound + step
-        schema = {**_told(schema, open_), closed: tighter(bound, schema.get(closed, bound))}
+        schema = {
+            **_move_to_description(schema, open_),
+            closed: tighter(bound, schema.get(closed, bound)),
+        }
     return schema
 
 
@@ -162,7 +165,9 @@ def _lone_reference(schema: Json) -> Json:
 
 def _only_shapes(schema: Json) -> Json:
     """Codex passes on a value's shape, and drops every other keyword without a word."""
-    return _told(schema, *(key for key in schema if key in _STANDARD and key not in _SHAPES))
+    return _move_to_description(
+        schema, *(key for key in schema if key in _STANDARD and key not in _SHAPES)
+    )
 
 
 _STEPS: dict[str, tuple[Callable[[Json], Json], ...]] = {

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from kotto._config import Config
-from kotto._providers.catalog import Allowed, Facts, Provider
+from kotto._providers.catalog import Allowed, Capabilities, Provider
 
 log = logging.getLogger("kotto")
 
@@ -23,7 +23,7 @@ class Target:
     provider: Provider
     model: str
     """Empty where the server has just one model, and the user did not name it."""
-    facts: Facts
+    capabilities: Capabilities
     url: str = field(repr=False)
     key: str = field(repr=False)
     organization: str
@@ -52,7 +52,7 @@ class Options:
 
     reasons: bool
     off: str | None
-    """How to say "do not reason": one of `Facts.reasoning_off`."""
+    """How to say "do not reason": one of `Capabilities.reasoning_off`."""
     level: str | None
     budget: int | None
     ceiling: int | None
@@ -61,8 +61,8 @@ class Options:
     force_calls: bool
 
 
-def settle(target: Target, config: Config) -> Options:
-    facts = target.facts
+def resolve_options(target: Target, config: Config) -> Options:
+    capabilities = target.capabilities
     off = _off(target) if config.reasoning is False else None
     amount = None if config.reasoning is False else _amount(target, config.reasoning_amount)
     ceiling = _ceiling(target, config.max_tokens)
@@ -71,18 +71,18 @@ def settle(target: Target, config: Config) -> Options:
         budget, ceiling = _clear(target, config, amount, ceiling)
     if ceiling is None and target.provider.access.wire == "messages":
         ceiling = _ASSUMED_CEILING + (budget or 0)
-    reasons = not off and facts.reasoning != "none"
+    reasons = not off and capabilities.reasoning != "none"
 
     temperature, seed = config.temperature, config.seed
-    if temperature is not None and not _allows(facts.temperature, reasons):
-        when = " while it reasons" if facts.temperature else ""
+    if temperature is not None and not _allows(capabilities.temperature, reasons):
+        when = " while it reasons" if capabilities.temperature else ""
         log.warning("%s takes no temperature%s, so none is sent.", target.name, when)
         temperature = None
-    if seed is not None and not (facts.seed and target.provider.access.wire == "chat"):
+    if seed is not None and not (capabilities.seed and target.provider.access.wire == "chat"):
         log.warning("%s takes no seed, so none is sent.", target.name)
         seed = None
     level = amount if isinstance(amount, str) else None
-    force_calls = _allows(facts.force_calls, reasons)
+    force_calls = _allows(capabilities.force_calls, reasons)
     return Options(reasons, off, level, budget, ceiling, temperature, seed, force_calls)
 
 
@@ -91,35 +91,39 @@ def _allows(allowed: Allowed, reasons: bool) -> bool:
 
 
 def _off(target: Target) -> str | None:
-    if target.facts.reasoning == "none":
+    if target.capabilities.reasoning == "none":
         return None
-    if target.facts.reasoning_off == "never":
+    if target.capabilities.reasoning_off == "never":
         log.warning("The catalog knows no way to turn reasoning off for %s.", target.name)
         return None
-    return target.facts.reasoning_off
+    return target.capabilities.reasoning_off
 
 
 def _amount(target: Target, stated: int | str | None) -> int | str | None:
-    facts = target.facts
-    if isinstance(stated, str) and facts.reasoning in ("level", "self-sized"):
-        if facts.levels and stated not in facts.levels:
-            listed = ", ".join(facts.levels)
+    capabilities = target.capabilities
+    if isinstance(stated, str) and capabilities.reasoning in ("level", "self-sized"):
+        if capabilities.levels and stated not in capabilities.levels:
+            listed = ", ".join(capabilities.levels)
             log.warning("%s lists the levels %s; %r is sent anyway.", target.name, listed, stated)
         return stated
-    if isinstance(stated, int) and (facts.reasoning == "budget" or facts.reasoning_object):
+    if isinstance(stated, int) and (
+        capabilities.reasoning == "budget" or capabilities.reasoning_object
+    ):
         return stated
     if stated is not None:
         kind = "level" if isinstance(stated, str) else "budget"
         log.warning("%s takes no reasoning %s, so %r is not sent.", target.name, kind, stated)
-    return facts.reasoning_default or (_ROOM_FOR_RESULT if facts.reasoning == "budget" else None)
+    return capabilities.reasoning_default or (
+        _ROOM_FOR_RESULT if capabilities.reasoning == "budget" else None
+    )
 
 
-def _maximum(facts: Facts) -> int | None:
-    return facts.max_output if facts.max_output_verified else None
+def _maximum(capabilities: Capabilities) -> int | None:
+    return capabilities.max_output if capabilities.max_output_verified else None
 
 
 def _ceiling(target: Target, stated: int | None) -> int | None:
-    most = _maximum(target.facts)
+    most = _maximum(target.capabilities)
     if stated and target.provider.access.wire == "codex":
         log.warning("%s takes no output ceiling, so none is sent.", target.name)
         return None
@@ -135,7 +139,7 @@ def _clear(
     """A budget and a ceiling above it. Reasoning counts against the ceiling."""
     if ceiling and budget != config.reasoning_amount:
         budget = min(budget, ceiling // 2)  # A default gives way to what the user stated.
-    if most := _maximum(target.facts):
+    if most := _maximum(target.capabilities):
         budget = min(budget, most - _ROOM_FOR_RESULT)
     budget = max(budget, _LEAST_BUDGET)
     if ceiling and ceiling <= budget:

@@ -9,8 +9,8 @@ from typing import Any
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._manifest.version import __version__
-from kotto._providers.remote.faults import Fault, reported
-from kotto._providers.remote.harnesses.harness import Child, Harness, inherited
+from kotto._providers.remote.faults import Fault, parse_error
+from kotto._providers.remote.harnesses.harness import Child, Harness, inherit_environment
 from kotto._providers.remote.names import tool_name
 from kotto._providers.remote.schemas import fit
 from kotto._providers.remote.wires.messages import MessagesReader, turns
@@ -48,9 +48,9 @@ class ClaudeCode(Harness):
     def environment(self) -> dict[str, str]:
         url, key = self.target.url, self.target.key
         # An inherited key would move the user from their subscription to metered billing.
-        variables = inherited("ANTHROPIC_API_KEY", "CLAUDECODE")
+        variables = inherit_environment("ANTHROPIC_API_KEY", "CLAUDECODE")
         if url or key:
-            variables = inherited(
+            variables = inherit_environment(
                 "ANTHROPIC_", "CLAUDECODE", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH"
             )
             variables["ANTHROPIC_API_KEY"] = key or "none"  # So that the login stays at home.
@@ -116,7 +116,7 @@ class ClaudeCode(Harness):
                     {
                         "name": tool_name(tool.name),
                         "description": tool.description,
-                        "inputSchema": fit(tool.parameters, self.target.facts.schemas),
+                        "inputSchema": fit(tool.parameters, self.target.capabilities.schemas),
                     }
                     for tool in request.tools
                 ]
@@ -140,4 +140,4 @@ def _failure(result: Json, status: int | None) -> Fault:
     if not result.get("is_error"):
         return Fault(errors.MalformedReplyError, "the turn ended without one")
     said = result.get("result") or " ".join(result.get("errors") or ())
-    return reported(said, result.get("api_error_status") or status)
+    return parse_error(said, result.get("api_error_status") or status)

@@ -12,12 +12,12 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
 from kotto._manifest.version import __version__
-from kotto._providers.remote.faults import Fault, reported
-from kotto._providers.remote.harnesses.harness import Child, Harness, inherited
+from kotto._providers.remote.faults import Fault, parse_error
+from kotto._providers.remote.harnesses.harness import Child, Harness, inherit_environment
 from kotto._providers.remote.names import tool_name
 from kotto._providers.remote.schemas import fit
 from kotto._providers.remote.wires.responses import ResponsesReader, items
-from kotto._providers.remote.wires.wire import as_user, stated
+from kotto._providers.remote.wires.wire import as_user, drop_none
 from kotto._render.schema import Json
 
 _FEATURES_OFF = """
@@ -68,7 +68,7 @@ class Codex(Harness):
     reader = ResponsesReader
 
     def environment(self) -> dict[str, str]:
-        variables = inherited("OPENAI_API_KEY", "CODEX_API_KEY")
+        variables = inherit_environment("OPENAI_API_KEY", "CODEX_API_KEY")
         return variables | ({"KOTTO_CODEX_KEY": self.target.key} if self.target.key else {})
 
     async def arguments(self, request: Request, folder: Path) -> list[str]:
@@ -97,7 +97,9 @@ class Codex(Harness):
             "request_max_retries": 0,
             "stream_max_retries": 0,
         }
-        settings = {f"model_providers.kotto.{key}": value for key, value in stated(table).items()}
+        settings = {
+            f"model_providers.kotto.{key}": value for key, value in drop_none(table).items()
+        }
         return {"model_provider": "kotto", **settings}
 
     async def converse(self, child: Child, request: Request) -> AsyncIterator[Json]:
@@ -125,7 +127,7 @@ class Codex(Harness):
                 "type": "function",
                 "name": tool_name(tool.name),
                 "description": tool.description,
-                "inputSchema": fit(tool.parameters, self.target.facts.schemas),
+                "inputSchema": fit(tool.parameters, self.target.capabilities.schemas),
             }
             for tool in request.tools
         ]
@@ -164,7 +166,7 @@ async def _receive(child: Child) -> Json:
         refusal = {"id": message["id"], "error": {"code": -32601, "message": "Refused."}}
         asyncio.get_running_loop().call_later(_BEFORE_REFUSING, child.send, refusal)
     if "error" in message:
-        raise reported({**message["error"], "type": "invalid_request"})
+        raise parse_error({**message["error"], "type": "invalid_request"})
     return message
 
 
@@ -219,12 +221,12 @@ def _usage(counts: Json) -> Json:
 
 def _failure(error: Json) -> Fault:
     with suppress(ValueError):  # The body of a 400 is passed on as it came.
-        return reported(json.loads(error["message"]), 400)
+        return parse_error(json.loads(error["message"]), 400)
     info = str(error.get("codexErrorInfo"))
     said = " ".join(filter(None, [error["message"], error.get("additionalDetails")]))
     if said.startswith("stream disconnected"):
         return Fault(errors.TransportError, said)
     found = re.search(r"(?:httpStatusCode': |status:? )([45]\d\d)", f"{info} {said}")
-    return reported(
+    return parse_error(
         {"code": info, "message": said}, int(found[1]) if found else _STATUSES.get(info)
     )

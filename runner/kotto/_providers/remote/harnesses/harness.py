@@ -30,11 +30,11 @@ from kotto._render.schema import Json
 class Child:
     """A running program that reads and writes one JSON object a line."""
 
-    def __init__(self, process: asyncio.subprocess.Process, complaints: Path) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, stderr: Path) -> None:
         assert process.stdin and process.stdout
         self._input = process.stdin
         self._output = process.stdout
-        self._complaints = complaints
+        self._stderr = stderr
 
     def send(self, message: Json) -> None:
         if not self._input.is_closing():
@@ -48,7 +48,7 @@ class Child:
             except ValueError:
                 raise too_large() from None
             if not line:
-                said = self._complaints.read_text(encoding="utf-8", errors="replace")
+                said = self._stderr.read_text(encoding="utf-8", errors="replace")
                 last = " ".join(said.splitlines()[-3:])
                 raise Fault(errors.TransportError, f"the program ended early. {last}")
             with suppress(ValueError):
@@ -114,13 +114,13 @@ class Harness(ABC):
 
     @asynccontextmanager
     async def started(self, arguments: list[str], folder: Path) -> AsyncIterator[Child]:
-        with (folder / "stderr").open("wb") as complaints:
+        with (folder / "stderr").open("wb") as stderr:
             process = await asyncio.create_subprocess_exec(
                 self._path,
                 *arguments,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                stderr=complaints,
+                stderr=stderr,
                 cwd=folder,
                 env=self.environment(),
                 limit=MAX_REPLY,
@@ -133,6 +133,6 @@ class Harness(ABC):
             await process.communicate()
 
 
-def inherited(*withheld: str) -> dict[str, str]:
+def inherit_environment(*withheld: str) -> dict[str, str]:
     """This process's environment, without the variables whose names start so."""
     return {name: value for name, value in os.environ.items() if not name.startswith(withheld)}

@@ -7,11 +7,11 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Image, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.remote.draft import Draft, OpenCall, tokens
-from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.draft import Draft, OpenCall, token_count
+from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.names import tool_name
 from kotto._providers.remote.sealing import Opened
-from kotto._providers.remote.wires.wire import Reader, Wire, as_user, data_url, is_turn, stated
+from kotto._providers.remote.wires.wire import Reader, Wire, as_user, data_url, drop_none, is_turn
 from kotto._render.schema import Json
 
 # Gemini's documented stand-in, for calls that it did not make itself.
@@ -59,7 +59,7 @@ class ChatReader(Reader):
             "extra_content": None if extras else self._extras.get(None),
             "calls": extras if any(extras) else None,
         }
-        return stated(state), bool(self._details)
+        return drop_none(state), bool(self._details)
 
     def recover(self, fault: Fault) -> bool:
         """Groq answers a bad call with an error. The loop can tell the model what was wrong."""
@@ -135,7 +135,7 @@ class ChatReader(Reader):
             case "model_length":
                 self.draft.stop = "window"
             case "error" | "abort" | "insufficient_system_resource":
-                raise reported(choice.get("error") or f"the reply ended in {reason}")
+                raise parse_error(choice.get("error") or f"the reply ended in {reason}")
             case other if "malformed_function_call" in other:
                 raise Fault(errors.MalformedReplyError, reason)
             case other:
@@ -146,15 +146,18 @@ class ChatReader(Reader):
         report = body.get("usage") or (body.get("x_groq") or first).get("usage")
         if not report:
             return
-        taken, given = tokens(report, "prompt_tokens"), tokens(report, "completion_tokens")
-        reasoning = tokens(report, "completion_tokens_details", "reasoning_tokens")
+        taken, given = (
+            token_count(report, "prompt_tokens"),
+            token_count(report, "completion_tokens"),
+        )
+        reasoning = token_count(report, "completion_tokens_details", "reasoning_tokens")
         # Gemini and xAI count reasoning in the total, but not in the completion.
-        total = tokens(report, "total_tokens") or 0
+        total = token_count(report, "total_tokens") or 0
         if taken is not None and given is not None and total > taken + given:
             given, reasoning = total - taken, reasoning or total - taken - given
-        cached = tokens(report, "prompt_tokens_details", "cached_tokens")
+        cached = token_count(report, "prompt_tokens_details", "cached_tokens")
         for name in ("prompt_cache_hit_tokens", "cached_tokens"):
-            cached = tokens(report, name) if cached is None else cached
+            cached = token_count(report, name) if cached is None else cached
         self.draft.usage = Usage(taken, given, 1, cached, reasoning)
 
 
@@ -168,7 +171,7 @@ def _begins_another(call: OpenCall, id: Any, function: Json) -> bool:
         return False
     if name != call.name:
         return True
-    return str(function.get("arguments") or "").lstrip().startswith("{") and call.is_whole
+    return str(function.get("arguments") or "").lstrip().startswith("{") and call.is_complete
 
 
 class ChatWire(Wire):
@@ -177,21 +180,21 @@ class ChatWire(Wire):
 
     def tool(self, name: str, description: str, parameters: Json) -> Json:
         function = {"name": name, "description": description or None, "parameters": parameters}
-        return {"type": "function", "function": stated(function)}
+        return {"type": "function", "function": drop_none(function)}
 
     def settings(self, request: Request, forced: bool, stream: bool) -> Json:
-        facts, options = self.target.facts, self.options
+        capabilities, options = self.target.capabilities, self.options
         body = {
             "tool_choice": "required" if forced else None,
-            facts.ceiling_field: options.ceiling,
+            capabilities.ceiling_field: options.ceiling,
             "temperature": options.temperature,
             "seed": options.seed,
-            "cache_control": {"type": "ephemeral"} if facts.cache_control else None,
+            "cache_control": {"type": "ephemeral"} if capabilities.cache_control else None,
             **self._reasoning(),
         }
         if stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
-        if facts.grammar and request.grammar:
+        if capabilities.grammar and request.grammar:
             schema = {"name": "reply", "schema": request.grammar}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
@@ -203,8 +206,8 @@ class ChatWire(Wire):
         if options.off == "template":
             return {"chat_template_kwargs": {"enable_thinking": False}}
         level = "none" if options.off == "none" else options.level
-        if self.target.facts.reasoning_object:
-            return {"reasoning": stated({"effort": level, "max_tokens": options.budget}) or None}
+        if self.target.capabilities.reasoning_object:
+            return {"reasoning": drop_none({"effort": level, "max_tokens": options.budget}) or None}
         return {"reasoning_effort": level}
 
     def opening(self, system: str) -> list[Json]:
@@ -222,20 +225,20 @@ class ChatWire(Wire):
                 shown += message.images
                 continue
             if shown:
-                _say(sent, "", shown)
+                _append_user(sent, "", shown)
                 shown = []
             if message.role != "assistant":
-                _say(sent, as_user(message), list(message.images))
+                _append_user(sent, as_user(message), list(message.images))
             elif is_turn(message):
                 sent.append(self._assistant(message, state or {}))
         if shown:
-            _say(sent, "", shown)
+            _append_user(sent, "", shown)
         return sent
 
     def _assistant(self, message: Message, state: Json) -> Json:
         sent = {"role": "assistant", "content": message.text, **state}
         extras = sent.pop("calls", ())
-        needs = self.target.facts.calls_need
+        needs = self.target.capabilities.calls_need
         if needs == "reasoning_content" and self.options.reasons:
             sent.setdefault("reasoning_content", "")
         if not message.calls:
@@ -257,7 +260,7 @@ class ChatWire(Wire):
         return sent
 
 
-def _say(sent: list[Json], text: str, images: list[Image]) -> None:
+def _append_user(sent: list[Json], text: str, images: list[Image]) -> None:
     """Add to the user's turn. Many chat templates refuse two in a row."""
     content: str | list[Json] = text
     if images:

@@ -7,14 +7,14 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from kotto import _errors as errors
-from kotto._providers.remote import holdings
+from kotto._providers.remote import pool
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def transport_for(url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
     key = (url.scheme, url.host, url.port)
-    transport: httpx2.AsyncHTTPTransport | None = holdings.opened.get(key)
+    transport: httpx2.AsyncHTTPTransport | None = pool.opened.get(key)
     if transport is None:
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         try:
@@ -26,7 +26,7 @@ def transport_for(url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
                 f"Cannot set up a connection ({type(error).__name__}). Check SSL_CERT_FILE,"
                 " HTTPS_PROXY and ALL_PROXY; a SOCKS proxy needs `pip install socksio`."
             ) from None
-        holdings.opened[key] = transport
+        pool.opened[key] = transport
     return transport
 
 

@@ -17,7 +17,7 @@ import httpx2
 
 from kotto import _errors as errors
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
-from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.wires.connections import transport_for
 
 _LONGEST_CONNECT = 10.0
@@ -130,9 +130,9 @@ class _Answer:
             detail = f"it redirects to {headers.get('location')}, and redirects are not followed"
             return Fault(errors.RequestError, detail, status)
         try:
-            fault = reported(_parsed(body), status)
+            fault = parse_error(_parsed(body), status)
         except Fault:
-            fault = reported(body.decode(errors="replace"), status)
+            fault = parse_error(body.decode(errors="replace"), status)
         fault.retry_after = _retry_after(headers)
         fault.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
         return fault

@@ -8,12 +8,12 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.remote.draft import Draft, OpenCall, tokens
+from kotto._providers.remote.draft import Draft, OpenCall, token_count
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import call_id, tool_name
 from kotto._providers.remote.sealing import Opened
 from kotto._providers.remote.wires import layout
-from kotto._providers.remote.wires.wire import Reader, Wire, as_user, stated
+from kotto._providers.remote.wires.wire import Reader, Wire, as_user, drop_none
 from kotto._render.schema import Json
 
 # Anthropic's SDK refuses to ask for more unstreamed, as an idle connection would be dropped.
@@ -126,14 +126,16 @@ class MessagesReader(Reader):
             draft.calls_are_closed()
 
     def _usage(self, holder: Json) -> None:
-        self._counts |= stated(holder.get("usage") or {})  # Each report is a running total.
+        self._counts |= drop_none(holder.get("usage") or {})  # Each report is a running total.
         fresh, cached, written = (
-            tokens(self._counts, f"{kind}input_tokens")
+            token_count(self._counts, f"{kind}input_tokens")
             for kind in ("", "cache_read_", "cache_creation_")
         )
         taken = None if fresh is None else fresh + (cached or 0) + (written or 0)
-        reasoning = tokens(self._counts, "output_tokens_details", "thinking_tokens")
-        self.draft.usage = Usage(taken, tokens(self._counts, "output_tokens"), 1, cached, reasoning)
+        reasoning = token_count(self._counts, "output_tokens_details", "thinking_tokens")
+        self.draft.usage = Usage(
+            taken, token_count(self._counts, "output_tokens"), 1, cached, reasoning
+        )
 
 
 class MessagesWire(Wire):
@@ -148,7 +150,7 @@ class MessagesWire(Wire):
         return {"x-api-key": self.target.key, "anthropic-version": "2023-06-01"}
 
     def tool(self, name: str, description: str, parameters: Json) -> Json:
-        return stated(
+        return drop_none(
             {"name": name, "description": description or None, "input_schema": parameters}
         )
 
@@ -157,9 +159,9 @@ class MessagesWire(Wire):
 
     def settings(self, request: Request, forced: bool, stream: bool) -> Json:
         options = self.options
-        cache = _CACHE if self.target.facts.cache_control else None
+        cache = _CACHE if self.target.capabilities.cache_control else None
         # The mark on the system prompt serves other conversations; the one on top, the next turn.
-        system = stated({"type": "text", "text": request.system, "cache_control": cache})
+        system = drop_none({"type": "text", "text": request.system, "cache_control": cache})
         return {
             "system": [system] if request.system.strip() else None,
             "tool_choice": {"type": "any"} if forced else None,
@@ -176,7 +178,7 @@ class MessagesWire(Wire):
             return None if self.options.off == "omit" else {"type": "disabled"}
         if self.options.budget:
             return {"type": "enabled", "budget_tokens": self.options.budget}
-        return {"type": "adaptive"} if self.target.facts.reasoning == "self-sized" else None
+        return {"type": "adaptive"} if self.target.capabilities.reasoning == "self-sized" else None
 
 
 def turns(messages: Opened) -> list[Json]:
@@ -191,7 +193,7 @@ def turns(messages: Opened) -> list[Json]:
                 "content": (_content(message) if message.images else message.text) or None,
                 "is_error": (message.failed and bool(message.text)) or None,
             }
-            role, blocks = "user", [stated(result)]
+            role, blocks = "user", [drop_none(result)]
         else:
             role, blocks = "user", _content(message) or [{"type": "text", "text": "(empty)"}]
         if sent and sent[-1]["role"] == role:

@@ -8,12 +8,12 @@ from kotto import _errors as errors
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.remote.draft import Draft, OpenCall, tokens
-from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.draft import Draft, OpenCall, token_count
+from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.names import call_id, tool_name
 from kotto._providers.remote.sealing import Opened
 from kotto._providers.remote.wires import layout
-from kotto._providers.remote.wires.wire import Reader, Wire, data_url, stated
+from kotto._providers.remote.wires.wire import Reader, Wire, data_url, drop_none
 from kotto._render.schema import Json
 
 
@@ -29,14 +29,14 @@ class _Item:
         if self.call:
             return layout.CALL_PLACE
         if self.latest["type"] == "message":
-            return layout.text_place(self.length, stated({"phase": self.latest.get("phase")}))
+            return layout.text_place(self.length, drop_none({"phase": self.latest.get("phase")}))
         # Only the finished item is sure to hold all of the encrypted content.
         if (
             self.latest["type"] == "reasoning"
             and self.done
             and self.latest.get("encrypted_content")
         ):
-            return layout.kept(stated(self.latest))
+            return layout.kept(drop_none(self.latest))
         return None
 
 
@@ -49,7 +49,7 @@ class ResponsesReader(Reader):
 
     def read_whole(self, body: Json) -> None:
         if body.get("error") or body.get("status") in ("failed", "cancelled"):
-            raise reported(body.get("error") or f"the response was {body['status']}")
+            raise parse_error(body.get("error") or f"the response was {body['status']}")
         if body.get("status") in ("queued", "in_progress"):
             return
         for index, item in enumerate(body["output"] or ()):
@@ -66,12 +66,12 @@ class ResponsesReader(Reader):
                 item = event["item"]
                 self._complete(self._find(index, item) or self._begin(index, item), item)
             case "function_call_arguments.delta":
-                if call := self._meant(event, "function_call").call:
+                if call := self._item_for(event, "function_call").call:
                     self.draft.add_arguments(call, event["delta"])
             case "output_text.delta":
-                self._extend(self._meant(event, "message"), event["delta"])
+                self._extend(self._item_for(event, "message"), event["delta"])
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
-                self._extend(self._meant(event, "reasoning"), event["delta"])
+                self._extend(self._item_for(event, "reasoning"), event["delta"])
             case "refusal.delta":
                 self.draft.grow(len(event["delta"]))
                 self.draft.refusal += event["delta"]
@@ -90,7 +90,7 @@ class ResponsesReader(Reader):
         unfinished = (each for each in self._items if not each.done)
         return next((each for each in unfinished if each.latest["type"] == item["type"]), None)
 
-    def _meant(self, event: Json, kind: str) -> _Item:
+    def _item_for(self, event: Json, kind: str) -> _Item:
         index, item = event.get("output_index"), {"type": kind, "id": event.get("item_id")}
         return self._find(index, item) or self._begin(index, item)
 
@@ -122,7 +122,7 @@ class ResponsesReader(Reader):
                 str(final.get("name") or call.name),
             )
             self.draft.settle_arguments(call, final.get("arguments"))
-            call.may_be_mended |= final.get("status") == "incomplete"
+            call.may_hide_cut |= final.get("status") == "incomplete"
         elif final["type"] in ("message", "reasoning"):
             parts = final.get("summary") or final.get("content") or ()
             self._extend(item, "".join(part.get("text") or "" for part in parts)[item.length :])
@@ -142,11 +142,11 @@ class ResponsesReader(Reader):
 
     def _usage(self, report: Any) -> None:
         self.draft.usage = Usage(
-            tokens(report, "input_tokens"),
-            tokens(report, "output_tokens"),
+            token_count(report, "input_tokens"),
+            token_count(report, "output_tokens"),
             1,
-            tokens(report, "input_tokens_details", "cached_tokens"),
-            tokens(report, "output_tokens_details", "reasoning_tokens"),
+            token_count(report, "input_tokens_details", "cached_tokens"),
+            token_count(report, "output_tokens_details", "reasoning_tokens"),
         )
 
 
@@ -165,7 +165,7 @@ class ResponsesWire(Wire):
     def tool(self, name: str, description: str, parameters: Json) -> Json:
         # Strict mode would make every parameter required.
         function = {"name": name, "description": description or None, "parameters": parameters}
-        return {"type": "function", **stated(function), "strict": False}
+        return {"type": "function", **drop_none(function), "strict": False}
 
     def opening(self, system: str) -> list[Json]:
         # In `instructions`, the system prompt would not be cached.

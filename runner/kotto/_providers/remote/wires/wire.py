@@ -13,7 +13,7 @@ from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Image, Message
 from kotto._manifest.version import __version__
 from kotto._providers.remote.draft import Draft
-from kotto._providers.remote.faults import Fault, reported
+from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.names import tool_name
 from kotto._providers.remote.schemas import fit
 from kotto._providers.remote.sealing import Opened, Seals, extends
@@ -52,7 +52,7 @@ class Reader(ABC):
         try:
             first = value[0] if isinstance(value, list) else value
             if first.get("error") or "error" in (first.get("type"), first.get("object")):
-                raise reported(first)
+                raise parse_error(first)
             read(value)
         except (LookupError, TypeError, AttributeError, RecursionError):
             raise Fault(errors.MalformedReplyError, f"it has an unknown shape: {value}") from None
@@ -135,7 +135,7 @@ class Wire(ABC):
         head = {"model": self.target.model or None, **self.settings(request, forced, draft.streams)}
         head = {k: v for k, v in head.items() if v is not None and k not in self._refused}
         history = b'"%s":[%s]' % (self.history_key, self._history(request))
-        body = b"{%s}" % b",".join(filter(None, [_inside(head), self._tools, history]))
+        body = b"{%s}" % b",".join(filter(None, [_json_fragment(head), self._tools, history]))
         reader = self.reader(draft)
         try:
             await http.post(self._url, self._headers, body, reader, self._timeout)
@@ -150,23 +150,23 @@ class Wire(ABC):
         draft.sealed = self._seals.seal(*reader.state(), request)
 
     def _begin(self, request: Request) -> None:
-        subset = self.target.facts.schemas
+        subset = self.target.capabilities.schemas
         tools = [
             self.tool(tool_name(tool.name), tool.description, fit(tool.parameters, subset))
             for tool in request.tools
         ]
-        self._tools = _inside({"tools": tools}) if tools else b""
+        self._tools = _json_fragment({"tools": tools}) if tools else b""
         self._names = {tool_name(tool.name): tool.name for tool in request.tools}
-        self._written, self._settled = [_inside(self.opening(request.system))], 0
+        self._written, self._settled = [_json_fragment(self.opening(request.system))], 0
 
     def _history(self, request: Request) -> bytes:
         """What precedes the model's last turn can no longer merge with more, so it is kept."""
         fresh = self._seals.open(request, self._settled)
         spoke = [at for at, (message, _) in enumerate(fresh) if is_turn(message)]
         cut = spoke[-1] if spoke else 0
-        self._written.append(_inside(self.turns(fresh[:cut])))
+        self._written.append(_json_fragment(self.turns(fresh[:cut])))
         self._settled += cut
-        return b",".join(filter(None, [*self._written, _inside(self.turns(fresh[cut:]))]))
+        return b",".join(filter(None, [*self._written, _json_fragment(self.turns(fresh[cut:]))]))
 
 
 def is_turn(message: Message) -> bool:
@@ -174,7 +174,7 @@ def is_turn(message: Message) -> bool:
     return message.role == "assistant" and bool(message.calls or message.text.strip())
 
 
-def _inside(value: Json | list[Json]) -> bytes:
+def _json_fragment(value: Json | list[Json]) -> bytes:
     """JSON without its outer brackets. Half a surrogate pair, which providers refuse, becomes ?."""
     return _ENCODER.encode(value)[1:-1].encode(errors="replace")
 
@@ -187,7 +187,7 @@ def _refused_key(fault: Fault, body: Json) -> str | None:
     return None
 
 
-def stated(values: Json) -> Json:
+def drop_none(values: Json) -> Json:
     return {key: value for key, value in values.items() if value is not None}
 
 

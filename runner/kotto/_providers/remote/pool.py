@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 
-class Gate:
+class Limiter:
     """Lets requests through in the order they came, each under its own limit."""
 
     def __init__(self) -> None:
@@ -15,7 +15,7 @@ class Gate:
         self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     @asynccontextmanager
-    async def passage(self, limit: int) -> AsyncIterator[None]:
+    async def slot(self, limit: int) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append((limit, turn))
         self._admit()
@@ -38,7 +38,7 @@ class Gate:
             self._waiting.popleft()
 
 
-gates: defaultdict[str, Gate] = defaultdict(Gate)
+limiters: defaultdict[str, Limiter] = defaultdict(Limiter)
 """By server."""
 
 opened: dict[object, Any] = {}
@@ -55,5 +55,5 @@ async def release() -> None:
 
 def forget() -> None:
     """In a forked child: let go of what is the parent's, without closing it."""
-    gates.clear()
+    limiters.clear()
     opened.clear()
