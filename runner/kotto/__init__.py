@@ -36,7 +36,8 @@ if _typing.TYPE_CHECKING:
     from kotto._api.web import Response as Response
     from kotto._config import Config as Config
     from kotto._conversation.history import History as History
-    from kotto._conversation.messages import Image as Image
+    from kotto._conversation.media import Document as Document
+    from kotto._conversation.media import Image as Image
     from kotto._conversation.messages import Message as Message
     from kotto._conversation.usage import Usage as Usage
     from kotto._engine.enablements import Instruction as Instruction
@@ -92,7 +93,8 @@ _HOMES = {
     "_api.web": ("Request", "Response"),
     "_config": ("Config",),
     "_conversation.history": ("History",),
-    "_conversation.messages": ("Image", "Message"),
+    "_conversation.media": ("Document", "Image"),
+    "_conversation.messages": ("Message",),
     "_conversation.usage": ("Usage",),
     "_engine.enablements": ("Instruction", "Mode", "Observer", "Thought", "Turn"),
     "_engine.tool": ("Tool", "tools"),

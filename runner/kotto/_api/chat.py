@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kotto._conversation.encode import sendable
 from kotto._conversation.history import Exchange, History, checked
+from kotto._conversation.inputs import user_messages
 from kotto._conversation.messages import Message
 from kotto._engine import jobs, scope
 from kotto._engine.enablements import Observer
 from kotto._engine.memory import Memory
-from kotto._engine.plan import Job, user_messages
+from kotto._engine.plan import Job
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, iterate
 from kotto._engine.scope import Scope
 

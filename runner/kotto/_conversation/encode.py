@@ -12,12 +12,43 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from kotto._conversation.media import Document, Image
+
 MAX_DEPTH = 100
 
 
-def encode(value: object, most_items: int | None = None) -> str:
+class Attachments:
+    """The pictures and documents that were found in values, in order."""
+
+    def __init__(self) -> None:
+        self.images: list[Image] = []
+        self.documents: list[Document] = []
+
+    def add(self, file: Image | Document) -> str:
+        """Keep the file, and return the text that stands in its place."""
+        if isinstance(file, Image):
+            self.images.append(file)
+            return f"<image {len(self.images)}>"
+        self.documents.append(file)
+        return f"<document {len(self.documents)}{file.name and ': '}{file.name}>"
+
+
+def encode_result(
+    value: object, most_chars: int
+) -> tuple[str, tuple[Image, ...], tuple[Document, ...]]:
+    """Return a tool's result as JSON text, for the caller to cut, and the files found in it."""
+    if isinstance(value, Image):
+        return json.dumps(value.media_type), (value,), ()
+    attached = Attachments()
+    text = encode(value, most_chars, attached)
+    return text, tuple(attached.images), tuple(attached.documents)
+
+
+def encode(
+    value: object, most_items: int | None = None, attached: Attachments | None = None
+) -> str:
     """JSON text, with non-ASCII text as is. Each collection gives at most `most_items`."""
-    return sendable(json.dumps(_Walk(most_items).plain(value), ensure_ascii=False))
+    return sendable(json.dumps(_Walk(most_items, attached).plain(value), ensure_ascii=False))
 
 
 def sendable(text: str) -> str:
@@ -26,7 +57,8 @@ def sendable(text: str) -> str:
 
 
 class _Walk:
-    def __init__(self, most_items: int | None) -> None:
+    def __init__(self, most_items: int | None, attached: Attachments | None) -> None:
+        self._attached = attached
         self._most = most_items
         self._inside: set[int] = set()
 
@@ -41,6 +73,8 @@ class _Walk:
             return value
         if isinstance(value, bytes | bytearray):
             return _from_bytes(value)
+        if self._attached and isinstance(value, Image | Document):
+            return self._attached.add(value)
         if id(value) in self._inside or len(self._inside) > MAX_DEPTH:
             return "..."
         self._inside.add(id(value))

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 from typing import TYPE_CHECKING, overload
 
-from kotto._conversation.messages import Call, Image, Message
+from kotto._conversation.messages import Call, Document, Image, Message
 from kotto._errors import UsageError
 
 if TYPE_CHECKING:
@@ -41,8 +41,10 @@ class History(Sequence[Message]):
     def system(self, text: str) -> "History":
         return History((*self, Message("system", text)))
 
-    def user(self, text: str, *images: Image) -> "History":
-        return History((*self, Message("user", text, images)))
+    def user(self, text: str, *attached: Image | Document) -> "History":
+        images = tuple(each for each in attached if not isinstance(each, Document))
+        documents = tuple(each for each in attached if isinstance(each, Document))
+        return History((*self, Message("user", text, images, documents=documents)))
 
     def assistant(self, text: str) -> "History":
         return History((*self, Message("assistant", text)))

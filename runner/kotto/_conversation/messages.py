@@ -1,35 +1,10 @@
 """Messages, in one form for every provider and protocol."""
 
-import base64
 from dataclasses import dataclass, field
-from os import PathLike
-from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-# How the formats that providers take begin, in base64. They refuse a picture under the wrong type.
-_SIGNATURES = {"/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
-
-
-@dataclass(frozen=True)
-class Image:
-    """A picture to send to a model."""
-
-    data: str = field(repr=False)
-    """The picture in base64."""
-    media_type: str = "image/png"
-
-    @classmethod
-    def from_base64(cls, data: str, media_type: str | None = None) -> Self:
-        told = (kind for start, kind in _SIGNATURES.items() if data.startswith(start))
-        return cls(data, media_type or next(told, "image/png"))
-
-    @classmethod
-    def from_bytes(cls, data: bytes, media_type: str | None = None) -> Self:
-        return cls.from_base64(base64.b64encode(data).decode(), media_type)
-
-    @classmethod
-    def from_file(cls, path: str | PathLike[str]) -> Self:
-        return cls.from_bytes(Path(path).read_bytes())
+from kotto._conversation.media import Document as Document
+from kotto._conversation.media import Image as Image
 
 
 @dataclass(frozen=True)
@@ -73,3 +48,4 @@ class Message:
     """Where the text is from: a participant, kotto's own wording, or one of the loop's notes."""
     keeps: int = 0
     """For a summary: how many of the messages before it are still sent as they are."""
+    documents: tuple[Document, ...] = ()

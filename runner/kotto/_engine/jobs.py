@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any
 
 from kotto._conversation.history import Exchange
+from kotto._conversation.inputs import user_messages
 from kotto._engine import scope as scopes
 from kotto._engine.caller import Caller
 from kotto._engine.enablements import Mode
 from kotto._engine.generation import Generation
-from kotto._engine.plan import Job, plan, user_messages
+from kotto._engine.plan import Job, plan
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, in_thread, is_async
 from kotto._engine.scope import Scope
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
-from kotto._conversation.encode import encode, sendable
+from kotto._conversation.encode import sendable
 from kotto._conversation.history import Exchange
-from kotto._conversation.messages import Image, Message
+from kotto._conversation.messages import Message
 from kotto._engine.caller import Caller
 from kotto._engine.enablements import Instruction, Mode, Observer, Text, Thought
 from kotto._engine.memory import Memory
@@ -40,17 +40,6 @@ class Job:
     handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)
     unfinished: Exchange = field(default_factory=Exchange)
     """The exchange of a generation that failed after a tool had run."""
-
-
-def user_messages(inputs: Sequence[object]) -> tuple[Message, ...]:
-    """Any number of inputs as one message: text as it is, images attached, the rest as JSON."""
-    images = tuple(each for each in inputs if isinstance(each, Image))
-    texts = [
-        sendable(each) if isinstance(each, str) else encode(each)
-        for each in inputs
-        if not isinstance(each, Image)
-    ]
-    return (Message("user", "\n\n".join(texts), images),) if images or any(texts) else ()
 
 
 @dataclass(frozen=True)
