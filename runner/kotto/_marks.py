@@ -29,13 +29,35 @@ def _note(depth: int) -> Namespace:
 @overload
 def use(function: T, /) -> T: ...
 @overload
-def use(*, name: str | None = None, confirm: bool = False) -> Callable[[T], T]: ...
-def use(function: Any = None, /, *, name: str | None = None, confirm: bool = False) -> Any:
+def use(
+    *,
+    name: str | None = None,
+    confirm: bool = False,
+    parallel: bool = False,
+    idempotent: bool = False,
+    read_only: bool = False,
+    timeout: float | None = None,
+) -> Callable[[T], T]: ...
+def use(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    confirm: bool = False,
+    parallel: bool = False,
+    idempotent: bool = False,
+    read_only: bool = False,
+    timeout: float | None = None,
+) -> Any:
     """Mark a function or method as a tool, or a property as state. It is returned unchanged.
 
     Args:
         name: What the model calls it, in place of its own name.
         confirm: Whether a person must approve each call.
+        parallel: Whether neighbouring calls of one turn to such tools may run together.
+        idempotent: Whether a call is safe to run again after a crash.
+        read_only: Whether it changes nothing. This implies `parallel` and `idempotent`.
+        timeout: Seconds after which a call fails. The model is told that it may have taken effect.
     """
     _note(2)
     return (lambda marked: marked) if function is None else function

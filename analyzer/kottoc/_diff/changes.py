@@ -76,6 +76,7 @@ class _Pair:
             yield Change("breaking", new.name, "no longer needs approval")
         elif new.confirm and not old.confirm:
             yield Change("compatible", new.name, "now needs approval")
+        yield from _options(old, new)
         if self._differ(old.returns or nodes.NONE, returns := new.returns or nodes.NONE):
             yield Change("compatible", new.name, "has a changed result,", stubs.spelling(returns))
 
@@ -94,6 +95,24 @@ class _Pair:
     def _differ(self, old: Type, new: Type) -> bool:
         """For values that the model only reads: no call can fail by a change to their type."""
         return any(self._written("", [Field("", old)], [Field("", new)]))
+
+
+def _options(old: Function, new: Function) -> Iterator[Change]:
+    """Callers rely on `read_only` and `idempotent` to repeat a call, so their loss is breaking."""
+    flags: list[tuple[str, str, Class]] = [
+        ("read_only", "read-only", "breaking"),
+        ("idempotent", "idempotent", "breaking"),
+        ("parallel", "parallel", "compatible"),
+    ]
+    for option, word, if_lost in flags:
+        if getattr(old, option) and not getattr(new, option):
+            yield Change(if_lost, new.name, f"is no longer {word}")
+        elif getattr(new, option) and not getattr(old, option):
+            yield Change("compatible", new.name, f"is now {word}")
+    if new.timeout is None and old.timeout is not None:
+        yield Change("compatible", new.name, "no longer has a timeout")
+    elif new.timeout != old.timeout:
+        yield Change("compatible", new.name, "now times out after", f"{new.timeout:g} s")
 
 
 def _presence(noun: str, before: Collection[str], after: Collection[str]) -> Iterator[Change]:

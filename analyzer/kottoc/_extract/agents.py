@@ -89,7 +89,7 @@ def _state(mark: Mark, docs: list[docstrings.Docstring], context: Context) -> Fi
     binding = mark.binding
     if isinstance(binding.node, FUNCTIONS):
         if keywords(mark.node):
-            message = "a property is state, which has no `name` or `confirm`"
+            message = "a property is state, which takes no options"
             raise context.scope.fault(mark.node, "invalid-mark", message, "write a bare @use")
         doc = docstrings.parse(binding.docstring)
         annotation = binding.node.returns

@@ -1,21 +1,19 @@
 """A marked function or method as a tool."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kotto._manifest.declarations import RESERVED_NAMES, TOOL_NAME, Function
+from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import ANY, Field
 from kottoc._diagnostics import Diagnostic, Fault
-from kottoc._extract import fields, roots
+from kottoc._extract import fields, options, roots
 from kottoc._extract.context import Context, joined
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding, unquoted
-from kottoc._source.syntax import FUNCTIONS, keywords, subscripted
+from kottoc._source.syntax import FUNCTIONS, subscripted
 
-_OPTIONS = {"name": (str, type(None)), "confirm": (bool,)}
 _NO_RESULT = ("typing.NoReturn", "typing.Never")
 
 
@@ -25,7 +23,8 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     function = _definition(mark, context)
     node = function.node
     assert isinstance(node, FUNCTIONS)
-    name, confirm = _options(mark, context.inside(binding.scope))
+    declared = options.read(mark, context.inside(binding.scope))
+    name = declared.name
     context = context.inside(function.header)
     written = fields.parameters(node)
     is_method = binding.scope.owner is not None
@@ -42,16 +41,15 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     _warn_of_variadics(function, context)
     returned = build.comments.of(node.returns, function.scope.module) if node.returns else ""
     has_result = node.returns and context.known(node.returns) not in _NO_RESULT
-    return Function(
-        name,
-        parameters,
-        joined(build.comment(binding), build.comment(function), doc.prose),
-        roots.shown(_awaited(node.returns, context), context)
+    return replace(
+        declared,
+        parameters=parameters,
+        text=joined(build.comment(binding), build.comment(function), doc.prose),
+        returns=roots.shown(_awaited(node.returns, context), context)
         if has_result and node.returns
         else None,
-        joined(returned, doc.returns),
-        tuple(doc.raises),
-        confirm,
+        returns_text=joined(returned, doc.returns),
+        raises=tuple(doc.raises),
         method=_attribute(binding) if is_method else None,
         path=None if is_method else build.path(binding),
     )
@@ -73,34 +71,6 @@ def _definition(mark: Mark, context: Context) -> Binding:
         remedy = "mark a function, a method or a property; for a type, use @schema"
         raise mark.binding.scope.fault(mark.node, "invalid-mark", "`use` cannot mark this", remedy)
     return function
-
-
-def _options(mark: Mark, context: Context) -> tuple[str, bool]:
-    call = mark.binding.value if mark.node is getattr(mark.binding.value, "func", None) else None
-    given = {**keywords(call), **keywords(mark.node)}
-    given |= dict(zip("*", getattr(mark.node, "args", ()), strict=False))
-    options: dict[str, object] = {}
-    for option, node in given.items():
-        if isinstance(node, ast.Constant) and isinstance(node.value, _OPTIONS.get(option, ())):
-            options[option] = node.value
-        else:
-            message = "`use` takes only the options `name` and `confirm`, as literals"
-            remedy = 'write it as in @use(name="look_up", confirm=True)'
-            context.faults.append(
-                context.scope.fault(node, "invalid-mark", message, remedy).diagnostic
-            )
-    name = mark.binding.name if options.get("name") is None else str(options["name"])
-    place = context.scope.module.place(given.get("name", mark.binding.node))
-    remedy = 'rename it, or give the model another name with @use(name="...")'
-    if name in RESERVED_NAMES:
-        message = f"`{name}` is the name of one of kotto's own tools"
-        context.faults.append(Diagnostic(place, "reserved-name", message, remedy))
-    elif not re.fullmatch(TOOL_NAME, name):
-        message = (
-            f"`{name}` is not 1 to 64 ASCII letters, digits, `_` or `-`, led by a letter or `_`"
-        )
-        context.faults.append(Diagnostic(place, "invalid-name", message, remedy))
-    return name, bool(options.get("confirm"))
 
 
 def _parameters(

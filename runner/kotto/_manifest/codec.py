@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from typing import Any
 
 from kotto._manifest import declarations, nodes
@@ -10,12 +10,35 @@ from kotto._manifest.declarations import Manifest
 from kotto._manifest.version import FORMAT
 
 _ALWAYS_WRITTEN = ("format", "compiler")
-_CLASSES = {
-    name: value
-    for module in (nodes, declarations)
-    for name, value in vars(module).items()
-    if isinstance(value, type) and is_dataclass(value)
+# The tags are stored in manifests, as `kind`. A class may be renamed; its tag may not.
+_CLASSES: dict[str, type] = {
+    "ImportPath": nodes.ImportPath,
+    "Scalar": nodes.Scalar,
+    "Choice": nodes.Choice,
+    "Many": nodes.Many,
+    "Fixed": nodes.Fixed,
+    "Map": nodes.Map,
+    "OneOf": nodes.OneOf,
+    "Named": nodes.Named,
+    "Variable": nodes.Variable,
+    "Validator": nodes.Validator,
+    "Refined": nodes.Refined,
+    "Opaque": nodes.Opaque,
+    "Field": nodes.Field,
+    "Record": nodes.Record,
+    "Member": nodes.Member,
+    "Enumeration": nodes.Enumeration,
+    "Alias": nodes.Alias,
+    "Function": declarations.Function,
+    "Template": declarations.Template,
+    "Example": declarations.Example,
+    "Task": declarations.Task,
+    "Agent": declarations.Agent,
+    "Schema": declarations.Schema,
+    "Source": declarations.Source,
+    "Manifest": declarations.Manifest,
 }
+_TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 
 
 class UnreadableManifest(ValueError):
@@ -45,7 +68,7 @@ def loads(data: bytes, absolute: Callable[[str], str] = str) -> Manifest:
 
 
 def _written(node: Any) -> dict[str, object]:
-    written: dict[str, object] = {"kind": type(node).__name__}
+    written: dict[str, object] = {"kind": _TAGS[type(node)]}
     for field in fields(node):
         value = getattr(node, field.name)
         if value != field.default or field.name in _ALWAYS_WRITTEN:

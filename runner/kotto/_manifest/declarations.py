@@ -31,6 +31,12 @@ class Function:
     """For a module-level function: where it is."""
     schema: str | None = None
     """For a tool described at run time: its JSON Schema, as text, in place of `parameters`."""
+    parallel: bool = False
+    idempotent: bool = False
+    read_only: bool = False
+    """Where this is true, so are `parallel` and `idempotent`."""
+    timeout: float | None = None
+    """In seconds."""
 
 
 @dataclass(frozen=True, kw_only=True)
