@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from kotto._manifest import codec, layout
+from kotto._manifest import codec, layout, project
 from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import changed_source
 from kotto._manifest.version import __version__
@@ -79,6 +79,8 @@ def _unchanged(file: Path, target: Path, options: Options) -> tuple[Path, ...]:
     except (OSError, codec.UnreadableManifest):
         return ()
     if manifest.compiler != __version__ or manifest.sources[0].path != file.name:
+        return ()
+    if project.setting_changed(manifest.docstrings_only, file, _files.read_if_there):
         return ()
     files: list[Path] = []
 

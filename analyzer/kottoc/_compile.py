@@ -6,8 +6,9 @@ from pathlib import Path
 
 from kotto._manifest.declarations import Manifest
 from kottoc._diagnostics import CompileError, Diagnostic, Fault, Place
-from kottoc._extract import module
+from kottoc._extract import inline, module
 from kottoc._extract.context import Extraction
+from kottoc._source.comments import Comments
 from kottoc._source.modules import Modules
 from kottoc._source.resolver import Resolver
 
@@ -30,6 +31,10 @@ class Compilation:
     """
     strays: Mapping[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     """For a tool or a type, keyed as above: names that its docstring describes and it lacks."""
+    inline: Manifest = field(default_factory=lambda: Manifest(sources=()))
+    """The module's `Instruction(...)` calls as agents, and its `Tool(...)` calls as functions."""
+    advice: tuple[Diagnostic, ...] = ()
+    """Warnings that only `kottoc check` reports."""
 
     def checked(self) -> Manifest:
         if self.manifest is None:
@@ -43,12 +48,22 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
         if file.suffix.lower() != ".py" and file.is_file():
             raise Fault(Place(file), "unreadable-file", "this is not a .py file", "name a module")
         modules = Modules(file, search_path)
+        comments = Comments(docstrings_only=modules.docstrings_only)
     except Fault as fault:
         return Compilation(None, (fault.diagnostic,), (file,))
-    build = Extraction(Resolver(modules))
+    build = Extraction(Resolver(modules), comments)
     manifest = module.manifest(build)
+    written_inline = inline.manifest(build)
     diagnostics = tuple(sorted(set(build.diagnostics)))
     failed = any(each.severity == "error" for each in diagnostics)
     strays = {key: names for key, names in build.strays.items() if names}
     files = tuple(modules.opened)
-    return Compilation(None if failed else manifest, diagnostics, files, build.places, strays)
+    return Compilation(
+        None if failed else manifest,
+        diagnostics,
+        files,
+        build.places,
+        strays,
+        written_inline,
+        tuple(sorted(set(build.advice))),
+    )

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kotto._manifest import layout
+from kotto._manifest.project import INSTALLED
 from kottoc._diagnostics import Fault, Place
 
 MAX_BYTES = 2_000_000
 
-_INSTALLED = {"site-packages", "dist-packages"}
-_SKIPPED = {*_INSTALLED, "__pycache__", "node_modules"}
+_SKIPPED = {*INSTALLED, "__pycache__", "node_modules"}
 _BUILD_OUTPUT = {"build", "dist"}
 
 
@@ -25,7 +25,7 @@ def is_file(path: Path) -> bool:
 
 
 def is_installed(path: Path) -> bool:
-    return not _INSTALLED.isdisjoint(path.parts)
+    return not INSTALLED.isdisjoint(path.parts)
 
 
 def search_path(file: Path, extra: Sequence[Path]) -> list[Path]:
@@ -51,6 +51,14 @@ def read(path: Path) -> bytes:
         message = f"the file is larger than {MAX_BYTES:,} bytes"
         raise Fault(Place(path), "too-large", message, "move what is marked to a smaller file")
     return data
+
+
+def read_if_there(path: Path) -> bytes | None:
+    """Return a file's bytes, or None if it is missing or cannot be read."""
+    try:
+        return read(path) if is_file(path) else None
+    except Fault:
+        return None
 
 
 def write(path: Path, data: bytes) -> None:

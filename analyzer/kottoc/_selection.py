@@ -14,6 +14,8 @@ from kottoc._compile import Compilation, compile_file
 from kottoc._diagnostics import CompileError, Diagnostic, Place
 
 LOOSE = "(functions)"
+INLINE = "inline"
+"""As a NAME, it stands for all of a file's `Instruction(...)` and `Tool(...)` calls."""
 
 _Parts: TypeAlias = dict[str, tuple[list[Agent], Goal]]
 
@@ -29,8 +31,11 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     file = _files.absolute(path)
     compilation = compile_file(file, search_path)
     manifest = compilation.checked()
-    parts = _parts(manifest)
+    parts, inline = _parts(manifest), _parts(compilation.inline)
+    if inline and (name == INLINE and name not in parts if name else not parts):
+        return Selection(compilation, _briefs(inline, manifest))
     if name:
+        parts = {**inline, **parts}
         parts |= {
             f.path.name: ([Agent("", tools=(f,))], Goal()) for f in manifest.functions if f.path
         }

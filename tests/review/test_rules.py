@@ -170,5 +170,5 @@ def test_each_rule_has_an_entry_with_its_default_level():
 def test_each_code_that_can_be_reported_is_a_rule():
     package = REPOSITORY / "analyzer/kottoc"
     source = "".join(path.read_text(encoding="utf-8") for path in package.rglob("*.py"))
-    codes = re.findall(r'(?:Finding|\.warn)\((?:[^"]|"\w*")*?"([a-z]+-[a-z-]+)"', source)
+    codes = re.findall(r'(?:Finding|\.warn|\.advise)\((?:[^"]|"\w*")*?"([a-z]+-[a-z-]+)"', source)
     assert set(codes) | {"secret", "variadic"} == set(RULES)

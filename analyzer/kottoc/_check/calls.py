@@ -8,6 +8,7 @@ from functools import cached_property
 
 from kottoc._diagnostics import Fault
 from kottoc._source import wellknown
+from kottoc._source.calls import calls_in
 from kottoc._source.classes import lineage
 from kottoc._source.resolver import External, Resolver, Symbol
 from kottoc._source.scopes import Binding, Scope, unquoted
@@ -39,7 +40,7 @@ class Calls:
         direct = any("kotto" in line for line in module.lines)
         self._written = [
             (node, scope)
-            for node, scope in _calls(module.scope)
+            for node, scope in calls_in(module.scope)
             if direct or last_name(node) in (*wellknown.FROM_KOTTO, "opening", "closing")
         ]
 
@@ -157,29 +158,3 @@ def _assignments(method: Binding, name: str) -> Iterator[ast.Assign | ast.AnnAss
                 ast.Attribute(ast.Name("self"), attribute)
             ) if attribute == name:
                 yield node
-
-
-def _calls(scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
-    definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
-    stack: list[tuple[ast.AST, Scope]] = [(node, scope) for node in getattr(scope.node, "body", ())]
-    while stack:
-        node, around = stack.pop()
-        children = list(ast.iter_child_nodes(node))
-        if node in definitions:
-            yield from _calls(definitions[node].body)
-            children = [child for child in children if not isinstance(child, ast.stmt)]
-        elif isinstance(node, ast.Call):
-            yield node, around
-        elif names := _own_names(node):
-            around = Scope(scope.module, None, around)
-            for name in names:
-                around.add(Binding(around, name, node))
-        stack += [(child, around) for child in children]
-
-
-def _own_names(node: ast.AST) -> list[str]:
-    """What a lambda or a comprehension binds, which hides the same names outside it."""
-    if isinstance(node, ast.Lambda):
-        return [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
-    targets = [generator.target for generator in getattr(node, "generators", ())]
-    return [n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)]

@@ -62,14 +62,14 @@ class _Checker:
         if not (compilation.manifest or named or _build.concerns_kotto(file, compilation)):
             return
         findings = [*self._calls(file), *silence.unknown_rules(self._silences(file))]
-        for each in compilation.diagnostics:
+        for each in (*compilation.diagnostics, *compilation.advice):
             if each.severity == "error":
                 self.faults.append(each)
             else:
                 findings.append(Finding(each.place, each.code, each.message, each.remedy))
-        if compilation.manifest:
-            self._secrets.update(_secrets.in_node(compilation.manifest))
-            findings += _marked(Subject(file, compilation, compilation.manifest), chosen)
+        for manifest in filter(None, (compilation.manifest, compilation.inline)):
+            self._secrets.update(_secrets.in_node(manifest))
+            findings += _marked(Subject(file, compilation, manifest), chosen)
         self._keep(findings, chosen)
 
     def masked(self, diagnostic: Diagnostic) -> Diagnostic:

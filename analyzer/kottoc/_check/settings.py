@@ -14,7 +14,7 @@ from kottoc._check.rules import RULES, Level, Settings
 from kottoc._diagnostics import Fault, Place
 
 _CODE = "invalid-config"
-_KEYS = ("max-tokens", "provider", "strict", "rules")
+_KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only")
 
 
 def for_folder(folder: Path) -> Settings:
@@ -67,8 +67,9 @@ class _Source:
         budget, strict = table.get("max-tokens"), table.get("strict", False)
         if budget is not None and (type(budget) is not int or budget < 1):
             raise self._wrong("max-tokens", budget, "write a whole number from 1 up, unquoted")
-        if not isinstance(strict, bool):
-            raise self._wrong("strict", strict, "write true or false, unquoted")
+        for key in ("strict", "docstrings-only"):
+            if not isinstance(table.get(key, False), bool):
+                raise self._wrong(key, table[key], "write true or false, unquoted")
         named = table.get("provider", [])
         names = named if isinstance(named, list) else [named]
         for name in names:

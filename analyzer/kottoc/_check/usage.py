@@ -16,7 +16,7 @@ from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords
 
 _ASKING = (*GENERATING, "Thought", "Thought.opening", "Thought.closing")
-_SENDING = (*GENERATING, *RUNNING, "Instruction")
+_SENDING = (*GENERATING, *RUNNING)
 # The positional arguments that are enabled.
 _ENABLING = {
     **dict.fromkeys(("Chat", "enable"), slice(None)),
@@ -48,9 +48,7 @@ def findings(
 def _leaks(call: Call) -> Iterator[Finding]:
     """Text that is written out in the call is sent as surely as a docstring is."""
     place = call.scope.module.place
-    for node in filter(
-        None, [*call.node.args, *map(keywords(call.node).get, ("text", "reminder"))]
-    ):
+    for node in call.node.args:
         for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
             for secret in _secrets.in_node(part.value) if isinstance(part, ast.Constant) else ():
                 yield leaks.finding(f"this call of `{call.name}`", secret, place(call.node))

@@ -10,6 +10,8 @@ from kotto._manifest.nodes import Field, Type
 from kotto._render import stubs
 from kotto._render.brief import Brief
 from kotto._render.outline import outline
+from kotto._render.schema import parameters_schema
+from kottoc._diff import json_schemas
 from kottoc._diff.narrowing import Narrowing
 
 Class: TypeAlias = Literal["breaking", "compatible", "wording"]
@@ -71,7 +73,12 @@ class _Pair:
         yield from self._written("", [Field(name, old.value)], [Field(name, new.value)])
 
     def _tool(self, old: Function, new: Function) -> Iterator[Change]:
-        yield from self._written(new.name, old.parameters, new.parameters)
+        if old.schema is None and new.schema is None:
+            yield from self._written(new.name, old.parameters, new.parameters)
+        else:
+            before = parameters_schema(old, self.old.types)
+            after = parameters_schema(new, self.new.types)
+            yield from (Change(*each) for each in json_schemas.changes(before, after, new.name))
         if old.confirm and not new.confirm:
             yield Change("breaking", new.name, "no longer needs approval")
         elif new.confirm and not old.confirm:

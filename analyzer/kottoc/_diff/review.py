@@ -113,6 +113,8 @@ def _entry(old: Unit | None, new: Unit | None) -> Entry | None:
     assert unit
     if old and new:
         found = changes.between(old.brief, new.brief)
+    elif unit.kind == "instruction":
+        found = [Change("wording", "", "was added" if new else "was removed")]
     elif new:
         found = [Change("compatible", "", "was added")]
     else:
@@ -144,8 +146,12 @@ def _secrets_of(unit: Unit) -> Iterator[_secrets.Secret]:
 
 
 def _cost(unit: Unit | None) -> Cost:
-    """A function is offered beside others, so it costs only what it adds."""
+    """A function or an instruction is sent beside others, so it costs only what it adds."""
     if unit is None:
         return Cost()
-    shared = _tokens.total(compose([], {}, Goal())) if unit.kind == "function" else Cost()
+    shared = (
+        _tokens.total(compose([], {}, Goal()))
+        if unit.kind in ("function", "instruction")
+        else Cost()
+    )
     return _tokens.total(unit.brief) - shared

@@ -8,7 +8,7 @@ from kotto._manifest import layout
 from kottoc import _build, _files
 from kottoc._compile import Compilation, compile_file
 from kottoc._diagnostics import Diagnostic
-from kottoc._diff.units import Unit, units_of
+from kottoc._diff.units import Unit, inline_units, units_of
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Tree:
             self.read.update(compilation.files)
             if compilation.manifest:
                 self.units += units_of(file, compilation.manifest)
+                self.units += inline_units(file, compilation.inline)
             elif named or _build.concerns_kotto(self.root / file, compilation):
                 self.faults[file] = [d for d in compilation.diagnostics if d.severity == "error"]
 

@@ -1,7 +1,7 @@
 """The things that are compared, and which of the base's goes with which of today's."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -15,7 +15,7 @@ from kottoc._diff import changes
 class Unit:
     file: Path
     """From the repository's root."""
-    kind: Literal["agent", "prompt", "function", "schema"]
+    kind: Literal["agent", "prompt", "function", "schema", "instruction"]
     name: str
     brief: Brief
 
@@ -39,6 +39,12 @@ def units_of(file: Path, manifest: Manifest) -> Iterator[Unit]:
         yield Unit(file, "function", tool.name, compose([Agent("", tools=(tool,))], types, Goal()))
     for schema in manifest.schemas:
         yield Unit(file, "schema", schema.name, compose([], types, Goal("result", schema.type)))
+
+
+def inline_units(file: Path, inline: Manifest) -> Iterator[Unit]:
+    """Yield a unit for each `Instruction(...)` and `Tool(...)` call."""
+    for unit in units_of(file, inline):
+        yield replace(unit, kind="instruction") if unit.kind == "agent" else unit
 
 
 def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kotto._manifest.nodes import Definition, ImportPath, Named, Type
+from kottoc import _files
 from kottoc._diagnostics import Diagnostic, Fault, Place
+from kottoc._extract import advice
 from kottoc._source import docstrings
 from kottoc._source.comments import Comments
 from kottoc._source.resolver import Resolver
@@ -21,11 +23,15 @@ class Extraction:
     resolver: Resolver
     comments: Comments = field(default_factory=Comments)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    advice: list[Diagnostic] = field(default_factory=list)
+    """Warnings that only `kottoc check` reports."""
     definitions: dict[str, Definition] = field(default_factory=dict)
     faults: dict[str, list[Diagnostic]] = field(default_factory=dict)
     """By a definition's key: why it cannot be decoded. That matters only if it has to be."""
     waiting: list[Callable[[], None]] = field(default_factory=list)
     """Definitions that are named and not yet read. A worklist ends cycles and spares the stack."""
+    abridged: set[str] = field(default_factory=set)
+    """The keys that only results have named so far. Any other use reads them again, in full."""
     keys: dict[tuple[Binding, object], str] = field(default_factory=dict)
     places: dict[tuple[str, ...], Place] = field(default_factory=dict)
     strays: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
@@ -36,6 +42,11 @@ class Extraction:
 
     def warn(self, place: Place, code: str, message: str, remedy: str) -> None:
         self.diagnostics.append(Diagnostic(place, code, message, remedy, "warning"))
+
+    def advise(self, place: Place, code: str, message: str, remedy: str) -> None:
+        """Note a warning for `kottoc check`, unless the code is an installed package's."""
+        if place.path == self.resolver.modules.main.path or not _files.is_installed(place.path):
+            self.advice.append(Diagnostic(place, code, message, remedy, "warning"))
 
     def path(self, binding: Binding) -> ImportPath:
         if not self.resolver.exists_at_run_time(binding):
@@ -48,7 +59,11 @@ class Extraction:
         return ImportPath(module, binding.qualified_name)
 
     def comment(self, binding: Binding) -> str:
-        return self.comments.of(binding.node, binding.scope.module)
+        """Return the comments of a declaration that is sent, and warn of doubtful text on it."""
+        comment = self.comments.of(binding.node, binding.scope.module)
+        if binding.is_class or binding.is_function:
+            advice.check_text(binding, comment, self)
+        return comment
 
     def text(self, binding: Binding) -> str:
         """An assignment's comments and the docstring under it."""
@@ -68,6 +83,8 @@ class Context:
     alias_generator: tuple[ast.expr, Scope] | None = None
     """The enclosing model's, which pydantic also applies to the plain records inside it."""
     depth: int = 0
+    result_of: Binding | None = None
+    """The tool whose result is being read. There, an installed package's types are only named."""
 
     @property
     def resolver(self) -> Resolver:

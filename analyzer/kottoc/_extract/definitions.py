@@ -3,11 +3,12 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from kotto._manifest import nodes
 from kotto._manifest.nodes import ANY, Alias, Definition, Named, Opaque, Type, Variable
 from kottoc._diagnostics import Fault
-from kottoc._extract import enums, generics, known, records, types
+from kottoc._extract import enums, generics, known, records, results, types
 from kottoc._extract.context import Context, joined
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
@@ -18,7 +19,11 @@ from kottoc._source.syntax import keywords
 def use(binding: Binding, arguments: Sequence[Type], node: ast.AST, context: Context) -> Type:
     """The node for a class or an alias where it is named. Its definition is read later."""
     binding = _renamed_class(binding, context) or binding
+    if context.result_of and results.is_from_a_package(binding, context.result_of):
+        results.warn_if_opaque(binding, context)
+        return Opaque(binding.name)
     if binding.is_class and not _has_shape(binding, context):
+        results.warn_if_opaque(binding, context)
         message = f"JSON cannot carry `{binding.name}`, which is a plain class"
         remedy = "make it a dataclass, a TypedDict or a pydantic model, or take its name or id"
         raise context.scope.fault(node, "unsupported-type", message, remedy)
@@ -37,16 +42,26 @@ def key_of(binding: Binding, context: Context) -> str:
     build, generator = context.build, context.alias_generator
     if generator and binding.is_class and not records.takes_config(binding, context):
         generator = None
-    if (binding, generator) not in build.keys:
+    key = build.keys.get((binding, generator))
+    if key and (context.result_of or key not in build.abridged):
+        return key
+    if not key:
         module = build.resolver.modules.reference(binding.scope.module)
         key = f"{module}:{binding.qualified_name}" + "'" * bool(generator)
         while key in build.faults:
             key += "'"
-        build.keys[binding, generator], build.faults[key] = key, []
-        build.places["type", key] = binding.place
-        inner = Context(build, binding.header, build.faults[key], alias_generator=generator)
-        build.waiting.append(lambda: _define(binding, key, inner))
-    return build.keys[binding, generator]
+    build.keys[binding, generator], build.faults[key] = key, []
+    build.places["type", key] = binding.place
+    (build.abridged.add if context.result_of else build.abridged.discard)(key)
+    inner = Context(
+        build,
+        binding.header,
+        build.faults[key],
+        alias_generator=generator,
+        result_of=context.result_of,
+    )
+    build.waiting.append(partial(_define, binding, key, inner))
+    return key
 
 
 def _renamed_class(binding: Binding, context: Context) -> Binding | None:

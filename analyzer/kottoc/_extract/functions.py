@@ -45,7 +45,7 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
         declared,
         parameters=parameters,
         text=joined(build.comment(binding), build.comment(function), doc.prose),
-        returns=roots.shown(_awaited(node.returns, context), context)
+        returns=roots.result(_awaited(node.returns, context), function, context)
         if has_result and node.returns
         else None,
         returns_text=joined(returned, doc.returns),

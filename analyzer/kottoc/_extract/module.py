@@ -45,6 +45,7 @@ def manifest(build: Extraction) -> Manifest:
         functions=loose.tools,
         schemas=tuple(schemas.values()),
         types=tuple(build.definitions[key] for key in keys),
+        docstrings_only=build.resolver.modules.docstrings_only,
     )
 
 

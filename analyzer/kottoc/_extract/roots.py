@@ -8,8 +8,9 @@ from kotto._manifest import nodes
 from kotto._manifest.link import CircularAlias, EndlessType, Linker
 from kotto._manifest.nodes import Definition, Named, Opaque, Type
 from kottoc._diagnostics import Diagnostic, Place
-from kottoc._extract import soundness, types
+from kottoc._extract import results, soundness, types
 from kottoc._extract.context import Context, Extraction
+from kottoc._source.scopes import Binding
 from kottoc._source.syntax import last_name
 
 _UNSHOWABLE = ("too-deep", "endless-type", "alias-cycle")
@@ -51,6 +52,17 @@ def shown(annotation: ast.expr, context: Context) -> Type:
     _drain(context.build)
     if any(fault.code in _UNSHOWABLE for fault in _unsound(node, place, context.build)):
         return Opaque(last_name(annotation) or "object")
+    return node
+
+
+def result(annotation: ast.expr, tool: Binding, context: Context) -> Type:
+    """Return a tool's result type. No other package's file becomes a source by it."""
+    modules = context.resolver.modules
+    consulted, own = set(modules.consulted), results.package_of(tool.scope.module.path)
+    node = shown(annotation, replace(context, result_of=tool))
+    modules.consulted = consulted | {
+        path for path in modules.consulted if results.package_of(path) in ("", own)
+    }
     return node
 
 

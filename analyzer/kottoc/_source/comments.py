@@ -11,6 +11,7 @@ from typing import Any
 
 import libcst as cst
 
+from kottoc import _files
 from kottoc._source.remarks import spoken
 from kottoc._source.scopes import Module
 from kottoc._source.syntax import FUNCTIONS, AnyFunction, end, start
@@ -22,12 +23,16 @@ _BLOCKS = ("body", "cases", "handlers", "orelse", "finalbody")
 
 
 class Comments:
-    def __init__(self) -> None:
+    def __init__(self, *, docstrings_only: bool = False) -> None:
+        self._docstrings_only = docstrings_only
         self._found: dict[ast.AST, list[list[str]]] = {}
         self._read: set[ast.stmt] = set()
 
     def of(self, node: ast.AST, module: Module) -> str:
         """The text for a class, function, assignment, parameter or return annotation."""
+        # The setting is the project's, so a package that it imports keeps its comments.
+        if self._docstrings_only and not (module.name and _files.is_installed(module.path)):
+            return ""
         if node not in self._found:
             self._read_around(node, module)
         return "\n".join(filter(None, map(spoken, self._found.get(node, []))))

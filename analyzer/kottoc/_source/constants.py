@@ -186,7 +186,7 @@ class Evaluator:
         symbol = self._resolver.resolve(node, self._scope, as_value=True)
         if not isinstance(symbol, Binding):
             return _VALUES[symbol.name or ""]
-        if symbol.value is None or _is_reassigned(symbol):
+        if symbol.value is None or is_reassigned(symbol):
             raise self._unknown(node)
         if symbol not in self._seen:
             with self._resolver.following(symbol):
@@ -222,7 +222,7 @@ class Evaluator:
         return self._scope.fault(node, "not-static", message, remedy)
 
 
-def _is_reassigned(binding: Binding) -> bool:
+def is_reassigned(binding: Binding) -> bool:
     """Whether a function declares the name `global`."""
     declared = re.compile(rf"\s*global\s[\w\s,]*\b{binding.name}\b")
     return binding.scope.owner is None and any(

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import griffe
 
-from kotto._manifest import layout
+from kotto._manifest import layout, project
 from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import digest
 from kottoc import _files
-from kottoc._diagnostics import Fault
+from kottoc._diagnostics import Fault, Place
 from kottoc._source.scopes import Module
 
 
@@ -27,6 +27,18 @@ class Modules:
         self.consulted: set[Path] = set()
         """The files that the result depends on."""
         self.main = self._load(file, None)
+
+    @cached_property
+    def docstrings_only(self) -> bool:
+        """Whether the project sends no comments."""
+        try:
+            return bool(project.docstrings_only(self._file, _files.read_if_there))
+        except project.UnreadableSetting as error:
+            message = "cannot read `docstrings-only` from this file"
+            remedy = (
+                "make it valid TOML, with true or false as the value; `kottoc check` says where"
+            )
+            raise Fault(Place(error.args[0]), "invalid-config", message, remedy) from None
 
     @property
     def opened(self) -> list[Path]:

@@ -17,8 +17,10 @@ from typing import TypeAlias
 from kottoc._diagnostics import Fault, Place
 from kottoc._source.syntax import (
     FUNCTIONS,
+    changed_by,
     decoded,
     parsed_module,
+    root_name,
     start,
 )
 
@@ -116,6 +118,9 @@ class Scope:
     """In the order written."""
     by_name: dict[str, list[Binding]] = field(default_factory=dict)
 
+    changes: dict[str, list[ast.stmt]] = field(default_factory=dict)
+    """The statements that change an object in place, as `a.b = 1` does, by the name `a`."""
+
     def __post_init__(self) -> None:
         if isinstance(self.node, FUNCTIONS):
             for node in ast.walk(self.node.args):
@@ -135,6 +140,8 @@ class Scope:
         stack = _steps(body, ())[::-1]
         while stack:
             node, following, guards = stack.pop()
+            for target in changed_by(node):
+                self.changes.setdefault(root_name(target), []).append(node)
             for binding in self._bound(node):
                 binding.guards = guards
                 described = node if isinstance(node, (ast.ClassDef, *FUNCTIONS)) else None

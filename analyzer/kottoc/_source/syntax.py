@@ -15,6 +15,8 @@ AnyFunction: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Position: TypeAlias = tuple[int, int]
 END: Position = (sys.maxsize, 0)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse"}
+_MUTATORS |= {"update", "setdefault", "popitem", "add", "discard"}
 
 
 def start(node: ast.AST) -> Position:
@@ -33,6 +35,28 @@ def last_name(node: ast.AST | None) -> str:
         case ast.Subscript(inner) | ast.Call(inner):
             return last_name(inner)
     return ""
+
+
+def root_name(node: ast.AST) -> str:
+    """The `a` of `a`, `a.b.c` or `a[b].c`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def changed_by(statement: ast.stmt) -> list[ast.expr]:
+    """Return what a statement changes without binding a name: `a.b`, `a[b]`, or `a` by a method."""
+    targets: list[ast.expr] = []
+    match statement:
+        case ast.Assign(written) | ast.Delete(written):
+            targets = [part for each in written for part in getattr(each, "elts", [each])]
+        case ast.AugAssign(target) | ast.AnnAssign(target, value=ast.expr()):
+            targets = [target]
+        case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _MUTATORS:
+            return [owner]
+        case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), _])):
+            return [ast.copy_location(ast.Attribute(owner, name), owner)]
+    return [each for each in targets if isinstance(each, ast.Attribute | ast.Subscript)]
 
 
 def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:

@@ -137,6 +137,8 @@ class Manifest:
     functions: tuple[Function, ...] = ()
     schemas: tuple[Schema, ...] = ()
     types: tuple[Definition, ...] = ()
+    docstrings_only: bool = False
+    """Whether comments were left out, by the project's setting."""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Container
 
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import Example, Function
@@ -39,17 +40,33 @@ def system_prompt(brief: Brief, *, as_stubs: bool) -> str:
 
 def tool_definitions(brief: Brief) -> list[tuple[str, str, Json]]:
     """The name, description and parameters of each tool, for the native protocol."""
-    return [
-        (tool.name, description(tool, brief.types), parameters_schema(tool, brief.types))
-        for tool in shown_tools(brief, as_stubs=False)
-    ]
+    # The system prompt declares the types of the state.
+    declared = set(uses((field.type for field in brief.state), brief.types))
+    definitions = []
+    for tool in shown_tools(brief, as_stubs=False):
+        text = description(tool, brief.types, declared)
+        definitions.append((tool.name, text, parameters_schema(tool, brief.types)))
+        declared.update(_result_stubs(tool, brief.types))
+    return definitions
 
 
-def description(tool: Function, types: Types) -> str:
-    """A definition has no place for a result's type, so what is said of it is said here."""
-    returned = [stubs.definition(types[key]) for key in uses(filter(None, [tool.returns]), types)]
-    documented = returned if any("# " in stub for stub in returned) else []
-    return "\n".join(filter(None, [tool.text, *stubs.outcome_notes(tool), *documented]))
+def description(tool: Function, types: Types, declared: Container[str] = ()) -> str:
+    """Return a tool's text with its result's types, for which a definition has no other place.
+
+    A type that the request has already `declared` is only named.
+    """
+    returned = _result_stubs(tool, types)
+    lines = [stub for key, stub in returned.items() if key not in declared]
+    if tool.returns and len(lines) < len(returned):
+        lines.insert(0, f"Result type: {stubs.spelling(tool.returns)}")
+    return "\n".join(filter(None, [tool.text, *stubs.outcome_notes(tool), *lines]))
+
+
+def _result_stubs(tool: Function, types: Types) -> dict[str, str]:
+    """Return the stub of each type in a result, or none if they say no more than the JSON will."""
+    keys = uses(filter(None, [tool.returns]), types)
+    returned = {key: stubs.definition(types[key]) for key in keys}
+    return returned if any("# " in stub for stub in returned.values()) else {}
 
 
 def task_message(template: str, input: str) -> str:
