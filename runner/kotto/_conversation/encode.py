@@ -1,20 +1,33 @@
-"""Any Python value as JSON text for a model. Nothing here fails on an odd value."""
+"""Any Python value as JSON text for a model, with work that is in proportion to the text."""
 
 import base64
-import dataclasses
 import json
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence, Set
 from enum import Enum
-from itertools import islice
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from kotto._conversation.media import Document, Image
+from kotto._conversation import tables
+from kotto._conversation.media import Document, Image, check_base64
+from kotto._conversation.structures import (
+    MAX_DEPTH,
+    Repeats,
+    dump_model,
+    field_names,
+    is_model,
+    is_settings,
+)
+from kotto._errors import UsageError
 
-MAX_DEPTH = 100
+# A result is followed this many times as far as it is shown, to tell the model its full length.
+_COUNTED_AHEAD = 10
+
+
+class Unfinished(str):
+    """The start of a value's JSON text. The rest was not worked out, so its length is unknown."""
 
 
 class Attachments:
@@ -26,6 +39,7 @@ class Attachments:
 
     def add(self, file: Image | Document) -> str:
         """Keep the file, and return the text that stands in its place."""
+        check_base64(file)
         if isinstance(file, Image):
             self.images.append(file)
             return f"<image {len(self.images)}>"
@@ -33,50 +47,82 @@ class Attachments:
         return f"<document {len(self.documents)}{file.name and ': '}{file.name}>"
 
 
+def encode(value: object, most_chars: float = math.inf) -> str:
+    """Return JSON text, with non-ASCII text as it is. Past `most_chars`, it may be `Unfinished`."""
+    return Encoder(None, most_chars * _COUNTED_AHEAD, shown=most_chars).text(value)
+
+
 def encode_result(
     value: object, most_chars: int
 ) -> tuple[str, tuple[Image, ...], tuple[Document, ...]]:
     """Return a tool's result as JSON text, for the caller to cut, and the files found in it."""
-    if isinstance(value, Image):
-        return json.dumps(value.media_type), (value,), ()
     attached = Attachments()
-    text = encode(value, most_chars, attached)
+    if isinstance(value, Image):
+        attached.add(value)
+        value = value.media_type
+    text = Encoder(attached, most_chars * _COUNTED_AHEAD, shown=most_chars).text(value)
     return text, tuple(attached.images), tuple(attached.documents)
 
 
-def encode(
-    value: object, most_items: int | None = None, attached: Attachments | None = None
-) -> str:
-    """JSON text, with non-ASCII text as is. Each collection gives at most `most_items`."""
-    return sendable(json.dumps(_Walk(most_items, attached).plain(value), ensure_ascii=False))
-
-
 def sendable(text: str) -> str:
-    """Text that UTF-8 can carry: a lone surrogate, as from an odd file name, is spelled out."""
+    """Return text that UTF-8 can carry: a lone surrogate, as from a file name, is spelled out."""
     return text.encode(errors="backslashreplace").decode()
 
 
-class _Walk:
-    def __init__(self, most_items: int | None, attached: Attachments | None) -> None:
-        self._attached = attached
-        self._most = most_items
-        self._inside: set[int] = set()
+class Encoder:
+    """Writes one value.
 
-    def plain(self, value: Any) -> Any:
+    Args:
+        attached: Takes the pictures and documents. Without it, they are written as their fields.
+        most_chars: Where to stop, and give an `Unfinished` text.
+        shown: Where the caller will cut the text. Without it, the caller needs all of it, and a
+            value that repeats itself out of all proportion is a `UsageError`.
+        check: Is given each object that is not plain JSON, and may raise.
+    """
+
+    def __init__(
+        self,
+        attached: Attachments | None = None,
+        most_chars: float = math.inf,
+        *,
+        shown: float = math.inf,
+        check: Callable[[object], None] | None = None,
+    ) -> None:
+        self._attached, self._most, self._shown, self._check = attached, most_chars, shown, check
+        self._written = 0
+        """Never more than the true count of characters, so a text is never stopped too soon."""
+        self._stopped = False
+        self._inside: set[int] = set()
+        self._repeats = Repeats()
+        self._dumped_files: dict[str, Image | Document] = {}
+
+    def text(self, value: object) -> str:
+        """Return the JSON text."""
+        text = sendable(json.dumps(self._plain(value), ensure_ascii=False))
+        return Unfinished(text) if self._stopped else text
+
+    def _plain(self, value: Any) -> Any:
         if isinstance(value, Enum):
-            return self.plain(value.value)
+            return self._plain(value.value)
+        if isinstance(value, str):
+            self._written += len(value) + 2
+            return value
         if isinstance(value, float) and not math.isfinite(value):
-            return str(value)
+            return self._plain(str(value))
         if isinstance(value, int) and value.bit_length() > 10_000:
-            return hex(value)
-        if value is None or isinstance(value, str | int | float):
+            return self._plain(hex(value))
+        if value is None or isinstance(value, int | float):
+            self._written += len(str(value)) if type(value) in (int, float) else 1
             return value
         if isinstance(value, bytes | bytearray):
-            return _from_bytes(value)
-        if self._attached and isinstance(value, Image | Document):
-            return self._attached.add(value)
+            return self._plain(_from_bytes(value))
         if id(value) in self._inside or len(self._inside) > MAX_DEPTH:
-            return "..."
+            return self._plain("...")
+        if self._shown == math.inf and not self._repeats.allow(value, len(self._inside)):
+            raise UsageError(
+                f"A `{type(value).__name__}` is referred to from so many places in this value that"
+                " its JSON would be huge. Refer to it by an id or a name."
+            )
         self._inside.add(id(value))
         try:
             return self._compound(value)
@@ -85,48 +131,78 @@ class _Walk:
 
     def _compound(self, value: Any) -> Any:
         cls = type(value)
-        if hasattr(cls, "__pydantic_serializer__"):
-            return self.plain(_by_pydantic(value))
-        if (names := _field_names(cls)) is not None:
-            return {name: self.plain(getattr(value, name, None)) for name in names}
+        if cls is list:
+            return self._array(value)
+        if cls is dict:
+            dumped = isinstance(data := value.get("data"), str) and self._dumped_files.get(data)
+            return self._plain(dumped) if dumped else self._object(value.items())
+        if self._attached and isinstance(value, Image | Document):
+            return self._plain(self._attached.add(value) if self._written < self._shown else "...")
+        if self._check:
+            self._check(value)
+        if is_settings(cls):
+            return self._plain(f"<{cls.__name__}>")
+        if is_model(cls):
+            return self._model(value)
+        if (names := field_names(cls)) is not None:
+            return self._object((name, getattr(value, name, None)) for name in names)
         if isinstance(value, Mapping):
-            pairs = islice(value.items(), self._most)
-            return {_key(self.plain(key)): self.plain(item) for key, item in pairs}
+            return self._object(value.items())
+        if (table := tables.convert(value)) is not value:
+            return self._object(table.pairs) if type(table) is tables.Row else self._plain(table)
         if isinstance(value, Set) and not isinstance(value, MappingView):
-            # Sorted, so that equal sets give equal requests in every process.
-            items = self._items(value)
-            return sorted(items, key=None if len({*map(type, items)} - {int}) == 0 else _key)
+            return self._set(value)
         if isinstance(value, Sequence | deque | Iterator | MappingView):
-            return self._items(value)  # type: ignore[arg-type]
-        if hasattr(cls, "tolist"):
-            return self.plain(value.tolist())
-        return to_jsonable_python(value, fallback=_described)
+            return self._array(value)  # type: ignore[arg-type]
+        return self._plain(to_jsonable_python(value, fallback=_described))
 
-    def _items(self, values: Iterable[object]) -> list[Any]:
-        return [self.plain(item) for item in islice(values, self._most)]
+    def _model(self, model: Any) -> Any:
+        def note(part: object) -> None:
+            if self._attached and isinstance(part, Image | Document):
+                self._dumped_files[part.data] = part
+            elif self._check:
+                self._check(part)
 
+        data, whole = dump_model(model, note, self._most)
+        if not whole and self._shown == math.inf:
+            raise UsageError(
+                f"The parts of this `{type(model).__name__}` refer to each other so often that its"
+                " JSON would be huge. Refer to them by an id or a name."
+            )
+        self._stopped |= not whole
+        return self._plain(data)
 
-def _by_pydantic(model: Any) -> Any:
-    serializer = model.__pydantic_serializer__
-    try:
-        return serializer.to_python(model, mode="json", by_alias=True, warnings=False)
-    except ValueError:
-        # It holds something that only our own walk can spell, such as binary data.
-        return serializer.to_python(model, by_alias=True, warnings=False)
+    def _array(self, values: Iterable[object]) -> list[Any]:
+        items: list[Any] = []
+        for value in values:
+            if self._is_full(len(items)):
+                break
+            items.append(self._plain(value))
+            self._written += 2
+        return items
 
+    def _object(self, pairs: Iterable[tuple[object, object]]) -> Any:
+        written: list[tuple[Any, Any]] = []
+        for key, value in pairs:
+            if self._is_full(len(written)):
+                break
+            written.append((self._plain(key), self._plain(value)))
+            self._written += 4
+        named = {_key(key): value for key, value in written}
+        # An object would drop one of two keys that read the same, as 1 and "1" do.
+        return named if len(named) == len(written) else written
 
-def _field_names(cls: Any) -> Sequence[str] | None:
-    if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls) if not _is_private(field)]
-    if hasattr(cls, "__attrs_attrs__"):
-        return [field.name for field in cls.__attrs_attrs__]
-    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
+    def _is_full(self, items: int) -> bool:
+        full = self._written > self._most or items >= self._shown
+        self._stopped |= full
+        return full
 
-
-def _is_private(field: "dataclasses.Field[Any]") -> bool:
-    """As the compiler has it: an underscore hides a field that the constructor can do without."""
-    needed = field.init and field.default is field.default_factory is dataclasses.MISSING
-    return field.name.startswith("_") and not needed
+    def _set(self, values: Set[Any]) -> list[Any]:
+        """Return it sorted, so that equal sets give equal requests in every process."""
+        if {*map(type, values)} in ({int}, {str}):
+            return self._array(sorted(values))
+        items = self._array(values)
+        return sorted(items, key=None if {*map(type, items)} <= {int} else _key)
 
 
 def _key(plain: object) -> str:
@@ -141,7 +217,7 @@ def _from_bytes(data: bytes | bytearray) -> object:
 
 
 def _described(value: object) -> str:
-    """What an object says of itself. Its attributes stay private, and so does its address."""
+    """Return what an object says of itself. Its attributes and its address stay private."""
     cls: Any = type(value)
     silent = cls.__str__ is object.__str__ and cls.__repr__ is object.__repr__
     return f"<{cls.__name__}>" if silent or callable(value) else str(value)

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import count
 from typing import TYPE_CHECKING, overload
 
+from kotto._conversation.encode import sendable
 from kotto._conversation.messages import Call, Document, Image, Message
 from kotto._errors import UsageError
 
@@ -39,15 +40,18 @@ class History(Sequence[Message]):
         return self.messages[index]
 
     def system(self, text: str) -> "History":
-        return History((*self, Message("system", text)))
+        """Return this history with a system message added."""
+        return History((*self, Message("system", sendable(text))))
 
     def user(self, text: str, *attached: Image | Document) -> "History":
+        """Return this history with a user message added."""
         images = tuple(each for each in attached if not isinstance(each, Document))
         documents = tuple(each for each in attached if isinstance(each, Document))
-        return History((*self, Message("user", text, images, documents=documents)))
+        return History((*self, Message("user", sendable(text), images, documents=documents)))
 
     def assistant(self, text: str) -> "History":
-        return History((*self, Message("assistant", text)))
+        """Return this history with an assistant message added."""
+        return History((*self, Message("assistant", sendable(text))))
 
     def merge(self, other: "History") -> "History":
         """This history, then what `other` holds beyond the start that they share."""
@@ -59,11 +63,15 @@ class History(Sequence[Message]):
         return extended(self, Exchange(other[shared:], after=shared))
 
     def to_json(self) -> str:
+        """Return text to store, which `from_json` of any later release reads."""
         messages = _adapter().dump_python(self.messages, exclude_defaults=True)
-        return json.dumps({"format": FORMAT, "messages": messages}, ensure_ascii=False, indent=1)
+        text = json.dumps({"format": FORMAT, "messages": messages}, ensure_ascii=False, indent=1)
+        # This turns a lone surrogate into its JSON escape, which reads back as it was.
+        return sendable(text)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "History":
+        """Return the history that `to_json` wrote, or raise `UsageError`."""
         try:
             document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
             if type(found := document["format"]) is not int:

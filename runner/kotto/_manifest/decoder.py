@@ -1,51 +1,23 @@
-"""JSON into the user's own types.
+"""JSON into the user's own types, or a list of its faults."""
 
-Linked nodes become type expressions that pydantic validates, so its rules hold by construction.
-A dataclass or TypedDict is described to pydantic from the manifest: its annotations are not read.
-"""
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
-import collections
-import importlib
-import json
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, TypeAlias, Union, assert_never
-
-import annotated_types
 import pydantic
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import SchemaValidator
 
-from kotto._manifest import nodes
-from kotto._manifest.calling import call_with
-from kotto._manifest.link import Types, choices, underlying, uses
-from kotto._manifest.nodes import Field, ImportPath, Type
-from kotto._manifest.patterns import usable
-from kotto._manifest.scalars import SCALARS
-
-Resolve: TypeAlias = Callable[[ImportPath], Any]
+from kotto._manifest import exact_json, nodes
+from kotto._manifest.corrections import Corrections, Path
+from kotto._manifest.expressions import Expressions
+from kotto._manifest.expressions import Resolve as Resolve
+from kotto._manifest.link import Types
+from kotto._manifest.nodes import Field, Type
 
 MAX_FAULTS = 20
-
-_CONTAINERS: dict[str, Any] = {
-    "list": list,
-    "set": set,
-    "frozenset": frozenset,
-    "deque": collections.deque,
-    "dict": dict,
-    "OrderedDict": collections.OrderedDict,
-}
-# A check of the shape must not depend on the machine, its packages or the day.
-_SHAPES = {
-    **dict.fromkeys(("EmailStr", "FilePath", "DirectoryPath", "ZoneInfo"), "str"),
-    **dict.fromkeys(("PastDate", "FutureDate"), "date"),
-    **dict.fromkeys(("PastDatetime", "FutureDatetime"), "datetime"),
-}
-_VALIDATORS: dict[str, Callable[[Any], object]] = {
-    "before": pydantic.BeforeValidator,
-    "after": pydantic.AfterValidator,
-    "wrap": pydantic.WrapValidator,
-    "plain": pydantic.PlainValidator,
-    "predicate": annotated_types.Predicate,
-}
+# Past this many values, each array or object is checked only as far as its first fault.
+_MANY_VALUES = 3000
+_COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", "dict", "ordered-dict", "counter")
 
 
 class Invalid(ValueError):
@@ -60,211 +32,87 @@ class Decoder:
     """
 
     def __init__(self, node: Type, types: Types, resolve: Resolve | None = None) -> None:
+        self._node, self._types, self._resolve = node, types, resolve
         self._adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
-            _Expressions(types, resolve).of(node)
+            Expressions(types, resolve).of(node)
         )
+        self._corrections = Corrections(node, types) if resolve else None
 
     @classmethod
     def of_fields(cls, fields: Sequence[Field], types: Types, resolve: Resolve) -> "Decoder":
-        """A decoder of arguments, into a dict by parameter name."""
+        """Return a decoder of arguments, into a dict by parameter name."""
         record = nodes.Record("(arguments)", "arguments", "dict", None, tuple(fields))
         return cls(nodes.Named(record.key), {**types, record.key: record}, resolve)
 
     def decode(self, text: str | bytes) -> Any:
+        """Return the value, or raise `Invalid`."""
         try:
-            return self._adapter.validate_json(text)
+            return self._decode(text)
         except pydantic.ValidationError as error:
-            raise Invalid(_faults(error)) from None
+            raise Invalid(_describe(error)) from None
+
+    def _decode(self, text: str | bytes) -> Any:
+        if (corrections := self._corrections) is None:
+            return self._validate(text)
+        try:
+            return self._decode_exactly(text, corrections)
+        except pydantic.ValidationError:
+            # Only now, because a validator of the user's may be there to read such text.
+            if (unquoted := corrections.unquote(text)) is text:
+                raise
+        return self._decode_exactly(unquoted, corrections)
+
+    def _decode_exactly(self, text: str | bytes, corrections: Corrections) -> Any:
+        if corrections.has_decimals:
+            text = corrections.keep_digits(text)
+        value = self._validate(text)
+        if corrections.has_lenient_models:
+            for path, data, meant in corrections.slips(text, value):
+                self._check_as(meant, exact_json.dumps(data), path)
+        return value
+
+    def _check_as(self, records: list[nodes.Record], text: str, path: Path) -> None:
+        """Raise the object's faults as each of the records, unless it fits one of them."""
+        faults = []
+        for record in records:
+            try:
+                Decoder(nodes.Named(record.key), self._types, self._resolve)._decode(text)
+            except pydantic.ValidationError as error:
+                faults.append(_describe(error, (*path, record.name)))
+            else:
+                return
+        raise Invalid("\n".join(faults))
+
+    def _validate(self, text: str | bytes) -> Any:
+        values = text.count(",") if isinstance(text, str) else text.count(b",")
+        return (self._failing_fast if values > _MANY_VALUES else self._adapter).validate_json(text)
+
+    @cached_property
+    def _failing_fast(self) -> SchemaValidator:
+        # A model's ready-made validator would take the place of its changed schema.
+        return SchemaValidator(_fail_fast(self._adapter.core_schema), _use_prebuilt=False)
 
 
-def _faults(error: pydantic.ValidationError) -> str:
-    lines = []
-    for fault in error.errors(include_url=False, include_input=False, include_context=False):
+def _fail_fast(schema: Any) -> Any:
+    """Return a copy of a pydantic schema in which each collection stops at its first fault."""
+    if type(schema) in (list, tuple):
+        return type(schema)(map(_fail_fast, schema))
+    if type(schema) is not dict:
+        return schema
+    kind = schema.get("type")
+    kept = ("default", "metadata", "serialization", "config") if isinstance(kind, str) else ()
+    copied = {key: part if key in kept else _fail_fast(part) for key, part in schema.items()}
+    return copied | {"fail_fast": True} if kind in _COLLECTIONS else copied
+
+
+def _describe(error: pydantic.ValidationError, at: Path = ()) -> str:
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    lines: dict[str, None] = {}
+    for fault in faults[:_MANY_VALUES]:
         # A union names the option that it tried, in pydantic's own notation.
-        steps = [step for step in fault["loc"] if "[" not in str(step) or step == "[key]"]
+        steps = [step for step in (*at, *fault["loc"]) if "[" not in str(step) or step == "[key]"]
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
         message = "Unknown name" if fault["type"] == "extra_forbidden" else fault["msg"]
-        lines.append(f"{path.removeprefix('.')}: {message}" if path else message)
-    lines = list(dict.fromkeys(lines))
-    rest = [f"and {len(lines) - MAX_FAULTS} more"] if len(lines) > MAX_FAULTS else []
-    return "\n".join(lines[:MAX_FAULTS] + rest)
-
-
-def _annotated(base: Any, *metadata: object) -> Any:
-    return Annotated[base, *metadata] if metadata else base
-
-
-def _subscript(generic: Any, *arguments: Any) -> Any:
-    return generic[arguments if len(arguments) != 1 else arguments[0]]
-
-
-class _Expressions:
-    def __init__(self, types: Types, resolve: Resolve | None) -> None:
-        self._types = types
-        self._resolve = resolve
-        self._stand_ins: dict[str, type] = {}
-        self._described: set[str] = set()
-
-    def of(self, node: Type) -> Any:
-        match node:
-            case nodes.Scalar("None"):
-                return type(None)
-            case nodes.Scalar(name) if name in _SHAPES and not self._resolve:
-                return self.of(nodes.Scalar(_SHAPES[name]))
-            case nodes.Scalar(name):
-                return getattr(importlib.import_module(SCALARS[name].module), name)
-            case nodes.Choice(values, enum) if enum and self._resolve:
-                return self._members(values, self._resolve(enum))
-            case nodes.Choice(values):
-                return _subscript(Literal, *values)
-            case nodes.Many(item, "tuple"):
-                return _subscript(tuple, self.of(item), ...)
-            case nodes.Many(item, "set" | "frozenset") if not self._resolve:
-                return _subscript(list, self.of(item))  # Its records come out as dicts.
-            case nodes.Many(item, container):
-                return _subscript(_CONTAINERS[container], self.of(item))
-            case nodes.Fixed(items):
-                return _subscript(tuple, *map(self.of, items))
-            case nodes.Map():
-                return self._mapping(node)
-            case nodes.OneOf(options, tag):
-                union = _subscript(Union, *map(self.of, options))
-                return _annotated(union, pydantic.Field(discriminator=tag)) if tag else union
-            case nodes.Refined(nodes.Refined(validators=(_, *_)) as base) if not self._resolve:
-                return self.of(base)  # The bounds are on what a validator returns.
-            case nodes.Refined():
-                return _annotated(self.of(node.base), *self._bounds(node), *self._validators(node))
-            case nodes.Named():
-                return self._named(node)
-            case nodes.Variable() | nodes.Opaque():
-                return Any
-            case _:
-                assert_never(node)
-
-    @staticmethod
-    def _members(values: Sequence[nodes.Constant], enum: Any) -> Any:
-        return _annotated(_subscript(Literal, *values), pydantic.AfterValidator(lambda v: enum(v)))
-
-    def _mapping(self, node: nodes.Map) -> Any:
-        key, value = self.of(node.key), self.of(node.value)
-        # JSON keys are text, which pydantic would not match with a number among the choices.
-        spelled = {json.dumps(v): v for v in choices(node.key, self._types) if type(v) is not str}
-        if spelled:
-            key = _annotated(key, pydantic.BeforeValidator(lambda text: spelled.get(text, text)))
-        if node.container == "Counter":
-            return _subscript(collections.Counter, key)
-        if node.container == "defaultdict":
-            factory = pydantic.Field(default_factory=self._empty(node.value))
-            return _subscript(collections.defaultdict, key, _annotated(value, factory))
-        return _subscript(_CONTAINERS[node.container], key, value)
-
-    def _empty(self, node: Type) -> Any:
-        """What a `defaultdict` gives for a key that it lacks."""
-        match underlying(node, self._types):
-            case nodes.Many(container=name) | nodes.Map(container=name):
-                return _CONTAINERS.get(name, tuple if name == "tuple" else dict)
-            case nodes.Scalar("int" | "float" | "str" | "bool") as scalar:
-                return self.of(scalar)
-        return type(None)
-
-    def _bounds(self, node: nodes.Refined) -> list[object]:
-        given: dict[str, Any] = dict(node.bounds)
-        for name in given.keys() & nodes.ORDER_BOUNDS:
-            if isinstance(given[name], str):
-                base = self.of(underlying(node.base, self._types))
-                given[name] = pydantic.TypeAdapter(base).validate_python(given[name])
-        if "pattern" in given:
-            given["pattern"] = usable(given["pattern"])
-        text = {name: given.pop(name) for name in nodes.TEXT_BOUNDS if name in given}
-        return [
-            *([pydantic.StringConstraints(**text)] if text else []),
-            *([pydantic.Field(**given)] if given else []),
-        ]
-
-    def _validators(self, node: nodes.Refined) -> list[object]:
-        if not (resolve := self._resolve):
-            return []
-        return [_VALIDATORS[each.mode](resolve(each.function)) for each in node.validators]
-
-    def _named(self, node: nodes.Named) -> Any:
-        definition = self._types[node.key]
-        if isinstance(definition, nodes.Enumeration):
-            if self._resolve:
-                return self._resolve(definition.path)
-            return _subscript(Literal, *(member.value for member in definition.members))
-        by_itself = isinstance(definition, nodes.Alias) or definition.form == "model"
-        if by_itself and definition.path and self._resolve:
-            real = self._resolve(definition.path)
-            return (
-                _subscript(real, *map(self._argument, node.arguments)) if node.arguments else real
-            )
-        if isinstance(definition, nodes.Alias) and not self._holds_itself(definition):
-            return self.of(definition.target)
-        return self._stand_in(definition)
-
-    def _argument(self, node: Type) -> Any:
-        """A generic model's argument. It is the real class, as in the user's own `Page[Item]`."""
-        definition = self._types[node.key] if isinstance(node, nodes.Named) else None
-        if isinstance(definition, nodes.Record) and definition.path and self._resolve:
-            assert isinstance(node, nodes.Named)
-            if not node.arguments:
-                return self._resolve(definition.path)
-        return self.of(node)
-
-    def _holds_itself(self, alias: nodes.Alias) -> bool:
-        return alias.key in uses([alias.target], self._types)
-
-    def _stand_in(self, definition: nodes.Record | nodes.Alias) -> type:
-        """A class that gives pydantic the definition's schema, and a reference to it ever after."""
-        ref = f"kotto.{definition.key}"
-
-        def describe(_cls: type, _source: Any, handler: pydantic.GetCoreSchemaHandler) -> Any:
-            if ref in self._described:
-                return core_schema.definition_reference_schema(ref)
-            self._described.add(ref)
-            if isinstance(definition, nodes.Alias):
-                inner = handler.generate_schema(self.of(definition.target))
-                return core_schema.no_info_after_validator_function(_same, inner, ref=ref)
-            return {**self._record(definition, handler), "ref": ref}
-
-        if ref not in self._stand_ins:
-            members: dict[str, Any] = {"__get_pydantic_core_schema__": classmethod(describe)}
-            self._stand_ins[ref] = type(definition.name, (), members)
-        return self._stand_ins[ref]
-
-    def _record(self, record: nodes.Record, handler: pydantic.GetCoreSchemaHandler) -> CoreSchema:
-        fields = {
-            field.name: core_schema.typed_dict_field(
-                handler.generate_schema(self.of(field.type)),
-                required=field.required,
-                validation_alias=field.alias,
-            )
-            for field in record.fields
-        }
-        schema: CoreSchema = core_schema.typed_dict_schema(
-            fields, cls_name=record.name, extra_behavior="allow" if record.open else "forbid"
-        )
-        if record.form == "tuple":
-            schema = core_schema.no_info_before_validator_function(_by_name(record), schema)
-        if record.form == "dict" or not (record.path and self._resolve):
-            return schema
-        make = self._resolve(record.path)
-        return core_schema.no_info_after_validator_function(
-            lambda values: call_with(make, record.fields, values), schema
-        )
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def _by_name(record: nodes.Record) -> Callable[[Any], Any]:
-    """A NamedTuple may also be written as an array."""
-    keys = [field.key for field in record.fields]
-
-    def named(value: Any) -> Any:
-        if not isinstance(value, list):
-            return value
-        return {keys[at] if at < len(keys) else str(at): item for at, item in enumerate(value)}
-
-    return named
+        lines[f"{path.removeprefix('.')}: {message}" if path else message] = None
+    more = len(lines) - MAX_FAULTS + len(faults[_MANY_VALUES:])
+    return "\n".join([*list(lines)[:MAX_FAULTS], *([f"and {more} more"] if more > 0 else [])])
