@@ -35,8 +35,17 @@ _SHAPES = {
     ),
 }
 _PLACEHOLDER = re.compile(
-    r"(?i)x{6}|\*{3}|\.{3}|…|[<{\[(]|^\$|your[_-]|^(pass(word|wd)?|pwd|secret)$"
+    r"(?i)x{6}|(?-i:EXAMPLE(KEY)?$)|\*{3}|\.{3}|…|[<{\[(]|^\$|your[_-]|^(pass(word|wd)?|pwd|secret)$"
     r"|^(base64|sha\d+|utf-?8|oauth2?|ed25519|\d+)[-/][a-z-]+\.?$"
+)
+# Words and short numbers, as in `my-order-001`. A token is random, but a password may be like this.
+_WORDS = re.compile(
+    r"([a-z]{1,15}|[A-Z]{1,15}|[A-Z][a-z]{1,14})\d{0,4}([-_.]([A-Za-z][a-z]{0,14}\d{0,4}|[A-Z]{1,15}|\d{1,8}))+"
+)
+_SAMPLE = re.compile(r"(?i)(^|[-_.])(my|example|sample|dummy|fake|demo|test|placeholder)[-_.]")
+_NO_CREDENTIAL = re.compile(
+    r"(?i)(request|client|idempotency|next|page|pagination|continuation|sync)"
+    r"[ _-]?token\W*(is\W*)?$"
 )
 _SECRET_FIELD = re.compile(rf"(?i)(?:^|_){_NAME}$")
 _WORD = re.compile(r"[\w+/-]{6,}")
@@ -48,9 +57,19 @@ def in_text(text: str) -> list[Secret]:
         for match in re.finditer(shape, text):
             value = match[1].strip().rstrip(".")
             known = any(each.text in value or value in each.text for each in found)
-            if not known and not _PLACEHOLDER.search(value):
+            label = text[max(0, match.start() - 20) : match.start(1)]
+            by_name = kind in ("a password or key", "a bearer token")
+            if not (known or _PLACEHOLDER.search(value) or (by_name and _is_sample(label, value))):
                 found.append(Secret(kind, value))
     return found
+
+
+def _is_sample(label: str, value: str) -> bool:
+    """Return whether a value that is suspect only for the name before it is harmless."""
+    is_token = re.search(r"(?i)(token|bearer)\W*(is\W*)?$", label)
+    if _WORDS.fullmatch(value) and (is_token or _SAMPLE.search(value)):
+        return True
+    return bool(_NO_CREDENTIAL.search(label))
 
 
 def in_node(node: object) -> Iterator[Secret]:
@@ -71,7 +90,8 @@ def _default(field: nodes.Field) -> Iterator[Secret]:
     if _SECRET_FIELD.search(field.name) and (field.default or "").startswith('"'):
         value = str(field.default)[1:-1]
         is_word = field.name.lower().endswith("token") and not re.search(r"\d", value)
-        if len(value) >= 6 and not is_word and not _PLACEHOLDER.search(value):
+        is_harmless = is_word or _PLACEHOLDER.search(value) or _is_sample(field.name, value)
+        if len(value) >= 6 and not is_harmless:
             yield Secret("a password or key", value)
 
 
