@@ -24,11 +24,22 @@ def prompt_snapshot(request: pytest.FixtureRequest) -> Any:
     if not hasattr(snapshot, "use_extension"):
         pytest.fail("prompt_snapshot needs syrupy: pip install 'kotto[testing]'", pytrace=False)
     root = request.config.rootpath
-    return snapshot.use_extension(_extension(root, root / request.config.getini(_OPTION)))
+    folder = root / request.config.getini(_OPTION)
+    return snapshot.use_extension(_extension(root, folder, request.session))
+
+
+def _is_partial(session: pytest.Session) -> bool:
+    """Return whether this run may leave out tests, whose snapshots would then seem unused."""
+    options = ("keyword", "lf", "stepwise")
+    return (
+        any("::" in argument for argument in session.config.args)
+        or any(session.config.getoption(name, None) for name in options)
+        or bool(session.shouldfail or session.shouldstop)
+    )
 
 
 @functools.cache
-def _extension(root: Path, folder: Path) -> type:
+def _extension(root: Path, folder: Path, session: pytest.Session) -> type:
     from syrupy.data import SnapshotCollections
     from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
@@ -65,7 +76,7 @@ def _extension(root: Path, folder: Path) -> type:
         def discover_snapshots(self, *, test_location: Any, **_: Any) -> Any:
             """This module's files, and those of test modules that are gone. No other is touched."""
             own, found = Path(self.dirname(test_location=test_location)), SnapshotCollections()
-            for path in folder.rglob("*.txt"):
+            for path in () if _is_partial(session) else folder.rglob("*.txt"):
                 module = root / f"{path.parent.relative_to(folder)}.py"
                 is_orphan = re.search(r"^test_|_test$", module.stem) and not module.exists()
                 if path.parent == own or is_orphan:

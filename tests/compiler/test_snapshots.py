@@ -1,5 +1,9 @@
 """The `prompt_snapshot` fixture, through real pytest runs."""
 
+import shutil
+
+import pytest
+
 from support.process import command, write_files
 
 AGENT = '''
@@ -76,3 +80,46 @@ def test_loading_the_plugin_imports_nothing_heavy(tmp_path):
     code = "import sys, kotto._pytest_plugin; print(*sys.modules)"
     loaded = set(command("python", "-c", code, cwd=tmp_path).stdout.split())
     assert "pytest" in loaded and not loaded & {"kottoc", "syrupy", "pydantic", "libcst"}
+
+
+SIBLINGS = """
+import os, pytest
+
+def test_first(prompt_snapshot):
+    assert "a" == prompt_snapshot
+    assert not os.path.exists("fail")
+
+@pytest.mark.skipif(False, reason="")
+@pytest.mark.parametrize("text", ["b", "c"])
+def test_second(text, prompt_snapshot):
+    assert text == prompt_snapshot
+"""
+
+
+@pytest.fixture(scope="module")
+def siblings(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("siblings")
+    write_files(folder, {"pytest.ini": "", "tests/test_it.py": SIBLINGS})
+    pytest_in(folder, "--snapshot-update")
+    write_files(folder, {"fail": ""})
+    pytest_in(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["tests/test_it.py::test_first"],
+        ["tests/test_it.py::test_second[b]"],
+        ["-k", "not skipif"],
+        ["-m", "not skipif"],
+        ["--deselect", "tests/test_it.py::test_second"],
+        ["--last-failed"],
+        ["--exitfirst"],
+    ],
+    ids=" ".join,
+)
+def test_updating_some_tests_keeps_the_others_snapshots(siblings, tmp_path, words):
+    folder = shutil.copytree(siblings, tmp_path / "copy")
+    assert "unused" not in pytest_in(folder, "--snapshot-update", *words).stdout
+    assert sorted(stored(folder).values()) == ["a", "b", "c"]
