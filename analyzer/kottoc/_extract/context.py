@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -139,5 +140,17 @@ class Context:
 
 
 def joined(*texts: str) -> str:
-    """Texts from several places, each once."""
-    return "\n".join(dict.fromkeys(filter(None, texts)))
+    """Join texts from several places, leaving out each that another one already says."""
+    kept: list[str] = []
+    for text in filter(None, texts):
+        if not any(repeats(text, earlier) for earlier in kept):
+            kept = [*(earlier for earlier in kept if not repeats(earlier, text)), text]
+    return "\n".join(kept)
+
+
+def repeats(text: str, other: str) -> bool:
+    """Return whether a text is whole sentences of another, but for wrapping and a full stop."""
+    words = r"\s+".join(map(re.escape, text.rstrip(". \n").split()))
+    # Only a sentence's first letter may differ in case: `mB` is not `MB`.
+    words = f"(?i:{words[0]}){words[1:]}" if words[:1].isalpha() else words
+    return bool(re.search(rf"(\A|[.!?]\s+){words}(\.(\s|\Z)|\s*\Z|(?<=[!?])\s|\n(?=[A-Z]))", other))

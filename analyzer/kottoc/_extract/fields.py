@@ -12,6 +12,7 @@ from kotto._manifest.nodes import (
     Fixed,
     Many,
     Map,
+    OneOf,
     Refined,
     Scalar,
     Type,
@@ -19,7 +20,7 @@ from kotto._manifest.nodes import (
 )
 from kottoc._diagnostics import Fault
 from kottoc._extract import enums, known, metadata, types
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, joined, repeats
 from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import AnyFunction, subscripted
 
@@ -83,7 +84,8 @@ def read(
     elif value and not assigned:
         given = {"default": (value, context)}
     node, own_text = without_text(node)
-    result = Field(name, node, joined(text, own_text, _described(given)))
+    text = joined(text, own_text, _described(given))
+    result = Field(name, node := _without_repeats(node, text), text)
     result = _defaulted(result, given) or _defaulted(result, options, supplied=True) or result
     if result.default == "null" and not context.by_pydantic and isinstance(node, _NEVER_NONE):
         # `limit: int = None` is the old spelling of an optional.
@@ -119,6 +121,15 @@ def without_text(node: Type) -> tuple[Type, str]:
     if not isinstance(node, Refined):
         return node, ""
     return (replace(node, text="") if node.bounds or node.validators else node.base), node.text
+
+
+def _without_repeats(node: Type, text: str) -> Type:
+    """Take the text from a member of a union, as of an optional, where the field says it too."""
+    if not isinstance(node, OneOf):
+        return node
+    parts = [(option, *without_text(option)) for option in node.options]
+    options = (bare if own and repeats(own, text) else option for option, bare, own in parts)
+    return replace(node, options=tuple(options))
 
 
 def _defaulted(

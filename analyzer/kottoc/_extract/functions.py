@@ -34,7 +34,7 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
             raise Fault(function.place, "invalid-mark", message, "add it, or add @staticmethod")
         written = written[bool(node.args.posonlyargs or node.args.args) :]
     names = [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
-    doc = docstrings.parse(function.docstring, names)
+    doc = docstrings.parse(function.docstring, names, of_function=True)
     build.places["tool", owner, name] = binding.place
     build.strays["tool", owner, name] = tuple(each for each in doc.names if each not in names)
     parameters = tuple(_parameters(written, doc, (owner, name), context))

@@ -12,6 +12,7 @@ from typing import Any
 import libcst as cst
 
 from kottoc import _files
+from kottoc._source.dead_code import is_declaration, without_code
 from kottoc._source.remarks import spoken
 from kottoc._source.scopes import Module
 from kottoc._source.syntax import FUNCTIONS, AnyFunction, end, start
@@ -189,7 +190,7 @@ def _indent(gap: object) -> str:
 
 def _beside(gap: object) -> list[str]:
     comment = getattr(getattr(gap, "first_line", gap), "comment", None)
-    return [comment.value] if comment else []
+    return [comment.value] if comment and not is_declaration(comment.value) else []
 
 
 def _above(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
@@ -199,7 +200,7 @@ def _above(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
         if not line.comment or (line.indent and len(line.whitespace.value) > len(aligned)):
             break
         block.insert(0, line.comment.value)
-    return block
+    return without_code(block)
 
 
 def _run_on(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:

@@ -1,7 +1,8 @@
 """Linked declarations as compact Python. A stub says everything that the schema says."""
 
 import json
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Sequence
 from typing import assert_never
 
 from kotto._manifest import nodes
@@ -9,6 +10,7 @@ from kotto._manifest.declarations import Function
 from kotto._manifest.link import Types, uses
 from kotto._manifest.nodes import Field, Type
 from kotto._manifest.scalars import SCALARS
+from kotto._render.layout import has_layout
 from kotto._render.schema import UNSHOWN_BOUNDS
 
 _INDENT = " "
@@ -117,7 +119,10 @@ def _inner(node: Type | None) -> list[str]:
     return own + [text for child in nodes.children(node) for text in _inner(child)]
 
 
-def _beside(code: str, texts: Iterable[str], indent: str) -> str:
+def _beside(code: str, texts: Sequence[str], indent: str) -> str:
+    """Put a note beside a line of code, or above it where the note needs its own lines."""
+    if any(map(has_layout, texts)):
+        return textwrap.indent(_commented(code, *texts), indent)
     note = " ".join(" ".join(texts).split())
     return f"{indent}{code} # {note}" if note else indent + code
 
