@@ -141,7 +141,10 @@ def test_a_retry_voids_the_pieces_before_it(model):
     with Server(Failure(503), Broken("cut", says("x" * 200), 0.6), says("Hi")) as server:
         ask(server, model, emit=pieces.append)
     kinds = [kind for kind, _ in itertools.groupby(piece.kind for piece in pieces)]
-    assert kinds == ["text", "restart", "text"]
+    assert kinds == ["restart", "text", "restart", "text"]
+    first, second = (piece.text for piece in pieces if piece.kind == "restart")
+    assert first.endswith("failed on its side (HTTP 503): scripted failure.")
+    assert "broke off" in second
 
 
 def test_retry_after(model, pauses):

@@ -14,6 +14,7 @@ from support.servers import Server, says
 
 HAIKU, OLD_HAIKU = "anthropic:claude-haiku-5-5", "anthropic:claude-haiku-4-5"
 DISABLED = {"type": "disabled"}
+ADAPTIVE = {"type": "adaptive", "display": "summarized"}
 OFF = {"reasoning": False}
 
 
@@ -23,7 +24,7 @@ def budget(tokens):
 
 # A model, its settings, what the request holds (None: not that key), and words of the warning.
 CASES = [
-    ("openai", {}, {"reasoning": None, "max_output_tokens": 128_000, "store": False}, ""),
+    ("openai", {}, {"reasoning": None, "max_output_tokens": None, "store": False}, ""),
     ("openai", {}, {"tool_choice": "required"}, ""),
     ("openai:gpt-6-luna", {}, {"max_output_tokens": None}, ""),
     ("openai:gpt-6-luna", {"max_tokens": 999_999}, {"max_output_tokens": 999_999}, ""),
@@ -35,10 +36,14 @@ CASES = [
     ("openai", {**OFF, "temperature": 0}, {"temperature": 0, "reasoning": {"effort": "none"}}, ""),
     ("openai:gpt-6.2-sol", OFF, {"reasoning": None}, "turn reasoning off"),
     ("openai", {"seed": 1}, {"seed": None}, "no seed"),
-    ("anthropic", {}, {"thinking": {"type": "adaptive"}, "tool_choice": None}, ""),
+    ("anthropic", {}, {"thinking": ADAPTIVE, "tool_choice": None}, ""),
     ("anthropic", {}, {"cache_control": {"type": "ephemeral"}, "max_tokens": 128_000}, ""),
     ("anthropic", {"reasoning": "low"}, {"output_config": {"effort": "low"}}, ""),
     ("anthropic", OFF, {"tool_choice": None}, "turn reasoning off"),
+    ("anthropic:claude-sonnet-5-5", OFF, {"thinking": {"type": "between_tools"}}, ""),
+    ("anthropic:claude-opus-5-5", {"temperature": 0}, {"temperature": None}, "no temperature"),
+    ("openai:gpt-5.5-2026-04-23", {"temperature": 0}, {"temperature": None}, "while it reasons"),
+    ("openai:gpt-4.1", {"temperature": 0}, {"temperature": 0, "include": None}, ""),
     (HAIKU, {}, {"tool_choice": None}, ""),
     (HAIKU, OFF, {"thinking": DISABLED, "tool_choice": {"type": "any"}}, ""),
     (OLD_HAIKU, {}, {"thinking": budget(8_192), "max_tokens": 64_000}, ""),
@@ -49,11 +54,11 @@ CASES = [
     (OLD_HAIKU, {"max_tokens": 4_000}, {"thinking": budget(2_000), "max_tokens": 4_000}, ""),
     (OLD_HAIKU, {"reasoning": 5_000, "max_tokens": 4_000}, {"max_tokens": 9_096}, "raised"),
     ("anthropic:claude-opus-9", {}, {"thinking": None, "max_tokens": 16_384}, ""),
-    ("deepseek", {}, {"max_tokens": 393_216, "tool_choice": None, "thinking": None}, ""),
+    ("deepseek", {}, {"max_tokens": None, "tool_choice": None, "thinking": None}, ""),
     ("deepseek", OFF, {"thinking": DISABLED, "tool_choice": "required"}, ""),
     ("deepseek", {"reasoning": "max", "seed": 0}, {"reasoning_effort": "max", "seed": 0}, ""),
     ("gemini", {"temperature": 1}, {"temperature": None}, "no temperature"),
-    ("groq", {}, {"max_completion_tokens": 65_536, "max_tokens": None}, ""),
+    ("groq", {"max_tokens": 900}, {"max_completion_tokens": 900, "max_tokens": None}, ""),
     ("kimi:kimi-k2.6", {"reasoning": "high"}, {"reasoning_effort": None}, "no reasoning level"),
     ("grok:grok-4.3", OFF, {"reasoning": {"effort": "none"}, "include": None}, ""),
     ("openrouter", {"reasoning": "low"}, {"reasoning": {"effort": "low"}}, ""),

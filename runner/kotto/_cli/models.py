@@ -7,7 +7,7 @@ from kotto._providers import catalog, choice
 from kotto._providers.catalog import Capabilities, Provider
 from kotto._render.terminal import printable
 
-_HEADINGS = ("MODEL", "WINDOW", "OUTPUT", "IMAGES", "TEMPERATURE", "REASONING")
+_HEADINGS = ("MODEL", "WINDOW", "OUTPUT", "IMAGES", "PDFS", "TEMPERATURE", "REASONING")
 _ALLOWED = {True: "yes", False: "no", "without-reasoning": "reasoning off"}
 
 
@@ -25,7 +25,7 @@ def models() -> None:
     for line in lines:
         text = line if isinstance(line, str) else "  ".join(map(str.ljust, line, widths))
         print(printable(text.rstrip()))
-    print("\n* the provider's default   ? not verified, so not sent   - not known")
+    print("\n* the provider's default   ? not verified   - not known")
     print(
         printable(f"Name one as PROVIDER:MODEL, listed or not. Add facts in {catalog.user_path()}.")
     )
@@ -48,7 +48,7 @@ def _access(provider: Provider, settings: dict[str, str]) -> str:
         return f"needs {access.key_variable}"
     if access.wire == "embedded":
         return "runs on this machine"
-    if access.wire in ("claude-code", "codex"):
+    if access.is_harness:
         return "uses its own login"
     return "any model of your server" if access.base_url else "needs a base URL"
 
@@ -64,6 +64,7 @@ def _row(name: str, capabilities: Capabilities) -> tuple[str, ...]:
         f"{capabilities.context_window:,}" if capabilities.context_window else "-",
         f"{capabilities.max_output:,}{doubt}" if capabilities.max_output else "-",
         _ALLOWED[capabilities.images],
+        _ALLOWED[capabilities.pdfs],
         _ALLOWED[capabilities.temperature],
         " ".join(reasoning) + ("" if capabilities.reasoning_off == "never" else ", or off"),
     )

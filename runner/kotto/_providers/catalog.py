@@ -1,6 +1,7 @@
 """The catalog: catalog.toml, with the user's models.toml laid over it."""
 
 import json
+import re
 import tomllib
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, lru_cache
@@ -14,6 +15,16 @@ from kotto._host import preferences
 Table: TypeAlias = dict[str, Any]
 Allowed: TypeAlias = bool | Literal["without-reasoning"]
 
+# What holds for a family of models on any server, by a word in the model's name.
+_FAMILIES: dict[str, Table] = {
+    "gpt-oss": {"inline_refs": True},
+    "claude": {"schemas": "anthropic"},
+}
+# What Bedrock and Vertex add around a maker's name for a model, and the date of a snapshot.
+_AROUND_A_NAME = re.compile(
+    r"^(arn:.*/)?([a-z-]+\.)?(anthropic|openai)\.|([-@]\d{8}|-\d{4}-\d\d-\d\d)?(-v\d+(:\d+)?)?$"
+)
+
 
 @dataclass(frozen=True)
 class Capabilities:
@@ -22,21 +33,29 @@ class Capabilities:
     context_window: int | None = None
     max_output: int | None = None
     max_output_verified: bool = True
+    send_max_output: bool = False
     temperature: Allowed = True
     seed: bool = True
     images: bool = True
+    pdfs: bool = True
     reasoning: Literal["budget", "self-sized", "level", "managed", "none"] = "managed"
     levels: list[str] = field(default_factory=list)
     reasoning_default: int | str | None = None
-    reasoning_off: Literal["never", "omit", "disabled", "none", "template"] = "never"
+    reasoning_off: Literal["never", "omit", "disabled", "between_tools", "none", "template"] = (
+        "never"
+    )
     force_calls: Allowed = True
     protocol: ProtocolName = "native"
     grammar: bool = False
     schemas: Literal["any", "openai", "anthropic", "gemini", "moonshot", "codex"] = "any"
+    inline_refs: bool = False
     cache_control: bool = False
     ceiling_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     reasoning_object: bool = False
-    calls_need: Literal["nothing", "reasoning_content", "thought_signature"] = "nothing"
+    calls_need: Literal[
+        "nothing", "content", "reasoning_content", "nonempty_reasoning_content", "thought_signature"
+    ] = "nothing"
+    pdf_part: Literal["file", "image_url"] = "file"
 
 
 @dataclass(frozen=True)
@@ -51,9 +70,15 @@ class Access:
     default: str = ""
     aliases: list[str] = field(default_factory=list)
 
+    @property
+    def is_harness(self) -> bool:
+        return self.wire in ("claude-code", "codex")
+
 
 @dataclass(frozen=True)
 class Provider:
+    """A provider's entry in the catalog."""
+
     name: str
     access: Access
     unlisted: Capabilities
@@ -62,6 +87,18 @@ class Provider:
     @property
     def names(self) -> list[str]:
         return [self.name, *self.access.aliases]
+
+    def find_capabilities(self, model: str) -> Capabilities:
+        """Return a model's entry, or else that of its plain name, or else the provider's."""
+        listed = self.models.get(model) or self.models.get(_AROUND_A_NAME.sub("", model))
+        return listed or _with_family(self.unlisted, model)
+
+
+def _with_family(capabilities: Capabilities, model: str) -> Capabilities:
+    for word, traits in _FAMILIES.items():
+        if word in model.lower():
+            return replace(capabilities, **traits)
+    return capabilities
 
 
 def user_path() -> Path:
@@ -91,19 +128,24 @@ def _merge(user_tables: str) -> dict[str, Provider]:
 
 
 def _build_provider(name: str, ours: Table, theirs: Table) -> Provider:
-    table = ours | theirs
+    table = ours | _with_stated_ceiling(theirs)
     unlisted = Capabilities(**_pick_fields(Capabilities, table))
     below, above = ours.get("models", {}), theirs.get("models", {})
     models: dict[str, Capabilities] = {}
     for model in below | above:
-        entry = below.get(model, {}) | above.get(model, {})
+        entry = below.get(model, {}) | _with_stated_ceiling(above.get(model, {}))
         if "like" in entry and entry["like"] not in list(models):
             problem = f"`like` names no earlier model. Name one of: {', '.join(models) or '(none)'}"
             raise _catalog_error(f'{name}.models."{model}"', problem)
-        models[model] = replace(
-            models.get(entry.get("like"), unlisted), **_pick_fields(Capabilities, entry)
-        )
+        base = models.get(entry.get("like")) or _with_family(unlisted, model)
+        models[model] = replace(base, **_pick_fields(Capabilities, entry))
     return Provider(name, Access(**_pick_fields(Access, table)), unlisted, models)
+
+
+def _with_stated_ceiling(table: Table) -> Table:
+    """An output maximum that the user wrote or vouched for is sent, unlike a built-in one."""
+    stated = "max_output" in table or table.get("max_output_verified")
+    return {"send_max_output": True} | table if stated else table
 
 
 def _pick_fields(kind: type, table: Table) -> Table:

@@ -11,14 +11,21 @@ from kotto._errors import AuthenticationError, UsageError
 from kotto._host import preferences
 from kotto._providers import catalog
 from kotto._providers.catalog import Provider
-from kotto._providers.remote.model import RemoteModel
+from kotto._providers.remote.model import RemoteModel, find_sdk
 from kotto._providers.remote.pool import forget as forget
 from kotto._providers.remote.pool import release as release
+from kotto._providers.remote.secrets import HiddenLocals, Secrets
 from kotto._providers.remote.target import Target
+
+# The wires that each SDK's client speaks. An SDK has the name of its maker in the catalog.
+_SDK_WIRES = {"openai": ("responses", "chat"), "anthropic": ("messages",)}
+_KEY_HEADERS = {"authorization", "x-api-key", "api-key"}
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A provider and a model's name, with the reason why they were chosen."""
+
     provider: Provider
     model: str
     reason: str
@@ -27,7 +34,12 @@ class Choice:
 
 
 def choose(config: Config) -> Model:
-    """The model that `config` stands for. Nothing is sent or loaded until it is asked."""
+    """Return the model that `config` stands for. Nothing is sent or loaded until it is asked."""
+    with HiddenLocals():
+        return _open_model(config)
+
+
+def _open_model(config: Config) -> Model:
     if config.model is not None and not isinstance(config.model, str):
         return config.model
     settings = preferences.load()
@@ -49,7 +61,10 @@ def provider_names() -> list[str]:
 
 
 def select(config: Config, settings: dict[str, str]) -> Choice:
+    """Return the provider and model that the first rule which applies gives."""
     providers = catalog.load()
+    if config.client is not None:
+        return _select_for_client(config, settings, providers)
     if isinstance(config.model, str):
         return _parse(config.model, providers, "the model was given")
     if text := _variable("KOTTO_MODEL"):
@@ -66,8 +81,30 @@ def select(config: Config, settings: dict[str, str]) -> Choice:
     return _parse("local", providers, "no model is named and no key is set")
 
 
+def _select_for_client(
+    config: Config, settings: dict[str, str], providers: dict[str, Provider]
+) -> Choice:
+    sdk = find_sdk(config.client)
+    if config.base_url or config.api_key or config.organization:
+        raise UsageError(
+            "`client` has its own address, key and organization. Set them on the client, and leave"
+            " out `base_url`, `api_key` and `organization`."
+        )
+    if not isinstance(config.model, str):
+        # A default that names another provider was not meant for this client's server.
+        text = _variable("KOTTO_MODEL") or settings.get("model", "")
+        return _parse(text if text.startswith(f"{sdk}:") else sdk, providers, "a client was given")
+    choice = _parse(config.model, providers, "the model was given", likely=sdk)
+    if choice.provider.access.wire not in _SDK_WIRES[sdk]:
+        raise UsageError(
+            f"An {sdk} client cannot carry requests for `{config.model}`."
+            f" Name a model as `{sdk}:NAME`, or set `client=None`."
+        )
+    return choice
+
+
 def key_source(provider: Provider, settings: dict[str, str]) -> str | None:
-    """The name of the variable or setting that holds the provider's key."""
+    """Return the name of the variable or setting that holds the provider's key."""
     if _variable(provider.access.key_variable):
         return provider.access.key_variable
     return _setting_name(provider, "key", settings)
@@ -78,6 +115,29 @@ def _setting_name(provider: Provider, setting: str, settings: dict[str, str]) ->
 
 
 def resolve_target(choice: Choice, config: Config, settings: dict[str, str]) -> Target:
+    """Return the chosen model with its address and credentials, or raise if one is unusable."""
+    provider = choice.provider
+    headers = {name.lower(): value.strip() for name, value in (config.headers or {}).items()}
+    if config.client is None:
+        url, key, organization = _resolve_access(choice, config, settings)
+    else:
+        url, key, organization = str(config.client.base_url), "", ""
+    if provider.access.key_variable and url == provider.access.base_url:
+        has_key = key or config.client is not None or headers.keys() & _KEY_HEADERS
+        if not has_key:
+            raise AuthenticationError(
+                f"There is no key for {provider.name}. Set {provider.access.key_variable},"
+                f" or run `kotto config {provider.name}.key KEY`."
+            )
+    secrets = Secrets(key, url)
+    secrets.add_values(headers)
+    capabilities = provider.find_capabilities(choice.model)
+    extras = (headers, dict(config.extra_body or {}), config.client)
+    return Target(provider, choice.model, capabilities, url, key, organization, secrets, *extras)
+
+
+def _resolve_access(choice: Choice, config: Config, settings: dict[str, str]) -> tuple[str, ...]:
+    """Return the URL, the key and the organization."""
     provider = choice.provider
     name, access = provider.name, provider.access
 
@@ -97,13 +157,8 @@ def resolve_target(choice: Choice, config: Config, settings: dict[str, str]) -> 
                 f"A base URL is set without a model, and the {name} key is not sent there unasked."
                 f" Name the model too: `{name}` to send the key, or `compatible:NAME`."
             )
-    if url or access.wire not in ("claude-code", "codex"):
+    if url or not access.is_harness:
         _check_url(url, name)
-    if access.key_variable and not key and url == access.base_url:
-        raise AuthenticationError(
-            f"There is no key for {name}. Set {access.key_variable},"
-            f" or run `kotto config {name}.key KEY`."
-        )
     organization = config.organization or stored(access.organization_variable, "organization")
     for what, value in (("key", key), ("organization", organization)):
         if not re.fullmatch("[ -~]*", value):
@@ -111,16 +166,18 @@ def resolve_target(choice: Choice, config: Config, settings: dict[str, str]) -> 
                 f"The {what} for {name} has a line break or a character outside ASCII in it."
                 " Copy it again."
             )
-    capabilities = provider.models.get(choice.model, provider.unlisted)
-    return Target(provider, choice.model, capabilities, url, key, organization)
+    return url, key, organization
 
 
-def _parse(text: str, providers: dict[str, Provider], reason: str, named: bool = True) -> Choice:
+def _parse(
+    text: str, providers: dict[str, Provider], reason: str, named: bool = True, likely: str = ""
+) -> Choice:
     name, _, model = (part.strip() for part in text.partition(":"))
     for provider in providers.values():
         if name.lower() in provider.names:
             return Choice(provider, model or provider.access.default, reason, named)
     owners = [f"{each.name}:{text}" for each in providers.values() if text in each.models]
+    owners = [f"{likely}:{text}"] if likely else owners
     remedy = f"Write `{owners[0]}`" if owners else "Write the model as `provider:name`"
     raise UsageError(
         f"There is no provider {name!r} ({reason}). {remedy}."

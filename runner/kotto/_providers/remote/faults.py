@@ -1,11 +1,11 @@
 """What went wrong with one try, whether another can help, and what to tell the user."""
 
-import json
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from kotto import _errors as errors
+from kotto._providers.remote import exact_json
 from kotto._providers.remote.target import Target
 from kotto._render.terminal import printable
 
@@ -56,6 +56,7 @@ _WORDS: dict[type[errors.ProviderError], tuple[str, str]] = {
 _QUOTA = re.compile(
     r"insufficient.(quota|balance|credit)|credit.balance|usage.?limit.?(reached|exceeded)"
     r"|spend.limit|billing_(error|hard_limit|not_active)|exceeded_current_quota"
+    r"|reached your (specified|monthly)[\w ]* (usage|spending) limit|spending.(cap|limit)"
 )
 _OVERFLOW = re.compile(
     r"context.?(length|window|size)|maximum (prompt|model) length|max_model_len|model token limit"
@@ -65,16 +66,29 @@ _OVERFLOW = re.compile(
 _BAD_KEY = re.compile(r"(invalid|incorrect|valid).(x.)?api.key|api.key.(not.valid|invalid|expired)")
 _REFUSAL = re.compile(
     r"content.(filter|policy|management)|invalid_prompt|(cyber|bio).?policy|policy.?violation"
+    r"|requires moderation|(input|prompt|content) (was|has been) flagged|violates usage guidelines"
 )
+_REGION = re.compile(
+    r"unsupported_country|(country|region|territory|location) (is )?not supported"
+    r"|not available in your (country|region)"
+)
+_RATE_LIMIT = re.compile(r"rate.?limit|resource_exhausted|throttl|too.?many.?requests")
+# Google's `retryDelay`, a field such as `retry_after_seconds`, or a sentence of the message.
+_DELAY = re.compile(
+    r"""(?:retry_?delay|retry_after(?:_seconds)?)[\\"':{\s]+(?:seconds[\\"':\s]+)?(\d+(?:\.\d+)?)"""
+)
+_DELAY_IN_WORDS = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h)")
+_UNITS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3_600}
 # An error inside a 200 has no status of its own, but its type or code tells which it would have.
 _STATUS_BY_WORD = (
-    (re.compile(r"rate.?limit|resource_exhausted"), 429),
+    (_RATE_LIMIT, 429),
     (re.compile(r"authenticat|unauthorized|permission"), 401),
-    (re.compile(r"invalid_|image_|not_found|bad.?request"), 400),
+    (re.compile(r"invalid_|image_|not_found|bad.?request|validationexception"), 400),
 )
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Fault(Exception):
     """One failed try. It may hold what a server echoed, so only `error` leaves this package."""
 
@@ -85,6 +99,9 @@ class Fault(Exception):
     should_retry: bool | None = None
     """The server's own advice."""
     body: Any = None
+    headline: str = ""
+    remedy: str = ""
+    """Each in place of the usual words for its kind."""
 
     @property
     def transient(self) -> bool:
@@ -95,33 +112,38 @@ class Fault(Exception):
         return self.should_retry and curable
 
     def describe(self, target: Target) -> str:
-        detail = printable(" ".join(target.redact(self.detail).split()))
+        """Return one line that tells what happened, with no secret in it."""
+        detail = printable(" ".join(target.secrets.redact(self.detail).split()))
         if len(detail) > _LONGEST_DETAIL:
             detail = detail[:_LONGEST_DETAIL] + " [...]"
         status = f" (HTTP {self.status})" if self.status else ""
         said = f": {detail.rstrip('.')}" if detail else ""
-        return f"{target.name} {_WORDS[self.kind][0]}{status}{said}."
+        return f"{target.name} {self.headline or _WORDS[self.kind][0]}{status}{said}."
 
     def error(self, target: Target, tries: int) -> errors.ProviderError:
+        """Return the public error, with a remedy."""
         parts = [self.describe(target)]
         if tries > 1:
             parts.append(f"It was tried {tries} times.")
         if self.retry_after:
             parts.append(f"It asks for a pause of {self.retry_after:.0f} s.")
-        parts.append(_WORDS[self.kind][1].format(server=target.server, set_key=_set_key(target)))
+        usual = _WORDS[self.kind][1].format(server=target.server, set_key=_set_key(target))
+        parts.append(self.remedy or usual)
         return self.kind(" ".join(parts))
 
 
 def _set_key(target: Target) -> str:
     name, access = target.provider.name, target.provider.access
     command = f"run `kotto config {name}.key KEY`"
-    if access.wire in ("claude-code", "codex"):
+    if target.client is not None:
+        return "Check the client's credentials."
+    if access.is_harness:
         return f"Log in to {name}, or {command}."
     return f"Set a valid one in {access.key_variable or '`api_key`'}, or {command}."
 
 
 def parse_error(body: Any, status: int | None = None) -> Fault:
-    """The fault that an error body tells of. `status` is None for one that came inside a 200."""
+    """Return the fault that an error body tells of. `status` is None for one inside a 200."""
     error = body[0] if isinstance(body, list) and body else body
     if isinstance(error, dict) and error.get("error") and not error.get("message"):
         error = error["error"]
@@ -129,13 +151,33 @@ def parse_error(body: Any, status: int | None = None) -> Fault:
         error = {"message": error}
     message = error.get("message") or error.get("detail") or error.get("error") or ""
     if not isinstance(message, str):
-        message = json.dumps(message, ensure_ascii=False)
+        message = exact_json.dumps(message)
     labels = [error[key] for key in ("code", "type", "status") if error.get(key)]
     if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):
         message += f": {metadata['raw']}"  # A router's own message says only that its route failed.
     words = " ".join(map(str, labels)).lower()
-    kind = _kind(status or _implied_status(labels, words), f"{words} {message[:4_000].lower()}")
-    return Fault(kind, message or words, status, body=error)
+    text = f"{words} {message[:4_000].lower()}"
+    # Groq answers 413 to a request that is larger than a minute's allowance.
+    limited = status == 413 and _RATE_LIMIT.search(words)
+    kind = _classify(429 if limited else status or _implied_status(labels, words), text)
+    fault = Fault(kind, message or words, status, body=error)
+    if kind is errors.RateLimitError and "request too large" in text:
+        fault.should_retry = False
+        fault.remedy = "Send less, lower `max_tokens`, or ask the provider for a higher limit."
+    elif kind is errors.RequestError and _REGION.search(text):
+        fault.remedy = "Choose a provider that serves your region."
+    elif fault.transient:
+        fault.retry_after = _find_delay(exact_json.dumps(body)[:20_000].lower())
+    return fault
+
+
+def _find_delay(body: str) -> float | None:
+    """Return the seconds that an error's body asks to wait. A router nests its provider's body."""
+    delays = [float(found[1]) for found in [_DELAY.search(body)] if found]
+    if (said := _DELAY_IN_WORDS.search(body)) and (parts := _DURATION.findall(said[1])):
+        delays.append(sum(float(number) * _UNITS[unit] for number, unit in parts))
+    # Gemini rounds its field down, and gives the exact time in the message.
+    return max(delays, default=None)
 
 
 def _implied_status(labels: list[Any], words: str) -> int | None:
@@ -145,7 +187,7 @@ def _implied_status(labels: list[Any], words: str) -> int | None:
     return next((status for word, status in _STATUS_BY_WORD if word.search(words)), None)
 
 
-def _kind(status: int | None, text: str) -> type[errors.ProviderError]:
+def _classify(status: int | None, text: str) -> type[errors.ProviderError]:
     if status == 402 or _QUOTA.search(text):
         return errors.QuotaError
     if status == 429:
@@ -156,6 +198,8 @@ def _kind(status: int | None, text: str) -> type[errors.ProviderError]:
         return errors.ServerError
     if _REFUSAL.search(text):
         return errors.RefusalError
+    if _REGION.search(text):
+        return errors.RequestError
     if status in (401, 403) or _BAD_KEY.search(text):
         return errors.AuthenticationError
     return errors.RequestError if status else errors.ServerError

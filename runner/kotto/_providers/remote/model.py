@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import sys
 from functools import cached_property
 from importlib import import_module
 from itertools import count
@@ -9,10 +10,12 @@ from typing import Protocol
 
 from kotto._config import Config
 from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
+from kotto._conversation.media import PDF
 from kotto._errors import UsageError
 from kotto._providers.remote import pool
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault
+from kotto._providers.remote.secrets import HiddenLocals
 from kotto._providers.remote.target import Options, Target, log, resolve_options
 
 FIRST_PAUSE = 0.5
@@ -29,10 +32,27 @@ _LINKS = {
 
 
 class Link(Protocol):
+    """A wire or a harness."""
+
     def __init__(self, target: Target, options: Options, timeout: float) -> None: ...
 
     async def ask(self, request: Request, draft: Draft) -> None:
         """Make one try at filling the draft, or raise a `Fault`."""
+
+
+def find_sdk(client: object) -> str:
+    """Return "openai" or "anthropic", whichever made the client. Neither is imported for this."""
+    for sdk in ("openai", "anthropic"):
+        base = getattr(sys.modules.get(f"{sdk}._base_client"), "BaseClient", ())
+        if isinstance(client, base):
+            return sdk
+    given = (
+        f"the class {client.__name__}" if isinstance(client, type) else f"a {type(client).__name__}"
+    )
+    raise UsageError(
+        f"The setting `client` is {given}. Give a client of the `openai` or `anthropic` SDK, such"
+        " as `openai.AzureOpenAI(...)`."
+    )
 
 
 async def pause(seconds: float) -> None:
@@ -40,6 +60,8 @@ async def pause(seconds: float) -> None:
 
 
 class RemoteModel:
+    """The `Model` for every provider but the embedded one."""
+
     def __init__(self, target: Target, config: Config) -> None:
         self._target = target
         self._config = config
@@ -56,9 +78,25 @@ class RemoteModel:
         return kind(self._target, self._options, self._config.timeout)
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
-        if not self._target.capabilities.images and any(each.images for each in request.messages):
+        with HiddenLocals():
+            self._check_attachments(request)
+            return await self._complete_with_retries(request, emit)
+
+    def _check_attachments(self, request: Request) -> None:
+        capabilities = self._target.capabilities
+        if not capabilities.images and any(each.images for each in request.messages):
             raise UsageError(f"{self.name} takes no images. `kotto models` shows which models do.")
-        # The place is kept through pauses, so that a busy server is not sent the next request.
+        for message in () if capabilities.pdfs else request.messages:
+            for document in message.documents:
+                if document.media_type == PDF:
+                    raise UsageError(
+                        f"{self.name} takes no PDF documents. Send the text of"
+                        f" {document.name or 'the file'}, or choose another model:"
+                        " `kotto models` shows which take them."
+                    )
+
+    async def _complete_with_retries(self, request: Request, emit: Emit | None) -> Reply:
+        # The slot is kept through pauses, so that a busy server is not sent the next request.
         async with pool.limiters[self._server].slot(self._config.concurrency):
             for tries in count(1):
                 log.debug("Asking %s (%d messages).", self.name, len(request.messages))
@@ -72,9 +110,10 @@ class RemoteModel:
                 seconds = self._pause_after(fault, tries)
                 if seconds is None:
                     break
-                log.info("%s Trying again in %.1f s.", fault.describe(self._target), seconds)
-                if emit and draft.emitted:
-                    emit(Delta("restart"))
+                description = fault.describe(self._target)
+                log.info("%s Trying again in %.1f s.", description, seconds)
+                if emit:
+                    emit(Delta("restart", description))
                 await pause(seconds)
         raise fault.error(self._target, tries)
 

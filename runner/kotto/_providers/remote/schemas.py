@@ -5,8 +5,10 @@ told in the description, and the tool's own decoder still enforces it.
 """
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
 from kotto._render.schema import Json
 
@@ -38,12 +40,67 @@ _TYPES = {
     type(None): "null",
 }
 _EVERY_TYPE = [kind for kind in _TYPES.values() if kind != "integer"]
+_LOOK_AROUND = re.compile(r"\(\?<?[=!]")
+# Definitions that each use the next one twice would double a schema at every level.
+_MAX_INLINED = 1_000
 
 
 def fit(schema: Json, subset: str) -> Json:
+    """Return the schema in the keywords that this subset of JSON Schema has."""
     if subset == "any":
         return schema
     return dict(_walk(_plain_root(schema), _STEPS[subset]))
+
+
+def inline_references(schema: Json) -> Json:
+    """Return the schema with definitions written where they are used. Recursion keeps a `$ref`."""
+    definitions = {
+        f"#/{table}/{name.replace('~', '~0').replace('/', '~1')}": definition
+        for table in ("$defs", "definitions")
+        for name, definition in schema.get(table, {}).items()
+    }
+    inside: list[str] = []
+    inlined, needs_definitions = 0, False
+
+    def inline(node: Json) -> Json:
+        nonlocal inlined, needs_definitions
+        if "$ref" not in node:
+            return node
+        target, beside = unquote(node["$ref"]), _without(node, "$ref")
+        found = definitions.get(target)
+        if not isinstance(found, dict) or target in inside or inlined >= _MAX_INLINED:
+            needs_definitions = True
+            return node
+        inlined += 1
+        inside.append(target)
+        body: Json = _walk(found, (inline,))
+        inside.pop()
+        if (body.keys() & beside.keys()) - {"description", "title", "default"}:
+            return {**beside, "allOf": [body, *beside.get("allOf", ())]}
+        about = dict.fromkeys(filter(None, [beside.get("description"), body.get("description")]))
+        return body | beside | ({"description": "\n".join(about)} if about else {})
+
+    root: Json = _walk(_without(schema, "$defs", "definitions"), (inline,))
+    kept = {table: schema[table] for table in ("$defs", "definitions") if table in schema}
+    return root | kept if needs_definitions else root
+
+
+def rename_properties(schema: Json, rename: Callable[[str], str]) -> Json:
+    """Return the schema with new property names. Each description tells the name it had."""
+
+    def renamed(node: Json) -> Json:
+        if isinstance(node.get("required"), list):
+            node["required"] = list(map(rename, node["required"]))
+        if "properties" in node:
+            node["properties"] = {
+                rename(name): value
+                if rename(name) == name or not isinstance(value, dict)
+                else _move_to_description({**value, "name": name}, "name")
+                for name, value in node["properties"].items()
+            }
+        return node
+
+    return dict(_walk(schema, (renamed,)))
 
 
 def _walk(schema: Any, steps: tuple[Callable[[Json], Json], ...]) -> Any:
@@ -119,6 +176,30 @@ def _const_as_enum(schema: Json) -> Json:
     return {"type": _TYPES[type(value)], **_without(schema, "const"), "enum": [value]}
 
 
+def _without_look_around(schema: Json) -> Json:
+    if any(map(_LOOK_AROUND.search, schema.get("patternProperties", ()))):
+        return _move_to_description(schema, "patternProperties", "additionalProperties")
+    if _LOOK_AROUND.search(str(schema.get("pattern"))):
+        return _move_to_description(schema, "pattern")
+    return schema
+
+
+def _one_type_per_enum(schema: Json) -> Json:
+    """Turn an enum of several types into a choice of enums, one for each type."""
+    groups: dict[str, list[Any]] = {}
+    for value in schema.get("enum", ()):
+        groups.setdefault(_TYPES[type(value)], []).append(value)
+    if len(groups) < 2:
+        return schema
+    if "anyOf" in schema:
+        return _move_to_description(schema, "enum")
+    options = [
+        {"type": kind} if kind == "null" else {"type": kind, "enum": values}
+        for kind, values in groups.items()
+    ]
+    return {**_without(schema, "enum", "type"), "anyOf": options}
+
+
 def _inclusive(schema: Json) -> Json:
     for open_, closed, step, tighter in (
         ("exclusiveMinimum", "minimum", 1, max),
@@ -149,8 +230,8 @@ def _typed(schema: Json) -> Json:
         return {**_without(schema, "type"), "anyOf": options}
     if "type" in schema or "$ref" in schema:
         return schema
-    kinds = list(dict.fromkeys(_TYPES[type(value)] for value in schema.get("enum", ())))
-    return {"type": kinds[0] if len(kinds) == 1 else kinds or _EVERY_TYPE, **schema}
+    kinds = [_TYPES[type(value)] for value in schema.get("enum", ())]
+    return {"type": kinds[0] if kinds else _EVERY_TYPE, **schema}
 
 
 def _lone_reference(schema: Json) -> Json:
@@ -171,9 +252,9 @@ def _only_shapes(schema: Json) -> Json:
 
 
 _STEPS: dict[str, tuple[Callable[[Json], Json], ...]] = {
-    "openai": (_with_items,),
+    "openai": (_with_items, _without_look_around),
     "anthropic": (_only_standard,),
     "gemini": (_with_items, _const_as_enum, _inclusive, _only_standard),
-    "moonshot": (_const_as_enum, _lone_reference, _typed),
+    "moonshot": (_const_as_enum, _one_type_per_enum, _lone_reference, _typed),
     "codex": (_const_as_enum, _only_shapes, _with_items),
 }

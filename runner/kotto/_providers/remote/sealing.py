@@ -25,7 +25,7 @@ class Seals:
         """At `n`, the digest of what stands before message `n`."""
 
     def open(self, request: Request, first: int = 0) -> Opened:
-        """The messages from `first` on, each with the state to send back with it, or None."""
+        """Return the messages from `first` on, each with the state to send back, or None."""
         opened = []
         digests = None
         for index, message in enumerate(request.messages[first:], first):
@@ -39,10 +39,13 @@ class Seals:
         return opened
 
     def seal(self, state: Any, bound: bool, request: Request) -> Sealed | None:
+        """Return a reply's state to store. `bound` ties it to the request that it answers."""
         if not state:
             return None
         after = {"after": self._digest(request)[-1]} if bound else {}
-        return Sealed(self._target.provider.name, json.dumps({**after, "state": state}))
+        return Sealed(
+            self._target.provider.name, json.dumps({**after, "state": state}, default=float)
+        )
 
     def _digest(self, request: Request) -> list[str]:
         if not extends(request, self._known):
@@ -51,8 +54,9 @@ class Seals:
         self._known = request
         for message in request.messages[len(self._digests) - 1 :]:
             calls = [(call.id, call.name, call.arguments) for call in message.calls]
-            images = [image.data for image in message.images]
-            said = (message.role, message.text, images, calls, message.call_id, message.failed)
+            files = [image.data for image in message.images]
+            files += [document.data for document in message.documents]
+            said = (message.role, message.text, files, calls, message.call_id, message.failed)
             self._digests.append(_hash(self._digests[-1], said))
         return self._digests
 

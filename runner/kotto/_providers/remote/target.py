@@ -6,9 +6,11 @@ A setting that the model cannot take is logged and left out, so one `Config` sui
 import logging
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from kotto._config import Config
 from kotto._providers.catalog import Allowed, Capabilities, Provider
+from kotto._providers.remote.secrets import Secrets
 
 log = logging.getLogger("kotto")
 
@@ -20,6 +22,8 @@ _ASSUMED_CEILING = 16_384
 
 @dataclass(frozen=True)
 class Target:
+    """A model, and how to reach it."""
+
     provider: Provider
     model: str
     """Empty where the server has just one model, and the user did not name it."""
@@ -27,6 +31,12 @@ class Target:
     url: str = field(repr=False)
     key: str = field(repr=False)
     organization: str
+    secrets: Secrets = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    """The user's own, by their names in small letters."""
+    extra_body: dict[str, Any] = field(repr=False)
+    client: Any = field(repr=False)
+    """The SDK client that carries the requests, or None."""
 
     @property
     def name(self) -> str:
@@ -38,12 +48,6 @@ class Target:
         scheme, _, rest = self.url.partition("://")
         host = re.split("[/?#]", rest)[0].rpartition("@")[2]
         return f"{scheme}://{host}" if self.url else self.provider.name
-
-    def redact(self, text: str) -> str:
-        if not self.key:
-            return text
-        edge = r"\b" if len(self.key) < 8 else ""  # A dummy key such as "x" is part of many words.
-        return re.sub(edge + re.escape(self.key) + edge, "[key]", text)
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,18 @@ class Options:
 
 
 def resolve_options(target: Target, config: Config) -> Options:
+    """Return the settings that this model takes, and warn of the others."""
     capabilities = target.capabilities
-    off = _off(target) if config.reasoning is False else None
-    amount = None if config.reasoning is False else _amount(target, config.reasoning_amount)
+    off = _off_switch(target) if config.reasoning is False else None
+    amount = (
+        None if config.reasoning is False else _reasoning_amount(target, config.reasoning_amount)
+    )
     ceiling = _ceiling(target, config.max_tokens)
     budget = None
     if isinstance(amount, int):
-        budget, ceiling = _clear(target, config, amount, ceiling)
+        budget, ceiling = _fit_budget(target, config, amount, ceiling)
     if ceiling is None and target.provider.access.wire == "messages":
-        ceiling = _ASSUMED_CEILING + (budget or 0)
+        ceiling = _verified_maximum(capabilities) or _ASSUMED_CEILING + (budget or 0)
     reasons = not off and capabilities.reasoning != "none"
 
     temperature, seed = config.temperature, config.seed
@@ -81,6 +88,8 @@ def resolve_options(target: Target, config: Config) -> Options:
     if seed is not None and not (capabilities.seed and target.provider.access.wire == "chat"):
         log.warning("%s takes no seed, so none is sent.", target.name)
         seed = None
+    if target.provider.access.is_harness and (target.headers or target.extra_body):
+        log.warning("%s takes no `headers` or `extra_body`, so none are sent.", target.name)
     level = amount if isinstance(amount, str) else None
     force_calls = _allows(capabilities.force_calls, reasons)
     return Options(reasons, off, level, budget, ceiling, temperature, seed, force_calls)
@@ -90,7 +99,7 @@ def _allows(allowed: Allowed, reasons: bool) -> bool:
     return not reasons if allowed == "without-reasoning" else bool(allowed)
 
 
-def _off(target: Target) -> str | None:
+def _off_switch(target: Target) -> str | None:
     if target.capabilities.reasoning == "none":
         return None
     if target.capabilities.reasoning_off == "never":
@@ -99,7 +108,7 @@ def _off(target: Target) -> str | None:
     return target.capabilities.reasoning_off
 
 
-def _amount(target: Target, stated: int | str | None) -> int | str | None:
+def _reasoning_amount(target: Target, stated: int | str | None) -> int | str | None:
     capabilities = target.capabilities
     if isinstance(stated, str) and capabilities.reasoning in ("level", "self-sized"):
         if capabilities.levels and stated not in capabilities.levels:
@@ -118,28 +127,29 @@ def _amount(target: Target, stated: int | str | None) -> int | str | None:
     )
 
 
-def _maximum(capabilities: Capabilities) -> int | None:
+def _verified_maximum(capabilities: Capabilities) -> int | None:
     return capabilities.max_output if capabilities.max_output_verified else None
 
 
 def _ceiling(target: Target, stated: int | None) -> int | None:
-    most = _maximum(target.capabilities)
+    most = _verified_maximum(target.capabilities)
     if stated and target.provider.access.wire == "codex":
         log.warning("%s takes no output ceiling, so none is sent.", target.name)
         return None
     if stated and most and stated > most:
         log.warning("%s writes at most %d tokens, so that is the ceiling.", target.name, most)
         return most
-    return stated or most
+    # Unasked, a ceiling does harm: providers hold it against the window, a rate limit or credit.
+    return stated or (most if target.capabilities.send_max_output else None)
 
 
-def _clear(
+def _fit_budget(
     target: Target, config: Config, budget: int, ceiling: int | None
 ) -> tuple[int, int | None]:
-    """A budget and a ceiling above it. Reasoning counts against the ceiling."""
+    """Return a budget and a ceiling above it. Reasoning counts against the ceiling."""
     if ceiling and budget != config.reasoning_amount:
         budget = min(budget, ceiling // 2)  # A default gives way to what the user stated.
-    if most := _maximum(target.capabilities):
+    if most := _verified_maximum(target.capabilities):
         budget = min(budget, most - _ROOM_FOR_RESULT)
     budget = max(budget, _LEAST_BUDGET)
     if ceiling and ceiling <= budget:

@@ -11,8 +11,7 @@ from kotto._conversation.exchange import Request
 from kotto._manifest.version import __version__
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.harnesses.harness import Child, Harness, inherit_environment
-from kotto._providers.remote.names import tool_name
-from kotto._providers.remote.schemas import fit
+from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.wires.messages import MessagesReader, turns
 from kotto._render.schema import Json
 
@@ -67,24 +66,26 @@ class ClaudeCode(Harness):
             *_FLAGS,
             f"--model={self.target.model}",
             f"--system-prompt-file={system}",
-            *(["--thinking=disabled"] if self.options.off else []),
+            "--thinking=disabled" if self.options.off else "--thinking-display=summarized",
             *([f"--effort={self.options.level}"] if self.options.level else []),
         ]
 
-    async def converse(self, child: Child, request: Request) -> AsyncIterator[Json]:
+    async def converse(
+        self, child: Child, request: Request, tools: SentTools
+    ) -> AsyncIterator[Json]:
         start = {"subtype": "initialize", "skills": []}
         child.send({"type": "control_request", "request_id": "start", "request": start})
-        await self._until(child, request, "control_response")
+        await self._until(child, tools, "control_response")
         # Claude Code words the start anew each time, so signed reasoning would no longer fit it.
-        *earlier, last = turns([(message, None) for message in request.messages])
+        *earlier, last = turns([(tools.rename_keys(message), None) for message in request.messages])
         for turn in earlier:
             child.send(_line(turn) | {"shouldQuery": False})
             if turn["role"] == "user":  # It is queued, and the next turn would overtake it.
-                await self._until(child, request, "result")
+                await self._until(child, tools, "result")
         child.send(_line(last))
         status = None
         while True:
-            message = await self._until(child, request, "stream_event", "assistant", "result")
+            message = await self._until(child, tools, "stream_event", "assistant", "result")
             if message["type"] == "result":
                 raise _failure(message, status)
             if message["type"] == "assistant":
@@ -94,15 +95,15 @@ class ClaudeCode(Harness):
             if message["event"].get("type") == "message_stop":
                 return
 
-    async def _until(self, child: Child, request: Request, *kinds: str) -> Json:
+    async def _until(self, child: Child, tools: SentTools, *kinds: str) -> Json:
         while (message := await child.receive()).get("type") not in kinds:
             if message.get("type") == "control_request":
-                answer = self._answer(message["request"], request)
+                answer = self._answer(message["request"], tools)
                 answer["request_id"] = message["request_id"]
                 child.send({"type": "control_response", "response": answer})
         return message
 
-    def _answer(self, question: Json, request: Request) -> Json:
+    def _answer(self, question: Json, tools: SentTools) -> Json:
         """Be the MCP server that lists the tools. All else, a call or a permission, is refused."""
         asked = question.get("message") or {}
         result: Any = {}
@@ -114,11 +115,11 @@ class ClaudeCode(Harness):
             case "tools/list":
                 result["tools"] = [
                     {
-                        "name": tool_name(tool.name),
+                        "name": tool.name,
                         "description": tool.description,
-                        "inputSchema": fit(tool.parameters, self.target.capabilities.schemas),
+                        "inputSchema": tool.parameters,
                     }
-                    for tool in request.tools
+                    for tool in tools.definitions
                 ]
             case "notifications/initialized":
                 pass

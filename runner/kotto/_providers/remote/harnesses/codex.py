@@ -14,10 +14,11 @@ from kotto._conversation.messages import Message
 from kotto._manifest.version import __version__
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.harnesses.harness import Child, Harness, inherit_environment
-from kotto._providers.remote.names import tool_name
-from kotto._providers.remote.schemas import fit
-from kotto._providers.remote.wires.responses import ResponsesReader, items
-from kotto._providers.remote.wires.wire import as_user, drop_none
+from kotto._providers.remote.names import SentTools
+from kotto._providers.remote.wires.content import as_user
+from kotto._providers.remote.wires.responses import items
+from kotto._providers.remote.wires.responses_reader import ResponsesReader
+from kotto._providers.remote.wires.wire import drop_none
 from kotto._render.schema import Json
 
 _FEATURES_OFF = """
@@ -102,8 +103,10 @@ class Codex(Harness):
         }
         return {"model_provider": "kotto", **settings}
 
-    async def converse(self, child: Child, request: Request) -> AsyncIterator[Json]:
-        thread = {"threadId": await self._open_thread(child, request)}
+    async def converse(
+        self, child: Child, request: Request, tools: SentTools
+    ) -> AsyncIterator[Json]:
+        thread = {"threadId": await self._open_thread(child, request, tools)}
         history = [
             item for message, state in self.seals.open(request) for item in _items(message, state)
         ]
@@ -115,26 +118,26 @@ class Codex(Harness):
         async for event in _reply(child):
             yield event
 
-    async def _open_thread(self, child: Child, request: Request) -> str:
+    async def _open_thread(self, child: Child, request: Request, tools: SentTools) -> str:
         client = {"name": "kotto", "version": __version__}
         await _call(
             child, "initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}}
         )
         child.send({"method": "initialized"})
         servers = (await _call(child, "config/read", {}))["config"].get("mcp_servers") or ()
-        tools = [
+        definitions = [
             {
                 "type": "function",
-                "name": tool_name(tool.name),
+                "name": tool.name,
                 "description": tool.description,
-                "inputSchema": fit(tool.parameters, self.target.capabilities.schemas),
+                "inputSchema": tool.parameters,
             }
-            for tool in request.tools
+            for tool in tools.definitions
         ]
         thread = {
             "model": self.target.model,
             "baseInstructions": request.system,
-            "dynamicTools": tools,
+            "dynamicTools": definitions,
             "config": {"mcp_servers": {name: {"enabled": False} for name in servers}},
             "environments": [],
             "sandbox": "read-only",
@@ -148,7 +151,7 @@ class Codex(Harness):
 def _items(message: Message, state: Any) -> list[Json]:
     """Codex loses an item in the system role, and takes a message's content only as a list."""
     if message.role == "system":
-        message = Message("user", as_user(message), message.images)
+        message = Message("user", as_user(message), message.images, documents=message.documents)
     kind = "output_text" if message.role == "assistant" else "input_text"
     return [
         {**item, "content": [{"type": kind, "text": item["content"]}]}
@@ -185,6 +188,9 @@ async def _reply(child: Child) -> AsyncIterator[Json]:
         match message.get("method"):
             case "turn/started":
                 begun = True
+            case "item/started" if params["item"].get("type") == "agentMessage":
+                item = {key: params["item"].get(key) for key in ("id", "phase")}
+                yield {"type": "output_item.added", "item": {"type": "message", **item}}
             case method if method in _DELTAS:
                 yield {
                     "type": _DELTAS[method],
@@ -214,7 +220,10 @@ def _usage(counts: Json) -> Json:
     return {
         "input_tokens": counts.get("inputTokens"),
         "output_tokens": counts.get("outputTokens"),
-        "input_tokens_details": {"cached_tokens": counts.get("cachedInputTokens")},
+        "input_tokens_details": {
+            "cached_tokens": counts.get("cachedInputTokens"),
+            "cache_write_tokens": counts.get("cacheWriteInputTokens"),
+        },
         "output_tokens_details": {"reasoning_tokens": counts.get("reasoningOutputTokens")},
     }
 

@@ -18,9 +18,10 @@ from tempfile import TemporaryDirectory
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
+from kotto._providers.remote import exact_json
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
 from kotto._providers.remote.faults import Fault
-from kotto._providers.remote.names import tool_name
+from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.sealing import Seals
 from kotto._providers.remote.target import Options, Target
 from kotto._providers.remote.wires.wire import Reader
@@ -38,7 +39,7 @@ class Child:
 
     def send(self, message: Json) -> None:
         if not self._input.is_closing():
-            line = json.dumps(message, ensure_ascii=False) + "\n"
+            line = exact_json.dumps(message) + "\n"
             self._input.write(line.encode(errors="replace"))
 
     async def receive(self) -> Json:
@@ -84,11 +85,11 @@ class Harness(ABC):
     async def arguments(self, request: Request, folder: Path) -> list[str]: ...
 
     @abstractmethod
-    def converse(self, child: Child, request: Request) -> AsyncIterator[Json]:
+    def converse(self, child: Child, request: Request, tools: SentTools) -> AsyncIterator[Json]:
         """Put the request to the program, and give the reply as events of the reader's wire."""
 
     async def ask(self, request: Request, draft: Draft) -> None:
-        draft.tool_names = {tool_name(tool.name): tool.name for tool in request.tools}
+        draft.tools = SentTools(request.tools, self.target.capabilities)
         reader = self.reader(draft)
         try:
             with TemporaryDirectory(prefix="kotto-", ignore_cleanup_errors=True) as folder:
@@ -106,7 +107,7 @@ class Harness(ABC):
         self, request: Request, reader: Reader, folder: Path, deadline: asyncio.Timeout
     ) -> None:
         async with self.started(await self.arguments(request, folder), folder) as child:
-            async for event in self.converse(child, request):
+            async for event in self.converse(child, request, reader.draft.tools):
                 size = reader.draft.size
                 reader.event(event)
                 if reader.draft.size > size and not deadline.expired():
@@ -134,5 +135,5 @@ class Harness(ABC):
 
 
 def inherit_environment(*withheld: str) -> dict[str, str]:
-    """This process's environment, without the variables whose names start so."""
+    """Return this process's environment, without the variables whose names start so."""
     return {name: value for name, value in os.environ.items() if not name.startswith(withheld)}

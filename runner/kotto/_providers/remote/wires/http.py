@@ -1,31 +1,36 @@
 """One POST, and its answer as JSON values: a whole body, or the events of a stream.
 
-This is the makers' SDKs' own HTTP library, without the SDKs: they take far longer to import, and
-read keys and addresses from the environment. Its transport follows no redirect and keeps no cookie.
+Unless the user gives a client, this uses the SDKs' HTTP library without the SDKs, which are slow to
+import and read keys and addresses from the environment. It follows no redirect and keeps no cookie.
 """
 
 import asyncio
-import json
 import math
 import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, Protocol
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
 
 import httpx2
 
 from kotto import _errors as errors
+from kotto._manifest.version import __version__
+from kotto._providers.remote import exact_json
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
 from kotto._providers.remote.faults import Fault, parse_error
-from kotto._providers.remote.wires.connections import transport_for
+from kotto._providers.remote.secrets import encode_login
+from kotto._providers.remote.target import Target
+from kotto._providers.remote.wires import connections, sse
 
 _LONGEST_CONNECT = 10.0
-# A stream that has said all is read on for this long, so that its connection can be used again.
+# A stream that has ended is read on for this long, so that its connection can be used again.
 _LINGER = 0.25
 # Once the model has stopped, only its token counts can still come.
 _FOR_USAGE = 5.0
-_FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
+# For how long keep-alives count as progress while a model thinks without showing it.
+_LONGEST_SILENT_THOUGHT = 3_600.0
 
 
 class Reader(Protocol):
@@ -35,22 +40,70 @@ class Reader(Protocol):
     ended: bool
     """Whether the stream's last event has come."""
 
+    @property
+    def is_thinking(self) -> bool: ...
+
     def whole(self, body: Any) -> None: ...
 
     def event(self, event: Any) -> None: ...
 
 
-async def post(
-    url: httpx2.URL, headers: dict[str, str], body: bytes, reader: Reader, timeout: float
-) -> None:
-    limits = {"timeout": {"connect": _LONGEST_CONNECT}}
-    request = httpx2.Request("POST", url, headers=headers, content=body, extensions=limits)
-    transport = transport_for(url)  # Before the clock starts, as the first one loads certificates.
+class Incoming(NamedTuple):
+    """A response whose body is still arriving."""
+
+    status: int
+    headers: Mapping[str, str]
+    chunks: AsyncIterator[bytes]
+
+
+class Sender(Protocol):
+    def send(self, body: bytes) -> AbstractAsyncContextManager[Incoming]:
+        """Post the body. Leaving the block closes the response."""
+
+
+class DirectSender:
+    """Posts to one URL over kotto's own connections."""
+
+    def __init__(self, target: Target, prefix: str, path: str, headers: dict[str, str]) -> None:
+        try:
+            self._url, login = _endpoint(target.url, prefix, path)
+        except httpx2.InvalidURL:
+            problem = f"{target.server} is not a valid address. Correct it."
+            raise errors.UsageError(problem) from None
+        named = {
+            "content-type": "application/json",
+            "user-agent": f"kotto/{__version__}",
+            "authorization": login and f"Basic {login}",
+            **{name: value for name, value in headers.items() if value},
+            **target.headers,
+        }
+        self._headers = {name: value for name, value in named.items() if value}
+        connections.load_tls(self._url.scheme)  # Now, so that it does not count against `timeout`.
+
+    @asynccontextmanager
+    async def send(self, body: bytes) -> AsyncIterator[Incoming]:
+        limits = {"timeout": {"connect": _LONGEST_CONNECT}}
+        request = httpx2.Request(
+            "POST", self._url, headers=self._headers, content=body, extensions=limits
+        )
+        response = await connections.transport.handle_async_request(request)
+        async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
+            yield Incoming(response.status_code, response.headers, chunks)
+
+
+@lru_cache(maxsize=64)
+def _endpoint(base_url: str, prefix: str, path: str) -> tuple[httpx2.URL, str]:
+    """Return the URL to post to, and its login. The base may already end in the prefix or path."""
+    base = httpx2.URL(base_url)
+    root = base.path.rstrip("/").removesuffix(path).removesuffix(prefix)
+    return base.copy_with(path=root + prefix + path), encode_login(base_url)
+
+
+async def post(sender: Sender, body: bytes, reader: Reader, timeout: float) -> None:
+    """Send the body and give the answer to the reader, or raise a `Fault`."""
     try:
-        async with asyncio.timeout(timeout) as deadline:
-            response = await transport.handle_async_request(request)
-            async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
-                await _Answer(response, chunks, reader, deadline, timeout).read()
+        async with asyncio.timeout(timeout) as deadline, sender.send(body) as response:
+            await _Answer(response, reader, deadline, timeout).read()
     except TimeoutError:
         if reader.draft.stop is None:
             raise Fault(errors.RequestTimeoutError, f"nothing came for {timeout:g} s") from None
@@ -61,15 +114,10 @@ async def post(
 
 class _Answer:
     def __init__(
-        self,
-        response: httpx2.Response,
-        chunks: AsyncIterator[bytes],
-        reader: Reader,
-        deadline: asyncio.Timeout,
-        timeout: float,
+        self, response: Incoming, reader: Reader, deadline: asyncio.Timeout, timeout: float
     ) -> None:
         self._response = response
-        self._chunks = chunks
+        self._chunks = response.chunks
         self._reader = reader
         self._deadline = deadline
         self._timeout = timeout
@@ -79,39 +127,44 @@ class _Answer:
         async for chunk in self._chunks:
             if start := chunk.removeprefix(b"\xef\xbb\xbf").lstrip():
                 break
-        if not self._response.is_success:
-            raise self._failure(await self._rest(start))
+        status, headers, _ = self._response
+        if not 200 <= status < 300:
+            raise parse_failure(status, headers, await self._read_rest(start))
         # The content decides, as servers ignore `stream` and mislabel what they send.
-        if start and any(field.startswith(start[: len(field)]) for field in _FIELDS):
-            await self._events(start)
+        if sse.is_stream(start):
+            await self._read_events(start)
         else:
-            self._reader.whole(_parsed(await self._rest(start)))
+            self._reader.whole(_parse_json(await self._read_rest(start)))
 
-    def _wait(self, seconds: float) -> None:
+    def _set_deadline(self, seconds: float) -> None:
         if not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
-    async def _rest(self, start: bytes) -> bytes:
+    async def _read_rest(self, start: bytes) -> bytes:
         body = bytearray(start)
         async for chunk in self._chunks:
             body += chunk
             if len(body) > MAX_REPLY:
                 raise too_large()
             if chunk.strip():
-                self._wait(self._timeout)
+                self._set_deadline(self._timeout)
         return bytes(body)
 
-    async def _events(self, chunk: bytes | None) -> None:
-        reader, events = self._reader, _Events()
+    async def _read_events(self, chunk: bytes | None) -> None:
+        reader, events = self._reader, sse.EventParser()
+        progressed = time.monotonic()
         while chunk is not None:
             size, stop, ended = reader.draft.size, reader.draft.stop, reader.ended
             self._deliver(events.feed(chunk))
             if reader.ended and not ended:
-                self._wait(_LINGER)
+                self._set_deadline(_LINGER)
             elif reader.draft.stop and not stop:
-                self._wait(min(_FOR_USAGE, self._timeout))
-            elif reader.draft.size > size:  # Keep-alives do not put off the deadline.
-                self._wait(self._timeout)
+                self._set_deadline(min(_FOR_USAGE, self._timeout))
+            elif reader.draft.size > size:
+                progressed = time.monotonic()
+                self._set_deadline(self._timeout)
+            elif reader.is_thinking and time.monotonic() < progressed + _LONGEST_SILENT_THOUGHT:
+                self._set_deadline(self._timeout)  # At any other time, a keep-alive is no progress.
             chunk = await anext(self._chunks, None)
         try:
             self._deliver(events.feed(b"\n\n"))
@@ -122,60 +175,36 @@ class _Answer:
     def _deliver(self, events: list[bytes]) -> None:
         for data in events:
             if data and not self._reader.ended:
-                self._reader.event(None if data == b"[DONE]" else _parsed(data))
-
-    def _failure(self, body: bytes) -> Fault:
-        status, headers = self._response.status_code, self._response.headers
-        if 300 <= status < 400:
-            detail = f"it redirects to {headers.get('location')}, and redirects are not followed"
-            return Fault(errors.RequestError, detail, status)
-        try:
-            fault = parse_error(_parsed(body), status)
-        except Fault:
-            fault = parse_error(body.decode(errors="replace"), status)
-        fault.retry_after = _retry_after(headers)
-        fault.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-        return fault
+                self._reader.event(None if data == b"[DONE]" else _parse_json(data))
 
 
-class _Events:
-    """Splits server-sent events, and gives the data of each."""
-
-    def __init__(self) -> None:
-        self._line = bytearray()
-        self._data = bytearray()
-
-    def feed(self, chunk: bytes) -> list[bytes]:
-        events = []
-        *lines, rest = chunk.split(b"\n")
-        if lines:
-            lines[0] = bytes(self._line) + lines[0]
-            self._line.clear()
-        self._line += rest
-        for line in lines:
-            if line.startswith(b"data:"):
-                self._data += line[5:] + b"\n"
-            elif line.startswith(b"error:"):  # Older llama.cpp servers
-                self._data += b'{"error":' + line[6:] + b"}"
-            elif not line.strip():
-                events.append(bytes(self._data.strip()))
-                self._data.clear()
-        if len(self._line) + len(self._data) > MAX_REPLY:
-            raise too_large()
-        return events
+def parse_failure(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
+    """Return the fault of a response that is no success. Its headers outrank its body."""
+    if 300 <= status < 400:
+        detail = f"it redirects to {headers.get('location')}, and redirects are not followed"
+        return Fault(errors.RequestError, detail, status)
+    try:
+        fault = parse_error(_parse_json(body), status)
+    except Fault:
+        fault = parse_error(body.decode(errors="replace"), status)
+    if (seconds := _retry_after(headers)) is not None:
+        fault.retry_after = seconds
+    if (advice := headers.get("x-should-retry")) in ("true", "false"):
+        fault.should_retry = advice == "true"
+    return fault
 
 
-def _parsed(data: bytes) -> Any:
+def _parse_json(data: bytes) -> Any:
     text = data.decode(errors="replace")
     try:
-        return json.loads(text, strict=False)
+        return exact_json.loads(text)
     except (ValueError, RecursionError):
         raise Fault(
             errors.MalformedReplyError, f"this is not JSON: {text}" if text else ""
         ) from None
 
 
-def _retry_after(headers: httpx2.Headers) -> float | None:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         text = headers.get(name, "")
         try:

@@ -1,19 +1,21 @@
 """Anthropic's Messages wire."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
+from kotto._conversation.media import PDF, Document
 from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.remote.draft import Draft, OpenCall, token_count
+from kotto._providers.remote import exact_json
+from kotto._providers.remote.draft import Draft, OpenCall, join_text, token_count
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import call_id, tool_name
 from kotto._providers.remote.sealing import Opened
 from kotto._providers.remote.wires import layout
-from kotto._providers.remote.wires.wire import Reader, Wire, as_user, drop_none
+from kotto._providers.remote.wires.content import as_user, quote_document
+from kotto._providers.remote.wires.wire import Reader, Wire, drop_none
 from kotto._render.schema import Json
 
 # Anthropic's SDK refuses to ask for more unstreamed, as an idle connection would be dropped.
@@ -31,11 +33,11 @@ class _Block:
     def place(self) -> Json | None:
         match self.start["type"]:
             case "text":
-                return layout.text_place(sum(map(len, self.pieces)))
+                return layout.text_place(len(join_text(self.pieces)))
             case "tool_use":
                 return layout.CALL_PLACE
             case "thinking":
-                thinking = {"thinking": "".join(self.pieces), "signature": self.signature}
+                thinking = {"thinking": join_text(self.pieces), "signature": self.signature}
                 return layout.kept(self.start | thinking)
             case "redacted_thinking":
                 return layout.kept(self.start)
@@ -49,17 +51,26 @@ class MessagesReader(Reader):
         self._open: dict[Any, _Block] = {}
         self._counts: Json = {}
 
+    @property
+    def is_thinking(self) -> bool:
+        last = self._blocks[-1] if self._blocks else None
+        return bool(last and self._open and last.start["type"].endswith("thinking"))
+
     def read_whole(self, body: Json) -> None:
         for block in body["content"]:
             self._close(self._begin(block))
         self._usage(body)
-        self._finish({**body, "stop_reason": body.get("stop_reason") or "end_turn"})
+        self._finish(body)
+        self.draft.stop = self.draft.stop or "end"
 
     def read_event(self, event: Json) -> None:
         index = event.get("index")
         match event.get("type"):
             case "message_start":
+                for block in event["message"].get("content") or ():
+                    self._close(self._begin(block))
                 self._usage(event["message"])
+                self._finish(event["message"])
             case "content_block_start":
                 if index in self._open:
                     self._close(self._open[index])
@@ -69,6 +80,8 @@ class MessagesReader(Reader):
             case "content_block_stop" if index in self._open:
                 self._close(self._open.pop(index))
             case "message_delta":
+                while self._open:
+                    self._close(self._open.popitem()[1])
                 self._usage(event)
                 self._finish(event.get("delta") or {})
             case "message_stop":
@@ -122,29 +135,28 @@ class MessagesReader(Reader):
                 raise Fault(errors.ServerError, "it paused in the middle of its turn")
             case _:
                 draft.stop = "end"
+                draft.may_be_empty = reason == "end_turn" and not self._blocks
         if self._blocks and not self._blocks[-1].call:
             draft.calls_are_closed()
 
     def _usage(self, holder: Json) -> None:
-        self._counts |= drop_none(holder.get("usage") or {})  # Each report is a running total.
+        # Each report is a running total, but a gateway may put 0 for what it told before.
+        for key, count in drop_none(holder.get("usage") or {}).items():
+            self._counts[key] = count or self._counts.get(key, count)
         fresh, cached, written = (
             token_count(self._counts, f"{kind}input_tokens")
             for kind in ("", "cache_read_", "cache_creation_")
         )
         taken = None if fresh is None else fresh + (cached or 0) + (written or 0)
         reasoning = token_count(self._counts, "output_tokens_details", "thinking_tokens")
-        self.draft.usage = Usage(
-            taken, token_count(self._counts, "output_tokens"), 1, cached, reasoning
-        )
+        given = token_count(self._counts, "output_tokens")
+        self.draft.usage = Usage(taken, given, 1, cached, reasoning, written)
 
 
 class MessagesWire(Wire):
     path = "/messages"
+    version_prefix = "/v1"  # Anthropic's own tools take a base URL without it.
     reader = MessagesReader
-
-    def endpoint(self, base: str) -> str:
-        # Anthropic's own tools take a base URL without the version.
-        return base.removesuffix(self.path).removesuffix("/v1") + "/v1" + self.path
 
     def headers(self) -> dict[str, str]:
         return {"x-api-key": self.target.key, "anthropic-version": "2023-06-01"}
@@ -175,10 +187,17 @@ class MessagesWire(Wire):
 
     def _thinking(self) -> Json | None:
         if self.options.off:
-            return None if self.options.off == "omit" else {"type": "disabled"}
+            return None if self.options.off == "omit" else {"type": _off_type(self.options.off)}
         if self.options.budget:
             return {"type": "enabled", "budget_tokens": self.options.budget}
-        return {"type": "adaptive"} if self.target.capabilities.reasoning == "self-sized" else None
+        if self.target.capabilities.reasoning != "self-sized":
+            return None
+        # Without a summary, nothing but pings arrives while the model thinks.
+        return {"type": "adaptive", "display": "summarized"}
+
+
+def _off_type(off: str) -> str:
+    return off if off == "between_tools" else "disabled"
 
 
 def turns(messages: Opened) -> list[Json]:
@@ -187,10 +206,11 @@ def turns(messages: Opened) -> list[Json]:
         if message.role == "assistant":
             role, blocks = "assistant", [_block(part) for part in layout.arrange(message, state)]
         elif message.role == "tool":
+            has_files = message.images or message.documents
             result = {
                 "type": "tool_result",
                 "tool_use_id": call_id(message.call_id),
-                "content": (_content(message) if message.images else message.text) or None,
+                "content": (_content(message) if has_files else message.text) or None,
                 "is_error": (message.failed and bool(message.text)) or None,
             }
             role, blocks = "user", [drop_none(result)]
@@ -206,15 +226,26 @@ def turns(messages: Opened) -> list[Json]:
 def _block(part: Json | layout.Text | Call) -> Json:
     if isinstance(part, Call):
         call = {"id": call_id(part.id), "name": tool_name(part.name)}
-        return {"type": "tool_use", **call, "input": json.loads(part.arguments)}
+        return {"type": "tool_use", **call, "input": exact_json.loads(part.arguments)}
     return {"type": "text", "text": part.text} if isinstance(part, layout.Text) else part
 
 
 def _content(message: Message) -> list[Json]:
-    """A message's pictures and text as blocks. A blank block would be refused."""
+    """Return a message's files and text as blocks. A blank block would be refused."""
     sources = [
         {"type": "base64", "media_type": image.media_type, "data": image.data}
         for image in message.images
     ]
     text = [{"type": "text", "text": as_user(message)}] if message.text.strip() else []
-    return [*({"type": "image", "source": source} for source in sources), *text]
+    images = [{"type": "image", "source": source} for source in sources]
+    return [*images, *map(_document, message.documents), *text]
+
+
+def _document(document: Document) -> Json:
+    if document.media_type == PDF:
+        source = {"type": "base64", "media_type": PDF, "data": document.data}
+    elif (text := document.text or "").strip():
+        source = {"type": "text", "media_type": "text/plain", "data": text}
+    else:
+        return {"type": "text", "text": quote_document(document)}
+    return drop_none({"type": "document", "source": source, "title": document.name or None})

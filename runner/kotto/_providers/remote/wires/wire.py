@@ -1,35 +1,20 @@
 """What the three HTTP wires have in common."""
 
-import base64
-import json
-import re
+import logging
 from abc import ABC, abstractmethod
 from typing import Any
 
-import httpx2
-
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
-from kotto._conversation.messages import Image, Message
-from kotto._manifest.version import __version__
+from kotto._providers.remote import exact_json
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault, parse_error
-from kotto._providers.remote.names import tool_name
-from kotto._providers.remote.schemas import fit
+from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.sealing import Opened, Seals, extends
 from kotto._providers.remote.target import Options, Target, log
-from kotto._providers.remote.wires import http
+from kotto._providers.remote.wires import http, refusals
+from kotto._providers.remote.wires.content import is_turn
 from kotto._render.schema import Json
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
-# Keys that kotto adds by itself and can do without, and how a server that refuses one says so.
-_DISPENSABLE = {
-    "tool_choice": r"tool.choice",
-    "stream_options": r"stream_options",
-    "include": r"encrypted.content.*not supported",
-    "prompt_cache_key": r"prompt_cache_key",
-    "cache_control": r"cache_control",
-}
 
 
 class Reader(ABC):
@@ -38,6 +23,11 @@ class Reader(ABC):
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.ended = False
+
+    @property
+    def is_thinking(self) -> bool:
+        """Whether a block of reasoning is open. The model may then be silent for a long time."""
+        return False
 
     def whole(self, body: Any) -> None:
         self._read(self.read_whole, body)
@@ -68,7 +58,7 @@ class Reader(ABC):
 
     @abstractmethod
     def state(self) -> tuple[Any, bool]:
-        """What must go back with this reply, and whether it is bound to the request."""
+        """Return what must go back with this reply, and whether it is bound to the request."""
 
     def recover(self, fault: Fault) -> bool:
         """Fill the draft from an error, if it holds a reply."""
@@ -76,37 +66,40 @@ class Reader(ABC):
 
 
 class Wire(ABC):
+    """Writes one generation's requests, and sends them."""
+
     path: str
-    history_key = b"messages"
+    version_prefix = ""
+    """Goes before the path, unless the base URL already ends in it."""
+    history_key = "messages"
     reader: type[Reader]
 
     def __init__(self, target: Target, options: Options, timeout: float) -> None:
         self.target = target
         self.options = options
         self._timeout = timeout
-        self._refused: set[str] = set()
+        self._corrections: dict[str, Json] = {}
+        """By the field that the server refused."""
         self._seals = Seals(target)
+        self._stale_before = 0
+        """The reasoning state of the messages before this one was refused."""
         # A step's cost must not grow with the history, so what was sent before is kept as bytes.
         self._last: Request | None = None
-        self._tools = b""
+        self._tools = SentTools()
+        self._tools_json = b""
         self._written: list[bytes] = []
         self._settled = 0
-        self._names: dict[str, str] = {}
-        try:
-            base = httpx2.URL(target.url)
-        except httpx2.InvalidURL:
-            raise errors.UsageError(
-                f"{target.server} is not a valid address. Correct it."
-            ) from None
-        self._url = base.copy_with(path=self.endpoint(base.path.rstrip("/")))
-        self._headers = {"content-type": "application/json", "user-agent": f"kotto/{__version__}"}
-        if base.userinfo:
-            login = base64.b64encode(f"{base.username}:{base.password}".encode()).decode()
-            self._headers["authorization"] = f"Basic {login}"
-        self._headers |= {name: value for name, value in self.headers().items() if value}
+        for key in target.extra_body.keys() & {self.history_key, "tools"}:
+            raise errors.UsageError(f"kotto writes `{key}` itself. Take it out of `extra_body`.")
+        for name in target.headers.keys() & {"content-length", "transfer-encoding"}:
+            raise errors.UsageError(f"kotto writes `{name}` itself. Take it out of `headers`.")
+        self._sender: http.Sender
+        if target.client is None:
+            self._sender = http.DirectSender(target, self.version_prefix, self.path, self.headers())
+        else:
+            from kotto._providers.remote.wires.sdk import SdkSender
 
-    def endpoint(self, base: str) -> str:
-        return base.removesuffix(self.path) + self.path
+            self._sender = SdkSender(target, self.version_prefix + self.path, timeout)
 
     def headers(self) -> dict[str, str]:
         key, organization = self.target.key, self.target.organization
@@ -120,81 +113,84 @@ class Wire(ABC):
 
     @abstractmethod
     def settings(self, request: Request, forced: bool, stream: bool) -> Json:
-        """All but the model, the tools and the history. Keys whose value is None are left out."""
+        """Return all but the model, the tools and the history. A None value is left out."""
 
     def opening(self, system: str) -> list[Json]:
-        """What stands in the history before the first message."""
+        """Return what stands in the history before the first message."""
         return []
 
     async def ask(self, request: Request, draft: Draft) -> None:
         if not extends(request, self._last):
             self._begin(request)
         self._last = request
-        draft.tool_names = self._names
-        forced = self.options.force_calls and request.must_call and bool(request.tools)
-        head = {"model": self.target.model or None, **self.settings(request, forced, draft.streams)}
-        head = {k: v for k, v in head.items() if v is not None and k not in self._refused}
-        history = b'"%s":[%s]' % (self.history_key, self._history(request))
-        body = b"{%s}" % b",".join(filter(None, [_json_fragment(head), self._tools, history]))
+        draft.tools = self._tools
+        fields = self._fields(request, draft.streams)
+        history = b'"%s":[%s]' % (self.history_key.encode(), self._history(request))
+        body = b"{%s}" % b",".join(
+            filter(None, [_json_fragment(fields), self._tools_json, history])
+        )
         reader = self.reader(draft)
         try:
-            await http.post(self._url, self._headers, body, reader, self._timeout)
+            await http.post(self._sender, body, reader, self._timeout)
         except Fault as fault:
             if reader.recover(fault):
                 return
-            if draft.size or not (key := _refused_key(fault, head)):
+            if draft.size or not self._correct(fault, request, fields):
                 raise
-            log.info("%s refuses `%s`, so it is asked without.", self.target.name, key)
-            self._refused.add(key)
-            return await self.ask(request, draft)
-        draft.sealed = self._seals.seal(*reader.state(), request)
+        else:
+            draft.sealed = self._seals.seal(*reader.state(), request)
+            return
+        await self.ask(request, draft)
+
+    def _fields(self, request: Request, stream: bool) -> Json:
+        forced = self.options.force_calls and request.must_call and bool(request.tools)
+        model = self.target.model or None
+        fields = drop_none({"model": model, **self.settings(request, forced, stream)})
+        for changes in (*self._corrections.values(), self.target.extra_body):
+            fields = refusals.merge(fields, changes)
+        return fields
+
+    def _correct(self, fault: Fault, request: Request, fields: Json) -> bool:
+        """Learn from a refused request. Return whether the next one will differ."""
+        if fault.kind is not errors.RequestError:
+            return False
+        found = refusals.find_correction(fault.detail, fields, self.target.extra_body)
+        if found and found[0] not in self._corrections:
+            name, self._corrections[name] = found
+            level = logging.WARNING if name in refusals.USER_SETTINGS else logging.INFO
+            log.log(level, "%s refuses `%s`, so it is asked without.", self.target.name, name)
+            return True
+        sent = self._seals.open(request, self._stale_before)
+        if refusals.refuses_reasoning(fault.detail) and any(state for _, state in sent):
+            log.info("%s refuses its earlier reasoning, so it is asked without.", self.target.name)
+            self._stale_before, self._last = len(request.messages), None
+            return True
+        return False
 
     def _begin(self, request: Request) -> None:
-        subset = self.target.capabilities.schemas
-        tools = [
-            self.tool(tool_name(tool.name), tool.description, fit(tool.parameters, subset))
-            for tool in request.tools
-        ]
-        self._tools = _json_fragment({"tools": tools}) if tools else b""
-        self._names = {tool_name(tool.name): tool.name for tool in request.tools}
+        self._tools = SentTools(request.tools, self.target.capabilities)
+        tools = [self.tool(t.name, t.description, t.parameters) for t in self._tools.definitions]
+        self._tools_json = _json_fragment({"tools": tools}) if tools else b""
         self._written, self._settled = [_json_fragment(self.opening(request.system))], 0
 
     def _history(self, request: Request) -> bytes:
         """What precedes the model's last turn can no longer merge with more, so it is kept."""
-        fresh = self._seals.open(request, self._settled)
+        opened = enumerate(self._seals.open(request, self._settled), self._settled)
+        fresh = [
+            (self._tools.rename_keys(message), state if at >= self._stale_before else None)
+            for at, (message, state) in opened
+        ]
         spoke = [at for at, (message, _) in enumerate(fresh) if is_turn(message)]
-        cut = spoke[-1] if spoke else 0
-        self._written.append(_json_fragment(self.turns(fresh[:cut])))
-        self._settled += cut
+        if cut := spoke[-1] if spoke else 0:
+            self._written.append(_json_fragment(self.turns(fresh[:cut])))
+            self._settled += cut
         return b",".join(filter(None, [*self._written, _json_fragment(self.turns(fresh[cut:]))]))
-
-
-def is_turn(message: Message) -> bool:
-    """Whether this is the model's, with something in it. Servers refuse an empty one."""
-    return message.role == "assistant" and bool(message.calls or message.text.strip())
 
 
 def _json_fragment(value: Json | list[Json]) -> bytes:
     """JSON without its outer brackets. Half a surrogate pair, which providers refuse, becomes ?."""
-    return _ENCODER.encode(value)[1:-1].encode(errors="replace")
-
-
-def _refused_key(fault: Fault, body: Json) -> str | None:
-    if fault.kind is errors.RequestError:
-        for key, words in _DISPENSABLE.items():
-            if key in body and re.search(words, fault.detail[:4_000], re.IGNORECASE):
-                return key
-    return None
+    return exact_json.dumps(value, compact=True)[1:-1].encode(errors="replace")
 
 
 def drop_none(values: Json) -> Json:
     return {key: value for key, value in values.items() if value is not None}
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.data}"
-
-
-def as_user(message: Message) -> str:
-    """The text for a user turn. Many servers drop or refuse a second system message."""
-    return f"<system>\n{message.text}\n</system>" if message.role == "system" else message.text

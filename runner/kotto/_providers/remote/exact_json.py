@@ -1,0 +1,52 @@
+"""JSON whose numbers are written out as they were read.
+
+Some wires carry a call's arguments as an object, not as text. Passing that through `float` would
+round 0.12345678901234567890, drop the zero of 1.50, and turn 1e999 into `Infinity`.
+"""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+_MARK = os.urandom(16).hex()
+_MARKED = re.compile(f'"{_MARK}([^"]+)"')
+
+
+@dataclass(frozen=True, repr=False)
+class Number:
+    """A JSON number that `float` would write differently."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __float__(self) -> float:
+        return float(self.text)
+
+
+def _parse_float(text: str) -> float | Number:
+    return value if repr(value := float(text)) == text else Number(text)
+
+
+def _mark(number: Number) -> str:
+    return _MARK + number.text
+
+
+# Not strict: small models put raw line ends inside strings.
+_DECODER = json.JSONDecoder(parse_float=_parse_float, strict=False)
+_SPACED = json.JSONEncoder(ensure_ascii=False, default=_mark)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, default=_mark, separators=(",", ":"))
+
+
+def loads(text: str) -> Any:
+    """Return the value, with a `Number` for each number that a float cannot stand for."""
+    return _DECODER.decode(text)
+
+
+def dumps(value: Any, *, compact: bool = False) -> str:
+    """Return the JSON text, with each `Number` as it was read."""
+    text = (_COMPACT if compact else _SPACED).encode(value)
+    return _MARKED.sub(r"\1", text) if _MARK in text else text
