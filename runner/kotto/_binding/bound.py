@@ -96,9 +96,9 @@ class Bound:
         """For a type that the brief has linked."""
         return Decoder(node, self.brief.types, self._resolve)
 
-    def written(self, value: object, node: Type) -> str:
+    def written(self, value: object, node: Type, write: Callable[[object], str] = encode) -> str:
         """A Python value as JSON text, with its fields under the names that the type reads."""
-        return encode(_aliased(json.loads(encode(value)), node, self.brief.types))
+        return encode(_aliased(json.loads(write(value)), node, self.brief.types))
 
     def conform(self, value: object, node: Type) -> Any:
         """A Python value as the given type, or `Invalid`."""

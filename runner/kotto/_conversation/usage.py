@@ -115,12 +115,19 @@ def read_usage(stored: dict[str, Any]) -> Usage:
     return Usage(**counts, cost=None if cost is None else Decimal(cost))
 
 
+def spell_dollars(amount: Decimal) -> str:
+    """Return an amount for people to read: to the cent, or to three digits if it is small."""
+    places = max(2, 2 - amount.adjusted()) if amount else 2
+    whole, _, fraction = f"{amount:,.{places}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
 def with_cost(usage: Usage, look_up: Callable[[], Decimal | None]) -> Usage:
     """Return the usage with a cost that is looked up only when it is read.
 
     A cost that the usage already has, as one that a provider reported, is kept.
     """
-    if usage._parts != (None,):
+    if None not in usage._parts:
         return usage
     priced = replace(usage)
     vars(priced)["_parts"] = (look_up,)

@@ -5,7 +5,6 @@ Each function follows the data along with every type that could stand at that pl
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
 from typing import Any, TypeAlias
 
 from kotto._manifest import exact_json, nodes
@@ -153,13 +152,12 @@ def _nodes_in(node: Type | nodes.Definition) -> Iterator[Type | nodes.Definition
 
 
 def _quote_decimal(data: Any, place: _Place) -> Any:
-    if not isinstance(data, exact_json.Number) or "Decimal" not in place.scalars:
+    # In quotes, one of these other options would take it.
+    if "Decimal" not in place.scalars or place.scalars & {"Any", "float", "str"}:
         return data
-    # In quotes, another option would take it.
-    if place.scalars & {"Any", "float", "str"}:
-        return data
-    exact = data.text == repr(float(data)) and not data.is_integer()
-    return data if exact or not Decimal(data.text).is_finite() else data.text
+    # pydantic also drops the zero of 3.0.
+    changes = isinstance(data, exact_json.Number) or (type(data) is float and data.is_integer())
+    return repr(data) if changes else data
 
 
 def _unquote(data: Any, place: _Place) -> Any:

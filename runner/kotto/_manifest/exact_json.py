@@ -1,31 +1,52 @@
-"""JSON read and written again with every digit of its numbers, which a float would round."""
+"""JSON whose numbers are written out as they were read.
+
+Stubs and some wires carry a call's arguments as an object, not as text. Passing that through
+`float` would round 0.12345678901234567890, drop the zero of 1.50, and make 1e999 infinite.
+"""
 
 import json
+import os
+import re
+from dataclasses import dataclass
 from typing import Any
 
+_MARK = os.urandom(16).hex()
+_MARKED = re.compile(f'"{_MARK}([^"]+)"')
 
-class Number(float):
-    """A JSON number with a fraction or an exponent, which remembers how it was written."""
+
+@dataclass(frozen=True, repr=False)
+class Number:
+    """A JSON number that `float` would write differently."""
 
     text: str
 
-    def __new__(cls, text: str) -> "Number":
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
+    def __repr__(self) -> str:
+        return self.text
+
+    def __float__(self) -> float:
+        return float(self.text)
+
+
+def _parse_float(text: str) -> float | Number:
+    return value if repr(value := float(text)) == text else Number(text)
+
+
+def _mark(number: Number) -> str:
+    return _MARK + number.text
+
+
+# Not strict: small models put raw line ends inside strings.
+DECODER = json.JSONDecoder(parse_float=_parse_float, strict=False)
+_SPACED = json.JSONEncoder(ensure_ascii=False, default=_mark)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, default=_mark, separators=(",", ":"))
 
 
 def loads(text: str | bytes) -> Any:
-    """Return JSON text as plain data, with a `Number` for each float."""
-    return json.loads(text, parse_float=Number)
+    """Return the value, with a `Number` for each number that a float cannot stand for."""
+    return DECODER.decode(text if isinstance(text, str) else text.decode())
 
 
-def dumps(data: Any) -> str:
-    """Return what `json.dumps` would, with non-ASCII text as it is and each `Number` as written."""
-    if isinstance(data, Number):
-        return data.text
-    if isinstance(data, list):
-        return f"[{', '.join(map(dumps, data))}]"
-    if isinstance(data, dict):
-        return f"{{{', '.join(f'{dumps(key)}: {dumps(item)}' for key, item in data.items())}}}"
-    return json.dumps(data, ensure_ascii=False)
+def dumps(value: Any, *, compact: bool = False) -> str:
+    """Return the JSON text, with each `Number` as it was read."""
+    text = (_COMPACT if compact else _SPACED).encode(value)
+    return _MARKED.sub(r"\1", text) if _MARK in text else text

@@ -1,12 +1,13 @@
 """The catalog: catalog.toml, with the user's models.toml laid over it."""
 
 import json
+import math
 import re
 import tomllib
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 from kotto._conversation.exchange import ProtocolName
 from kotto._errors import UsageError
@@ -24,6 +25,15 @@ _FAMILIES: dict[str, Table] = {
 _AROUND_A_NAME = re.compile(
     r"^(arn:.*/)?([a-z-]+\.)?(anthropic|openai)\.|([-@]\d{8}|-\d{4}-\d\d-\d\d)?(-v\d+(:\d+)?)?$"
 )
+
+
+class Price(TypedDict):
+    """US dollars for a million tokens. Those from or to a cache cost `input`, unless stated."""
+
+    input: float
+    output: float
+    cached_input: NotRequired[float]
+    cache_write: NotRequired[float]
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class Capabilities:
         "nothing", "content", "reasoning_content", "nonempty_reasoning_content", "thought_signature"
     ] = "nothing"
     pdf_part: Literal["file", "image_url"] = "file"
+    price: Price | None = None
 
 
 @dataclass(frozen=True)
@@ -174,6 +185,9 @@ def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None
             raise _catalog_error(
                 place, f"`{key}` is not a key. {hint or 'The keys: ' + ', '.join(known)}"
             )
+        if key == "price":
+            _check_price(place, value)
+            continue
         if type(value) is int and value < 1:
             raise _catalog_error(place, f"`{key}` is {value}. Give a number from 1 up")
         try:
@@ -182,6 +196,17 @@ def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None
             wanted = ", or ".join(fault["msg"] for fault in error.errors())
             wanted = wanted.replace("Input should be ", "")
             raise _catalog_error(place, f"`{key}` is {value!r}. Give {wanted}") from None
+
+
+def _check_price(place: str, price: Any) -> None:
+    rates, needed = price if isinstance(price, dict) else {}, Price.__required_keys__
+    are_numbers = all(type(n) in (int, float) and 0 <= n < math.inf for n in rates.values())
+    if not (are_numbers and needed <= rates.keys() <= needed | Price.__optional_keys__):
+        raise _catalog_error(
+            place,
+            f"`price` is {price!r}. Give dollars for a million tokens, as"
+            " { input = 3, output = 15 }, with `cached_input` and `cache_write` if they differ",
+        )
 
 
 def _catalog_error(place: str, problem: str) -> UsageError:

@@ -10,7 +10,7 @@ from kotto._conversation.exchange import Delta, Emit, Reply, Request
 from kotto._conversation.messages import Call, Message, Sealed
 from kotto._conversation.usage import Usage
 from kotto._loop import reading
-from kotto._providers.remote import exact_json
+from kotto._manifest import exact_json
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import SentTools
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kotto import _errors as errors
-from kotto._providers.remote import exact_json
+from kotto._manifest import exact_json
 from kotto._providers.remote.target import Target
 from kotto._render.terminal import printable
 

@@ -66,7 +66,7 @@ class RemoteModel:
         self._target = target
         self._config = config
         self._options = resolve_options(target, config)
-        self._server = target.server
+        self.server = target.server
         self.name = target.name
         self.protocol: ProtocolName = target.capabilities.protocol
         self.context_window = config.context_window or target.capabilities.context_window
@@ -97,7 +97,7 @@ class RemoteModel:
 
     async def _complete_with_retries(self, request: Request, emit: Emit | None) -> Reply:
         # The slot is kept through pauses, so that a busy server is not sent the next request.
-        async with pool.limiters[self._server].slot(self._config.concurrency):
+        async with pool.limiters[self.server].slot(self._config.concurrency):
             for tries in count(1):
                 log.debug("Asking %s (%d messages).", self.name, len(request.messages))
                 draft = Draft(emit)

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
-from kotto._providers.remote import exact_json
+from kotto._manifest import exact_json
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import SentTools

@@ -4,7 +4,7 @@ from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.usage import Usage
-from kotto._providers.remote import exact_json
+from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft, OpenCall, token_count
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.wires.wire import Reader, drop_none

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, Protocol
 import httpx2
 
 from kotto import _errors as errors
+from kotto._manifest import exact_json
 from kotto._manifest.version import __version__
-from kotto._providers.remote import exact_json
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.secrets import encode_login

@@ -8,7 +8,7 @@ from kotto._conversation.exchange import Request
 from kotto._conversation.media import PDF, Document
 from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
-from kotto._providers.remote import exact_json
+from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft, OpenCall, join_text, token_count
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import call_id, tool_name

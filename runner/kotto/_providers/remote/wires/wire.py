@@ -6,7 +6,7 @@ from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
-from kotto._providers.remote import exact_json
+from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.names import SentTools
