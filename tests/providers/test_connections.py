@@ -1,19 +1,13 @@
 """The limit on requests at once, and the life of connections."""
 
+import socket
 import threading
-import time
 
 from kotto._engine import io_loop
 from kotto._providers import choice
-from support.asking import QUESTION, model_at
+from kotto._providers.remote import pool
+from support.asking import QUESTION, eventually, model_at
 from support.servers import Broken, Server, says
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.005)
-    return condition()
 
 
 def begin(server, model="compatible", **settings):
@@ -57,3 +51,45 @@ def test_one_connection_serves_until_it_is_released(model, stream):
         io_loop.submit(choice.release()).result(20)
         assert eventually(lambda: not server.connections)
         assert begin(server, model).result(20).message.text == "Hi"
+
+
+def test_requests_at_once_reuse_as_many_connections():
+    all_here = threading.Barrier(8)
+
+    def when_all_are_here(_):
+        all_here.wait(20)
+        return says("Hi")
+
+    with Server(then=when_all_are_here) as server:
+        for _ in range(3):
+            for future in [begin(server) for _ in range(8)]:
+                future.result(20)
+    assert server.accepted == 8
+
+
+def test_an_idle_connection_expires(monkeypatch):
+    io_loop.submit(choice.release()).result(20)
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.05)
+    with Server(then=says("Hi")) as server:
+        for opened in (1, 2):
+            begin(server).result(20)
+            assert eventually(lambda: not server.connections)
+            assert server.accepted == opened
+
+
+def test_only_so_many_servers_keep_their_connections(monkeypatch):
+    io_loop.submit(choice.release()).result(20)
+    monkeypatch.setattr(pool, "MAX_SERVERS", 1)
+    with Server(says("Hi")) as first, Server(says("Hi")) as second:
+        begin(first).result(20)
+        begin(second).result(20)
+        assert eventually(lambda: not first.connections)
+        assert second.connections
+
+
+def test_a_connection_that_the_server_closed_costs_no_try():
+    with Server(then=says("Hi")) as server:
+        begin(server).result(20)
+        next(iter(server.connections)).shutdown(socket.SHUT_RDWR)
+        assert eventually(lambda: not server.connections)
+        assert begin(server, retries=0).result(20).message.text == "Hi"

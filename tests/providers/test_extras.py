@@ -6,6 +6,9 @@ import pytest
 
 import kotto
 from kotto import Config
+from kotto._providers.choice import choose
+from support.asking import ask
+from support.servers import Server, says
 
 
 @pytest.mark.parametrize(
@@ -53,3 +56,51 @@ def test_the_repr_holds_no_secret():
         extra_body={"token": "s3cret"},
     )
     assert "s3cret" not in repr(config)
+
+
+def test_headers_are_added_replaced_and_removed(model):
+    headers = {"X-Team": " red ", "Authorization": "Token mine", "User-Agent": ""}
+    with Server(says("Hi")) as server:
+        ask(server, model, headers=headers)
+    sent = server.requests[0].headers
+    assert (sent["x-team"], sent["authorization"]) == ("red", "Token mine")
+    assert "user-agent" not in sent
+
+
+def test_a_header_can_stand_for_the_key():
+    assert choose(Config(model="openai", headers={"Authorization": "Bearer k"}))
+
+
+def test_extra_body_is_added(model, stream):
+    with Server(says("Hi")) as server:
+        ask(server, model, stream=stream, extra_body={"top_p": 0.9, "model": "other"})
+    assert server.requests[0].data.count(b'"model"') == 1
+    assert server.bodies[0].items() >= {"top_p": 0.9, "model": "other"}.items()
+
+
+@pytest.mark.parametrize(
+    ("name", "extra", "expected"),
+    [
+        ("openai", {"reasoning": {"summary": "auto"}}, {"effort": "low", "summary": "auto"}),
+        ("anthropic", {"thinking": {"display": None}}, {"type": "adaptive"}),
+        ("anthropic", {"thinking": {"type": "disabled"}}, {"type": "disabled"}),
+        ("openai", {"store": None}, "absent"),
+    ],
+)
+def test_extra_body_merges_with_kottos_fields(name, extra, expected):
+    with Server(says("Hi")) as server:
+        ask(server, name, reasoning="low", extra_body=extra)
+    assert server.bodies[0].get(next(iter(extra)), "absent") == expected
+
+
+@pytest.mark.parametrize(
+    "settings", [{"extra_body": {"tools": []}}, {"headers": {"Content-Length": "1"}}]
+)
+def test_what_kotto_must_write_itself_is_refused(model, settings):
+    with Server() as server, pytest.raises(kotto.UsageError, match="Take it out"):
+        ask(server, model, **settings)
+
+
+def test_a_harness_warns_that_it_takes_no_extras(caplog):
+    choose(Config(model="codex", headers={"x-team": "red"}))
+    assert "takes no `headers`" in caplog.text

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import replace
 
 import pytest
@@ -79,6 +80,25 @@ def test_pieces_images_reasoning_and_notes(harness):
     assert all(text in first for text in ("Be brief.", pixel.data, '"effort": "high"'))
     assert "Mind the sign." in second
     assert ('"signed"' in second) == (harness == "codex")
+
+
+def test_documents_and_property_names(harness):
+    documents = [kotto.Document.from_bytes(b"Notes on seven.")]
+    documents += [kotto.Document.from_bytes(b"%PDF-1.7")] * (harness == "claude-code")
+    tool = replace(QUESTION.tools[0], parameters={"type": "object", "properties": {"größe": {}}})
+    message = Message("user", "Read.", documents=tuple(documents))
+
+    def call_it(request):
+        sent = json.dumps(request.body, ensure_ascii=False)
+        return calls("add", **{re.search(r'"properties": \{"([^"]+)"', sent)[1]: 7})
+
+    with Server(then=call_it) as server:
+        reply = ask(server, harness, replace(QUESTION, messages=(message,), tools=(tool,)))
+    assert [json.loads(arguments) for _, arguments in made(reply)] == [{"größe": 7}]
+    sent = json.dumps(server.bodies[0], ensure_ascii=False)
+    assert all((document.text or document.data) in sent for document in documents)
+    assert ('"größe": {' in sent) == (harness == "codex")
+    assert harness == "codex" or server.bodies[0]["thinking"]["display"] == "summarized"
 
 
 def test_nothing_of_the_users_own_set_up_takes_part(harness, home, monkeypatch):

@@ -1,5 +1,6 @@
 """Asking a model directly, as the loop does, and checking requests against the makers' types."""
 
+import time
 import typing
 from functools import cache
 
@@ -27,6 +28,13 @@ def ask(server, model, request=QUESTION, *, stream=False, emit=None, **settings)
         return io_loop.submit(model_at(server, model, **settings).complete(request, emit)).result(
             60
         )
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.005)
+    return condition()
 
 
 def made(reply):

@@ -4,8 +4,9 @@
         kotto.gen(str, "Hi", using=[Config(model="compatible:test", base_url=server.url)])
         server.requests[0].body["messages"]
 
-The path of a request picks the wire, and its `stream` key the form. A step of the script is a
-`Turn`, a `Failure`, `Raw`, `Events`, `Broken`, or a function from the request to one of those.
+The path of a request picks the wire (Bedrock's and Vertex's are Messages), and its `stream` key
+the form. A step of the script is a `Turn`, a `Failure`, `Raw`, `Events`, `Broken`, or a function
+from the request to one of those.
 """
 
 import json
@@ -73,6 +74,8 @@ class Received:
     body: dict
     wire: str
     number: int
+    data: bytes = field(default=b"", repr=False)
+    """The body as it came."""
 
 
 class Server:
@@ -85,6 +88,8 @@ class Server:
         self.count = 0
         self.connections = set()
         """The connections that are open now."""
+        self.accepted = 0
+        """How many were ever opened."""
         self._keep = keep
         self._lock = threading.Lock()
         self._http = _Listener(("127.0.0.1", 0), _Handler)
@@ -107,10 +112,11 @@ class Server:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def _take(self, path, headers, body, wire):
+    def _take(self, path, headers, data, wire):
+        body = json.loads(data)
         with self._lock:
             self.count += 1
-            request = Received(path, headers, body, wire, self.count)
+            request = Received(path, headers, body, wire, self.count, data)
             if self._keep:
                 self.requests.append(request)
             step = self.steps.popleft() if self.steps else self.then
@@ -119,6 +125,10 @@ class Server:
 
 class _Listener(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def process_request(self, *arguments):
+        self.owner.accepted += 1
+        super().process_request(*arguments)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -146,11 +156,13 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers["content-length"]))
         if len(data) < int(self.headers["content-length"]):
             raise ConnectionAbortedError
-        wire = next((w for w, f in FORMATS.items() if self.path.split("?")[0].endswith(f.path)), "")
+        wire = next(
+            (w for w, f in FORMATS.items() if self.path.split("?")[0].endswith(f.paths)), ""
+        )
         if not wire:
             return self.do_GET()
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request, step = self.server.owner._take(self.path, headers, json.loads(data), wire)
+        request, step = self.server.owner._take(self.path, headers, data, wire)
         if isinstance(step, Broken):
             return self._break(step, request)
         self._send(_rendered(step, request))

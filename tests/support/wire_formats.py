@@ -20,6 +20,8 @@ class Turn:
     """None answers in the form that was asked for."""
     piece: int = 5
     """How many characters an event holds."""
+    cache_writes: int | None = None
+    """The part of the input that is written to the cache. None is 1 on Messages, else nothing."""
 
     def pieces(self, text):
         return [text[start : start + self.piece] for start in range(0, len(text), self.piece)]
@@ -31,7 +33,7 @@ class Turn:
 
 
 class Chat:
-    path = "/chat/completions"
+    paths = ("/chat/completions",)
 
     def error(self, message, code):
         return {"error": {"message": message, "code": code}}
@@ -58,7 +60,10 @@ class Chat:
                 "prompt_tokens": taken,
                 "completion_tokens": given,
                 "total_tokens": taken + given,
-                "prompt_tokens_details": {"cached_tokens": cached},
+                "prompt_tokens_details": {
+                    "cached_tokens": cached,
+                    "cache_write_tokens": turn.cache_writes,
+                },
                 "completion_tokens_details": {"reasoning_tokens": reasoning},
             }
         return body
@@ -85,7 +90,7 @@ class Chat:
 
 
 class Responses:
-    path = "/responses"
+    paths = ("/responses",)
 
     def error(self, message, code):
         return {"type": "error", "error": {"message": message, "code": code}}
@@ -116,7 +121,10 @@ class Responses:
                 "input_tokens": taken,
                 "output_tokens": given,
                 "total_tokens": taken + given,
-                "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": 0},
+                "input_tokens_details": {
+                    "cached_tokens": cached,
+                    "cache_write_tokens": turn.cache_writes or 0,
+                },
                 "output_tokens_details": {"reasoning_tokens": reasoning},
             }
         return body
@@ -161,7 +169,13 @@ class Responses:
 
 
 class Messages:
-    path = "/messages"
+    paths = (
+        "/messages",
+        "/invoke",
+        "/invoke-with-response-stream",
+        ":rawPredict",
+        ":streamRawPredict",
+    )
 
     def error(self, message, code):
         return {"type": "error", "error": {"type": code or "api_error", "message": message}}
@@ -195,9 +209,10 @@ class Messages:
         body["stop_reason"] = ends.get(turn.stop, "tool_use" if turn.calls else "end_turn")
         if turn.usage:
             taken, given, cached, reasoning = turn.usage
+            written = 1 if turn.cache_writes is None else turn.cache_writes
             body["usage"] = {
-                "input_tokens": taken - cached - 1,
-                "cache_creation_input_tokens": 1,
+                "input_tokens": taken - cached - written,
+                "cache_creation_input_tokens": written,
                 "cache_read_input_tokens": cached,
                 "output_tokens": given,
                 "output_tokens_details": {"thinking_tokens": reasoning},

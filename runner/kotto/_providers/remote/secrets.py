@@ -11,6 +11,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 _PUBLIC = re.compile(r"version|beta|^user-agent$|^content-|^accept|^host$|^x-stainless-", re.I)
 # A shorter value is more likely a word of the message than a credential.
 _SHORTEST = 6
+# What an SDK client fetches for one request is known only by its form: a JWT, or Google's own.
+_ACCESS_TOKEN = re.compile(r"\b(eyJ[\w-]+\.|ya29\.)[\w.-]+")
 
 
 class Secrets:
@@ -24,10 +26,10 @@ class Secrets:
             login = parts.password or parts.username or ""
             self._texts |= {login, unquote(login), encode_login(url)}
 
-    def add_values(self, named: Mapping[str, str]) -> None:
+    def add_values(self, named: Mapping[str, object]) -> None:
         """Add the values of headers or query parameters, with and without a scheme (`Bearer`)."""
         for name, value in named.items():
-            if not _PUBLIC.search(name):
+            if isinstance(value, str) and not _PUBLIC.search(name):
                 forms = (value.strip(), *value.split()[1:][-1:])
                 self._texts.update(form for form in forms if len(form) >= _SHORTEST)
 
@@ -38,7 +40,7 @@ class Secrets:
                 r"\b" if len(secret) < 8 else ""
             )  # A dummy key such as "x" is part of many words.
             text = re.sub(edge + re.escape(secret) + edge, "[key]", text)
-        return text
+        return _ACCESS_TOKEN.sub("[key]", text)
 
 
 def encode_login(url: str) -> str:

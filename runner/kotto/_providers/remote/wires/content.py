@@ -32,12 +32,12 @@ def inline_text_documents(message: Message) -> Message:
     """Return the message with its text documents as part of its text, which any model can read."""
     if not message.documents:
         return message
-    quoted = [quote_document(each) for each in message.documents if each.media_type != PDF]
+    quoted = [_quote(each) for each in message.documents if each.media_type != PDF]
     pdfs = tuple(each for each in message.documents if each.media_type == PDF)
     return replace(message, text="\n\n".join(filter(None, [*quoted, message.text])), documents=pdfs)
 
 
-def quote_document(document: Document) -> str:
+def _quote(document: Document) -> str:
     """Return a text document between tags that its own text does not close."""
     text = document.text or ""
     tags = (f"document-{number}" if number > 1 else "document" for number in count(1))

@@ -14,7 +14,7 @@ from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import call_id, tool_name
 from kotto._providers.remote.sealing import Opened
 from kotto._providers.remote.wires import layout
-from kotto._providers.remote.wires.content import as_user, quote_document
+from kotto._providers.remote.wires.content import as_user
 from kotto._providers.remote.wires.wire import Reader, Wire, drop_none
 from kotto._render.schema import Json
 
@@ -242,10 +242,8 @@ def _content(message: Message) -> list[Json]:
 
 
 def _document(document: Document) -> Json:
-    if document.media_type == PDF:
+    if (text := document.text) is None:
         source = {"type": "base64", "media_type": PDF, "data": document.data}
-    elif (text := document.text or "").strip():
-        source = {"type": "text", "media_type": "text/plain", "data": text}
     else:
-        return {"type": "text", "text": quote_document(document)}
+        source = {"type": "text", "media_type": "text/plain", "data": text}
     return drop_none({"type": "document", "source": source, "title": document.name or None})

@@ -31,6 +31,7 @@ _OTHER_NAMES = {
 _STALE_REASONING = (
     r"invalid.{0,3}signature.*thinking|encrypted.content.*(not be (verified|decrypted)|invalid)"
     r"|invalid.encrypted.content|'reasoning' was provided without its required"
+    r"|(corrupted|invalid) thought.signature"
 )
 USER_SETTINGS = ("temperature", "seed")
 """Leaving one of these out deserves a warning."""

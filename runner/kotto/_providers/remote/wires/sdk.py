@@ -29,8 +29,11 @@ from kotto._providers.remote.wires.connections import PooledTransport
 from kotto._providers.remote.wires.http import Incoming, parse_failure
 
 _ABOUT_CREDENTIALS = re.compile(r"credential|auth|token|api.key", re.IGNORECASE)
-# What a program may set anew on a client that is in use.
-_CREDENTIALS = ("api_key", "auth_token", "access_token", "aws_access_key", "aws_session_token")
+# Where the clients keep credentials. A program may set new ones on a client that is in use.
+_CREDENTIALS = (
+    *("api_key", "auth_token", "access_token", "_azure_ad_token"),
+    *("aws_access_key", "aws_secret_key", "aws_session_token"),
+)
 
 _copies: WeakKeyDictionary[Any, tuple[list[Any], Any]] = WeakKeyDictionary()
 
@@ -108,8 +111,9 @@ class SdkSender:
 
     def _explain(self, error: Any, *, begun: bool) -> Exception:
         """Return what the client's exception comes to. The callers handle each kind."""
-        if isinstance(error, self._sdk.APIError):
-            self._target.secrets.add_values(error.request.headers)
+        client = self._target.client
+        held = {name: getattr(client, name, None) for name in _CREDENTIALS}
+        self._target.secrets.add_values(held | dict(client.default_headers))
         if isinstance(error, self._sdk.APIStatusError):
             if begun:
                 return parse_error(error.body)
