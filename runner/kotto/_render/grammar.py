@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from kotto._manifest.nodes import Field
 from kotto._render.brief import Brief
+from kotto._render.references import relocate
 from kotto._render.schema import Json, SchemaWriter
 
 
@@ -27,8 +28,8 @@ def grammar(brief: Brief) -> Json:
         if tool.schema is None:
             arguments = writer.object(tool.parameters)
         else:
-            here = f'"$ref": "#/anyOf/{len(calls)}/properties/arguments'
-            arguments = json.loads(json.dumps(json.loads(tool.schema)).replace('"$ref": "#', here))
+            here = f"#/anyOf/{len(calls)}/properties/arguments"
+            arguments = relocate(json.loads(tool.schema), "#", here)
         properties = {
             "reasoning": {"type": "string"},
             "name": {"const": tool.name},
