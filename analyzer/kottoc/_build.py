@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from kotto._manifest import codec, layout, project
 from kotto._manifest.declarations import Source
-from kotto._manifest.freshness import changed_source
+from kotto._manifest.freshness import changed_source, find_source
 from kotto._manifest.version import __version__
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic, Fault, Place, shown
@@ -86,11 +86,9 @@ def _unchanged(file: Path, target: Path, options: Options) -> tuple[Path, ...]:
 
     def read(source: Source) -> bytes | None:
         roots = [file.parent] if source.local else _files.search_path(file, options.search_path)
-        for path in filter(_files.is_file, (root / source.path for root in roots)):
-            files.append(path)
-            with suppress(Fault):
-                return _files.read(path)
-        return None
+        path = file if source is manifest.sources[0] else find_source(source, roots, _files.is_file)
+        files.extend(filter(None, [path]))
+        return _files.read_if_there(path) if path else None
 
     return () if changed_source(manifest, read) else tuple(files)
 

@@ -1,8 +1,10 @@
-"""The marks. They change nothing, and only note which module they stand in."""
+"""The marks. They change nothing, and only note their module as it was when it was loaded."""
 
+import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias, TypeVar, overload
+from types import ModuleType
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, overload
 
 T = TypeVar("T")
 Namespace: TypeAlias = dict[str, Any]
@@ -16,14 +18,71 @@ SCHEMAS: dict[int, tuple[object, Namespace]] = {}
 """Each marked type by its identity, with the module that marks it."""
 LOCAL_SCOPES: set[str] = set()
 """The classes and functions, as `module.qualname`, that hold a mark and stand inside a function."""
+MARKED: dict[int, tuple[object, bool]] = {}
+"""Each function with `use` by its identity, with whether every such mark asks for approval."""
+
+
+class Loaded(NamedTuple):
+    """What was loaded when a module reached its first mark. Its manifest has to describe this."""
+
+    spec: object
+    files: dict[str, tuple[object, bytes]]
+    """The spec and the bytes of its own file, and of each module that is not installed."""
+    values: dict[int, Namespace]
+    """Copies of its globals and of the globals of those modules that it names, by identity."""
+
+
+LOADED: dict[int, Loaded] = {}
+"""By the identity of a module's globals, the newest last."""
 
 
 def _note(depth: int) -> Namespace:
     frame = sys._getframe(depth)
-    NAMESPACES[id(frame.f_globals)] = frame.f_globals
+    namespace = NAMESPACES[id(frame.f_globals)] = frame.f_globals
+    known = LOADED.get(id(namespace))
+    if known is None or known.spec is not namespace.get("__spec__"):
+        loaded = _loaded(namespace)
+        LOADED.pop(id(namespace), None)
+        LOADED[id(namespace)] = loaded
     if "<locals>" in frame.f_code.co_qualname:
-        LOCAL_SCOPES.add(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}")
-    return frame.f_globals
+        LOCAL_SCOPES.add(f"{namespace.get('__name__')}.{frame.f_code.co_qualname}")
+    return namespace
+
+
+def _loaded(namespace: Namespace) -> Loaded:
+    """The manifest is first needed later, and a deploy may have replaced the files by then."""
+    earlier = [*LOADED.values()][-1].files if LOADED else {}
+    own = [
+        each
+        for name, module in sys.modules.copy().items()
+        if (top := name.partition(".")[0]) not in sys.stdlib_module_names and top != "kotto"
+        if "-packages" not in str((each := globals_of(module)).get("__file__") or "-packages")
+    ]
+    files = {}
+    for each in [*own, namespace]:
+        path, spec = os.path.abspath(str(each.get("__file__"))), each.get("__spec__")
+        if path in earlier and earlier[path][0] is spec and each is not namespace:
+            files[path] = earlier[path]
+        elif path.endswith(".py") and os.path.isfile(path) and os.access(path, os.R_OK):
+            with open(path, "rb") as file:
+                files[path] = spec, file.read()
+    named = {
+        id(globals_of(value)) for value in namespace.copy().values() if type(value) is ModuleType
+    }
+    values = {
+        id(each): each.copy()
+        for each in [*own, namespace]
+        if id(each) in named or each is namespace
+    }
+    return Loaded(namespace.get("__spec__"), files, values)
+
+
+def globals_of(module: object) -> Namespace:
+    """Return a module's globals without loading it, if it is lazy. Anything else has none."""
+    if not issubclass(type(module), ModuleType):
+        return {}
+    namespace: Namespace = object.__getattribute__(module, "__dict__")
+    return namespace
 
 
 @overload
@@ -60,7 +119,12 @@ def use(
         timeout: Seconds after which a call fails. The model is told that it may have taken effect.
     """
     _note(2)
-    return (lambda marked: marked) if function is None else function
+
+    def mark(marked: T) -> T:
+        MARKED[id(marked)] = marked, confirm and MARKED.get(id(marked), (marked, True))[1]
+        return marked
+
+    return mark if function is None else mark(function)
 
 
 def schema(marked: T, /) -> T:

@@ -61,6 +61,7 @@ def test_a_result_type_is_declared_once_in_a_request(built):
     [
         ("class Row(Base): ...", True),
         ("Row = Base", True),
+        ("from orm import declarative_base\nB = declarative_base()\nclass Row(B): ...", True),
         ("class Inner: ...\n@dataclass\nclass Row:\n inner: Inner", True),
         ("class Row(Base):\n def __repr__(self): ...", False),
         ("class Row(Protocol): ...", False),

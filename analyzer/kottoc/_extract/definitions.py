@@ -22,8 +22,8 @@ def use(binding: Binding, arguments: Sequence[Type], node: ast.AST, context: Con
     if context.result_of and results.is_from_a_package(binding, context.result_of):
         results.warn_if_opaque(binding, context)
         return Opaque(binding.name)
+    results.warn_if_opaque(binding, context)
     if binding.is_class and not _has_shape(binding, context):
-        results.warn_if_opaque(binding, context)
         message = f"JSON cannot carry `{binding.name}`, which is a plain class"
         remedy = "make it a dataclass, a TypedDict or a pydantic model, or take its name or id"
         raise context.scope.fault(node, "unsupported-type", message, remedy)
@@ -36,6 +36,15 @@ def use(binding: Binding, arguments: Sequence[Type], node: ast.AST, context: Con
     ]
     given = (*arguments, *missing) if arguments or set(missing) != {ANY} else ()
     return Named(key_of(binding, context), given)
+
+
+def of_library(name: str, shown: Type, context: Context) -> Named:
+    """Return the node for a type that pydantic validates by itself, such as `PostgresDsn`."""
+    module, _, last = name.rpartition(".")
+    key = f"{module}:{last}"
+    context.build.definitions[key] = Alias(key, last, shown, path=nodes.ImportPath(module, last))
+    context.build.faults[key] = []
+    return Named(key)
 
 
 def key_of(binding: Binding, context: Context) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -42,6 +43,11 @@ class Wrapping:
     options: dict[str, tuple[ast.expr, Context]] = field(default_factory=dict)
     """The arguments of each `Field(...)` in it."""
 
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it is marked to be left out of a schema."""
+        return "pydantic.SkipJsonSchema" in self.qualifiers
+
 
 def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = None) -> Wrapping:
     """It never raises and opens no installed package, so any annotation may be asked about."""
@@ -57,6 +63,7 @@ def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = N
         elif name == "typing.Annotated" and arguments:
             wrapping(arguments[0], context, found)
             for item, inner in map(context.followed, arguments[1:]):
+                found.qualifiers |= {inner.known(item)} & {"pydantic.SkipJsonSchema"}
                 found.options |= _options(item, inner) if metadata.is_field(item, inner) else {}
         elif not name:
             alias = context.resolver.origin(head, context.scope)
@@ -67,15 +74,24 @@ def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = N
 
 
 def read(
-    name: str, annotation: ast.expr | None, value: ast.expr | None, text: str, context: Context
+    name: str,
+    annotation: ast.expr | None,
+    value: ast.expr | None,
+    text: str,
+    context: Context,
+    *,
+    positional: bool = False,
 ) -> Field | None:
-    """None for a field that the constructor does not take."""
-    options = wrapping(annotation, context).options
+    """Return a field, or None if the constructor does not take it or the model is not to see it."""
+    around = wrapping(annotation, context)
+    options = around.options
     assigned, inner = context.call_of(value, _SPECIFIERS) or (None, context)
     if context.by_pydantic and isinstance(value, ast.Call) and metadata.is_field(value, context):
         assigned = value
     given = _options(assigned, inner) if assigned else {}
     if "init" in given and not inner.constant(given["init"][0]):
+        return None
+    if around.is_hidden and not positional and _has_default(value, assigned, given, inner):
         return None
     annotation = annotation or (given["type"][0] if "type" in given else None)
     node = types.read(annotation, context) if annotation else ANY
@@ -93,6 +109,17 @@ def read(
     elif Scalar("SecretStr") in (node, *children(node)) and "default" in given:
         result = replace(result, default=None)
     return replace(result, alias=_alias({**options, **given}))
+
+
+def _has_default(
+    value: ast.expr | None, specifier: ast.Call | None, given: Collection[str], context: Context
+) -> bool:
+    """Return whether a field gets its default without kotto's help, so that it can be left out."""
+    if specifier is None:
+        return value is not None
+    if metadata.is_field(specifier, context) and not context.by_pydantic:
+        return False
+    return any(name in given for name in ("default", "default_factory", "factory"))
 
 
 def _options(call: ast.expr, context: Context) -> dict[str, tuple[ast.expr, Context]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import ANY, Field
 from kottoc._diagnostics import Diagnostic, Fault
-from kottoc._extract import fields, options, roots
+from kottoc._extract import fields, injected, options, roots
 from kottoc._extract.context import Context, joined
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
@@ -86,10 +86,17 @@ def _parameters(
         if node.annotation is None:
             message = f"the {what} has no type, so the model may pass anything"
             build.warn(place, "untyped-parameter", message, "give it a type annotation")
+        if framework := injected.framework_of(node.annotation, context):
+            message = f"the {what} is a context that {framework} supplies, and kotto has none"
+            remedy = "remove it, and keep what the tool needs on `self`, as a method of a class"
+            build.diagnostics.append(Diagnostic(place, "context-parameter", message, remedy))
+            continue
         own, field = replace(context, faults=[]), None
         with own.noting(node):
             text = joined(build.comments.of(node, module), doc.names.get(node.arg, ""))
-            field = fields.read(node.arg, node.annotation, default, text, own)
+            field = fields.read(
+                node.arg, node.annotation, default, text, own, positional=positional
+            )
         roots.decoded(field.type if field else ANY, what, place, own)
         if field and field.key in keys:
             message = f"two parameters of `{tool[1]}` go by the name `{field.key}`"

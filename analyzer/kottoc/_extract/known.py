@@ -1,5 +1,6 @@
 """The types of the standard library and pydantic, by canonical name."""
 
+from http import HTTPStatus
 from typing import Literal
 
 from kotto._manifest import nodes
@@ -18,6 +19,9 @@ PLAIN: dict[str, Type] = {
     "types.NoneType": nodes.NONE,
     **dict.fromkeys(("os.PathLike", "pathlib.PosixPath", "pathlib.WindowsPath"), Scalar("Path")),
     "http.HTTPMethod": nodes.Choice(_HTTP_METHODS, nodes.ImportPath("http", "HTTPMethod")),
+    "http.HTTPStatus": nodes.Choice(
+        tuple(map(int, HTTPStatus)), nodes.ImportPath("http", "HTTPStatus")
+    ),
     "pydantic.FiniteFloat": Refined(FLOAT, (("allow_inf_nan", False),)),
     **{
         f"pydantic.{sign}{number.name.title()}": Refined(number, ((bound, 0),))
@@ -33,12 +37,21 @@ PLAIN: dict[str, Type] = {
 # How to show the types that only pydantic can enforce. None stands for the type's own argument.
 LEFT_TO_PYDANTIC: dict[str, Type | None] = {
     **dict.fromkeys(("pydantic.RootModel", "pydantic.SkipValidation", "pydantic.OnErrorOmit")),
+    **dict.fromkeys(("pydantic.Secret", "pydantic.InstanceOf")),
+    **dict.fromkeys(
+        f"annotated_types.{name}"
+        for name in ("LowerCase", "UpperCase", "IsDigit", "IsAscii", "IsFinite")
+    ),
+    **dict.fromkeys(("fractions.Fraction", "pathlib.PureWindowsPath"), STR),
+    **dict.fromkeys(("ipaddress.IPv4Interface", "ipaddress.IPv6Interface"), STR),
+    "pydantic_core.Url": Scalar("AnyUrl"),
     **{f"pydantic.UUID{version}": Scalar("UUID") for version in (1, 3, 5, 6, 7, 8)},
     **{
         f"pydantic.{name}": Scalar("AnyUrl")
         for name in (
             *("AnyWebsocketUrl", "WebsocketUrl", "FtpUrl", "PostgresDsn", "MySQLDsn", "MariaDBDsn"),
             *("RedisDsn", "MongoDsn", "KafkaDsn", "AmqpDsn", "NatsDsn", "ClickHouseDsn"),
+            *("CockroachDsn", "SnowflakeDsn"),
         )
     },
     **{
@@ -46,6 +59,7 @@ LEFT_TO_PYDANTIC: dict[str, Type | None] = {
         for name in (
             *("Json", "ByteSize", "NameEmail", "NewPath", "SecretBytes", "Base64Str"),
             *("IPvAnyNetwork", "IPvAnyInterface", "PaymentCardNumber"),
+            *("Base64UrlStr", "Base64UrlBytes"),
         )
     },
 }
@@ -87,6 +101,7 @@ TUPLES = ("builtins.tuple", "typing.Tuple")
 QUALIFIERS = (
     *("typing.Required", "typing.NotRequired", "typing.ReadOnly", "typing.Final"),
     *("typing.ClassVar", "dataclasses.InitVar", "kotto.Use", "pydantic.SerializeAsAny"),
+    "pydantic.SkipJsonSchema",
 )
 
 # `conint(gt=0)` and its kin. None stands for a container, whose item is the first argument.

@@ -43,7 +43,12 @@ _VALIDATORS: dict[str, Any] = {
 _HARMLESS = (
     *("pydantic.PlainSerializer", "pydantic.WrapSerializer", "pydantic.SerializeAsAny"),
     *("pydantic.Tag", "pydantic.FailFast", "pydantic.Examples", "pydantic.WithJsonSchema"),
-    *("annotated_types.Unit", "typing.deprecated", "warnings.deprecated"),
+    *(
+        "pydantic.SkipJsonSchema",
+        "annotated_types.Unit",
+        "typing.deprecated",
+        "warnings.deprecated",
+    ),
 )
 # Options of `Field` that `fields` reads, or that do not bear on which values are accepted.
 _NOT_BOUNDS = {
@@ -166,6 +171,12 @@ def _json_form(name: str, value: object, node: ast.expr, context: Context) -> Co
     if isinstance(value, datetime.timedelta):
         seconds = f"{abs(value).total_seconds():f}".rstrip("0").rstrip(".")
         return f"{'-' * (value.days < 0)}PT{seconds}S"
+    if (
+        name in nodes.ORDER_BOUNDS
+        and isinstance(value, str)
+        and re.fullmatch(r"-?\d+(\.\d+)?", value)
+    ):
+        return value  # For a `Decimal`. On any other number it is reported once the type is whole.
     if isinstance(value, decimal.Decimal):
         return float(value) if decimal.Decimal(repr(float(value))) == value else str(value)
     wanted = str if name == "pattern" else int | float if name in nodes.ORDER_BOUNDS else int

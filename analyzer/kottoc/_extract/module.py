@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kotto._manifest.declarations import Agent, Function, Manifest, Schema
+from kotto._manifest.freshness import constant_digest
 from kotto._manifest.nodes import Type
 from kottoc._diagnostics import Diagnostic
 from kottoc._extract import agents, definitions, functions, marks, roots
@@ -45,6 +46,11 @@ def manifest(build: Extraction) -> Manifest:
         functions=loose.tools,
         schemas=tuple(schemas.values()),
         types=tuple(build.definitions[key] for key in keys),
+        missing=build.resolver.modules.missing(),
+        constants=tuple(
+            (name, constant_digest(value))
+            for name, value in sorted(build.resolver.constants.items())
+        ),
         docstrings_only=build.resolver.modules.docstrings_only,
     )
 

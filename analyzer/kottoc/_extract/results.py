@@ -1,13 +1,15 @@
 """The types in a tool's result: which are only named, and which have nothing to show."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from kotto._manifest.project import INSTALLED
+from kottoc._diagnostics import Fault
 from kottoc._extract import enums, records
 from kottoc._extract.context import Context
-from kottoc._source.classes import lineage
+from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
-from kottoc._source.syntax import keywords
+from kottoc._source.syntax import keywords, last_name
 
 # The runner writes an object through any of these, and otherwise as `<ClassName>`.
 _HOOKS = ("__str__", "__repr__", "__next__", "tolist", "_asdict", "__pydantic_serializer__")
@@ -31,7 +33,8 @@ def warn_if_opaque(cls: Binding, context: Context) -> None:
     if not (context.result_of and cls.is_class):
         return
     family = lineage(cls, context.resolver)
-    if family.faults or set(family.externals) - _PLAIN_BASES or enums.is_enum(family):
+    is_unknown = family.faults and not _has_declarative_base(family, context)
+    if is_unknown or set(family.externals) - _PLAIN_BASES or enums.is_enum(family):
         return
     hooks = (family.attribute(name, context.resolver) for name in _HOOKS)
     if records.form_of(family, context) or any(hooks) or any(map(_gains_fields, family.classes)):
@@ -40,6 +43,16 @@ def warn_if_opaque(cls: Binding, context: Context) -> None:
     message = f"`{tool.name}` returns a `{cls.name}`, which is sent as only `<{cls.name}>`"
     remedy = "return a dataclass, a dict or a pydantic model with the fields that the model needs"
     context.build.advise(tool.place, "opaque-result", message, remedy)
+
+
+def _has_declarative_base(family: Lineage, context: Context) -> bool:
+    """Return whether the one base that cannot be read is SQLAlchemy's `declarative_base()`."""
+    for cls in family.classes if len(family.faults) == 1 else ():
+        for base in getattr(cls.node, "bases", ()):
+            with suppress(Fault):
+                if last_name(context.inside(cls.header).followed(base)[0]) == "declarative_base":
+                    return True
+    return False
 
 
 def _gains_fields(cls: Binding) -> bool:

@@ -59,7 +59,9 @@ def result(annotation: ast.expr, tool: Binding, context: Context) -> Type:
     """Return a tool's result type. No other package's file becomes a source by it."""
     modules = context.resolver.modules
     consulted, own = set(modules.consulted), results.package_of(tool.scope.module.path)
+    constants = dict(context.resolver.constants)
     node = shown(annotation, replace(context, result_of=tool))
+    context.resolver.constants = constants
     modules.consulted = consulted | {
         path for path in modules.consulted if results.package_of(path) in ("", own)
     }

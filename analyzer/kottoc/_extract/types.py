@@ -11,7 +11,7 @@ from dataclasses import replace
 from kotto._manifest import nodes
 from kotto._manifest.nodes import ANY, NONE, Choice, Fixed, Many, Map, OneOf, Opaque, Type
 from kottoc._diagnostics import Fault
-from kottoc._extract import definitions, enums, generics, known, metadata
+from kottoc._extract import definitions, enums, fields, generics, known, metadata
 from kottoc._extract.context import Context
 from kottoc._source.resolver import External
 from kottoc._source.scopes import Binding, unquoted
@@ -47,7 +47,7 @@ def _read(node: ast.expr, context: Context) -> Type:
         case ast.Constant(None):
             return NONE
         case ast.BinOp(op=ast.BitOr()):
-            return union(read(option, context) for option in _options(node))
+            return _union_of(_options(node), context)
         case ast.Call() if (name := context.known(node)) in known.CONSTRAINED:
             return _constrained(name, node, context)
         case ast.Call():
@@ -55,6 +55,11 @@ def _read(node: ast.expr, context: Context) -> Type:
         case ast.Name() | ast.Attribute() | ast.Subscript():
             return _applied(node, context)
     raise context.scope.fault(node, "invalid-type", "this is not a type", CARRIED)
+
+
+def _union_of(options: Sequence[ast.expr], context: Context) -> Type:
+    shown = [each for each in options if not fields.wrapping(each, context).is_hidden]
+    return union(read(option, context) for option in shown or options)
 
 
 def made_at_run_time(node: ast.AST, context: Context) -> Fault:
@@ -103,15 +108,22 @@ def external(name: str, node: ast.expr, arguments: list[ast.expr], context: Cont
     if name in known.ITERATORS and context.by_pydantic:
         return Many(read(arguments[0], context) if arguments else ANY)
     if name in known.LEFT_TO_PYDANTIC:
-        if not context.by_pydantic:
+        shown = known.LEFT_TO_PYDANTIC[name]
+        if context.by_pydantic:
+            return shown or _exactly(1, node, arguments, context)[0]
+        if arguments or not shown:
             raise metadata.unenforceable(node, f"`{name}`", context)
-        return known.LEFT_TO_PYDANTIC[name] or _exactly(1, node, arguments, context)[0]
+        return definitions.of_library(name, shown, context)
     if name == "typing.Self" and context.self_type:
         return context.self_type
     if name == "typing.Optional" and arguments:
         return union([*_exactly(1, node, arguments, context), NONE])
     if name == "typing.Union" and arguments:
-        return union(read(each, context) for each in arguments)
+        # As in `Union[SHAPES]`, after `SHAPES = (Circle, Square)`.
+        listed, inner = context.followed(arguments[0]) if len(arguments) == 1 else (None, context)
+        if isinstance(listed, ast.Tuple) and listed.elts:
+            return _union_of(listed.elts, inner)
+        return _union_of(arguments, context)
     if name == "typing.Literal" and arguments:
         return _literal(arguments, context)
     if name == "typing.Annotated" and arguments:

@@ -1,73 +1,23 @@
-"""The values of constant expressions. Only operations from the tables here are ever applied."""
+"""The values of constant expressions."""
 
 from __future__ import annotations
 
 import ast
-import datetime
-import decimal
-import math
-import operator
-import os
 import re
-import sys
-import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kottoc._diagnostics import Fault
+from kottoc._source import operations, patches
 from kottoc._source.scopes import Binding, Scope
-from kottoc._source.syntax import AnyFunction, last_name
+from kottoc._source.syntax import AnyFunction, last_name, subscripted
 
 if TYPE_CHECKING:
     from kottoc._source.resolver import Resolver
 
-_MAX_SIZE = 100_000
-
-_VALUES: dict[str, object] = {
-    "typing.TYPE_CHECKING": True,
-    "sys.version_info": tuple(sys.version_info),
-    "sys.version_info.major": sys.version_info.major,
-    "sys.version_info.minor": sys.version_info.minor,
-    "sys.platform": sys.platform,
-    "sys.maxsize": sys.maxsize,
-    "os.name": os.name,
-    "pydantic.VERSION": "2.",
-    "datetime.UTC": datetime.UTC,
-    "datetime.timezone.utc": datetime.UTC,
-    **{f"math.{name}": getattr(math, name) for name in ("pi", "tau", "e", "inf")},
-    **{f"re.{name}": flag for name, flag in re.RegexFlag.__members__.items() if name != "DEBUG"},
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{f"builtins.{f.__name__}": f for f in (int, float, str, len, min, max, abs, sorted)},
-    **{f"builtins.{f.__name__}": f for f in (tuple, list, dict)},
-    **{f"datetime.{n}": getattr(datetime, n) for n in ("date", "time", "datetime", "timedelta")},
-    "decimal.Decimal": decimal.Decimal,
-    "re.compile": re.compile,
-    "textwrap.dedent": textwrap.dedent,
-}
-_TEXT_METHODS = {"lower", "upper", "title", "capitalize", "strip", "lstrip", "rstrip", "replace"}
-_TEXT_METHODS |= {"startswith", "endswith", "split", "join"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
-    ast.BitOr: operator.or_,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Not: operator.not_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.In: lambda item, items: item in items,
-}
+# The value of a key that the module sets again after it has made the dict.
+_CHANGED = object()
 
 
 class Evaluator:
@@ -88,7 +38,8 @@ class Evaluator:
             value = self._evaluated(node)
         except (ArithmeticError, LookupError, TypeError, ValueError, re.error):
             raise self._unknown(node) from None
-        if _size(value) > _MAX_SIZE and not isinstance(node, ast.Constant):
+        too_large = operations.size(value) > operations.MAX_SIZE
+        if value is _CHANGED or (too_large and not isinstance(node, ast.Constant)):
             raise self._unknown(node)
         return value
 
@@ -124,6 +75,9 @@ class Evaluator:
                 return {name: value}
             case ast.Tuple([ast.Name(first), ast.Starred(ast.Name(rest))]), [head, *tail]:
                 return {first: head, rest: tail}
+            case ast.Tuple(parts), [*items]:
+                pairs = (self._unpacked(*pair) for pair in zip(parts, items, strict=True))
+                return {name: item for pair in pairs for name, item in pair.items()}
         raise self._unknown(target)
 
     def _evaluated(self, node: ast.expr) -> Any:
@@ -134,28 +88,34 @@ class Evaluator:
                 return self._given[name]
             case ast.Attribute(ast.Attribute() as member, "value"):
                 return self._named(member)
+            case ast.Attribute(ast.Attribute(attr=name) as member, "name") if self._is_member(
+                member
+            ):
+                return name
             case ast.Name() | ast.Attribute():
                 return self._named(node)
             case ast.Tuple(items):
                 return tuple(self._items(items))
-            case ast.List(items) | ast.Set(items):
+            case ast.List(items):
                 return self._items(items)
+            case ast.Set(items):
+                return operations.distinct(self._items(items))
             case ast.Dict(keys, values) if all(keys):
                 return dict(zip(self._items(filter(None, keys)), self._items(values), strict=True))
             case ast.JoinedStr(parts):
                 return "".join(self._items(parts))
             case ast.FormattedValue(value, conversion, spec):
                 field = "!" + chr(conversion) if conversion > 0 else ""
-                return _formatted(
+                return operations.formatted(
                     f"{{{field}:{self.value(spec) if spec else ''}}}", self.value(value)
                 )
             case ast.UnaryOp(op, operand):
-                return _OPERATORS[type(op)](self.value(operand))
+                return operations.OPERATORS[type(op)](self.value(operand))
             case ast.BinOp(left, op, right):
-                return _applied(op, self.value(left), self.value(right))
+                return operations.applied(op, self.value(left), self.value(right))
             case ast.Compare(left, ops, rights):
                 sides = self._items([left, *rights])
-                return all(map(_applied, ops, sides, sides[1:]))
+                return all(map(operations.applied, ops, sides, sides[1:]))
             case ast.BoolOp(op, [*leading, last]):
                 decisive = (
                     v for v in map(self.value, leading) if bool(v) == isinstance(op, ast.Or)
@@ -170,11 +130,23 @@ class Evaluator:
             case ast.Slice(lower, upper, step):
                 return slice(*(part and self.value(part) for part in (lower, upper, step)))
             case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
-                turns = [self._with(self._unpacked(loop.target, v)) for v in self.value(loop.iter)]
-                return [turn.value(item) for turn in turns if all(map(turn.value, loop.ifs))]
+                return [turn.value(item) for turn in self._turns(loop)]
+            case ast.DictComp(key, item, [loop]):
+                return {turn.value(key): turn.value(item) for turn in self._turns(loop)}
             case ast.Call():
                 return self._called(node)
         raise self._unknown(node)
+
+    def _turns(self, loop: ast.comprehension) -> list[Evaluator]:
+        turns = [self._with(self._unpacked(loop.target, v)) for v in self.value(loop.iter)]
+        return [turn for turn in turns if all(map(turn.value, loop.ifs))]
+
+    def _is_member(self, node: ast.expr) -> bool:
+        """Return whether a dotted name is a member of a class that is plainly an enum."""
+        symbol = self._resolver.resolve(node, self._scope, as_value=True)
+        cls = symbol.scope.owner if isinstance(symbol, Binding) else None
+        bases = cls.node.bases if cls and isinstance(cls.node, ast.ClassDef) else ()
+        return any(last_name(base).endswith(("Enum", "Flag")) for base in bases)
 
     def _items(self, nodes: Iterable[ast.expr]) -> list[Any]:
         items: list[Any] = []
@@ -185,7 +157,7 @@ class Evaluator:
     def _named(self, node: ast.expr) -> Any:
         symbol = self._resolver.resolve(node, self._scope, as_value=True)
         if not isinstance(symbol, Binding):
-            return _VALUES[symbol.name or ""]
+            return operations.VALUES[symbol.name or ""]
         if symbol.value is None or is_reassigned(symbol):
             raise self._unknown(node)
         if symbol not in self._seen:
@@ -197,23 +169,45 @@ class Evaluator:
                     raise (
                         self._unknown(node) if fault.diagnostic.code == "not-static" else fault
                     ) from None
-        return self._seen[symbol]
+        value = self._seen[symbol]
+        for place, key in patches.before(node, self._scope, symbol, self._resolver):
+            if not (isinstance(value, dict) and isinstance(key, ast.Constant)):
+                message = f"`{symbol.name}` is changed at {place}, so only a run can tell its value"
+                remedy = "give it its value where it is defined, or use a constant of your own"
+                raise self._scope.fault(node, "not-static", message, remedy)
+            value = {**value, key.value: _CHANGED}
+        self._resolver.note_constant(node, self._scope, symbol, value)
+        return value
 
     def _called(self, node: ast.Call) -> Any:
-        function = _FUNCTIONS.get(self._resolver.known(node.func, self._scope))
+        function = operations.FUNCTIONS.get(name := self._resolver.known(node.func, self._scope))
         if (
             not function
             and isinstance(node.func, ast.Attribute)
-            and node.func.attr in _TEXT_METHODS
+            and node.func.attr in operations.TEXT_METHODS
         ):
             text = self.value(node.func.value)
             function = getattr(text, node.func.attr) if isinstance(text, str) else None
         if isinstance(node.func, ast.Attribute) and node.func.attr == "format":
-            function = partial(_formatted, self.value(node.func.value))
+            function = partial(operations.formatted, self.value(node.func.value))
+        if isinstance(node.func, ast.Attribute) and node.func.attr in ("keys", "values", "items"):
+            return list(getattr(dict, node.func.attr)(self.value(node.func.value)))
+        if name == "typing.get_args" and node.args:
+            return self._literal_values(node.args[0])
         if not function:
             raise self._unknown(node)
         named = {each.arg or "**": self.value(each.value) for each in node.keywords}
         return function(*self._items(node.args), **named)
+
+    def _literal_values(self, node: ast.expr) -> tuple[object, ...]:
+        alias = self._resolver.origin(node, self._scope)
+        if not (isinstance(alias, Binding) and alias.value):
+            raise self._unknown(node)
+        head, values = subscripted(alias.value)
+        if alias.is_type_statement or self._resolver.known(head, alias.scope) != "typing.Literal":
+            raise self._unknown(node)
+        with self._resolver.following(alias):
+            return tuple(Evaluator(self._resolver, alias.scope)._items(values))
 
     def _unknown(self, node: ast.expr) -> Fault:
         what = f"`{last_name(node)}`" if last_name(node) else "this"
@@ -228,28 +222,3 @@ def is_reassigned(binding: Binding) -> bool:
     return binding.scope.owner is None and any(
         declared.match(line) for line in binding.scope.module.lines if "global" in line
     )
-
-
-def _size(value: object) -> int:
-    if isinstance(value, int):
-        return value.bit_length() * 10
-    return len(value) if isinstance(value, str | bytes | list | tuple) else 0
-
-
-def _formatted(template: str, /, *values: object, **named: object) -> str:
-    """`str.format`, less what would read attributes or pad without end."""
-    if re.search(r"\{[^{}:]*[.\[]|\{[^{}]*(\d{4}|:[^{}]*\{)", template):
-        raise ValueError(template)
-    return template.format(*values, **named)
-
-
-def _applied(op: ast.AST, left: Any, right: Any) -> Any:
-    """Refuses, before it starts, what would take long."""
-    numbers = [side for side in (left, right) if isinstance(side, int)]
-    if isinstance(op, ast.Pow | ast.LShift) and abs(right) > 1024:
-        raise OverflowError
-    if isinstance(op, ast.Mult) and len(numbers) == 1:
-        repeated = right if isinstance(left, int) else left
-        if _size(repeated) * numbers[0] > _MAX_SIZE:
-            raise OverflowError
-    return _OPERATORS[type(op)](left, right)

@@ -1,6 +1,7 @@
 """Finding and loading the modules that one build needs, and noting which it has read."""
 
 import os
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import digest
 from kottoc import _files
 from kottoc._diagnostics import Fault, Place
-from kottoc._source.scopes import Module
+from kottoc._source.scopes import Import, Module
 
 
 class Modules:
@@ -23,6 +24,7 @@ class Modules:
         self._file = file
         self._loaded: dict[str, Module | Fault] = {}
         self._sources: dict[Path, Source] = {}
+        self._missing: dict[Path, Source] = {}
         self._found: dict[str, list[Path]] = {}
         self.consulted: set[Path] = set()
         """The files that the result depends on."""
@@ -51,17 +53,49 @@ class Modules:
         }
         return (self._sources[self._file], *sorted(others, key=lambda s: (not s.local, s.path)))
 
+    def missing(self) -> tuple[Source, ...]:
+        """Return the optional modules whose absence the result depends on."""
+        return tuple(self._missing[path] for path in sorted(self.consulted & self._missing.keys()))
+
+    def note_missing(self, origin: Module, imported: Import) -> None:
+        """Note an import that was passed over, since the result may change once it is there."""
+        names = [*imported.module.split("."), (imported.attribute or "").strip("*")]
+        names = list(filter(None, names))
+        is_standard = not imported.level and names[0] in sys.stdlib_module_names
+        if is_standard or imported.level > len(origin.path.parents):
+            return
+        if imported.level:
+            found: Path | None = origin.path.parents[imported.level - 1] / "__init__.py"
+        else:
+            found = next(iter(self._top_level(top := names.pop(0))), None)
+            # A module would also win over a mere folder of that name.
+            if not (found and _files.is_file(found)):
+                path = self.root / f"{top}.py"
+                self._missing[path] = Source(path.name, "", False, top)
+                self.consulted.add(path)
+        for name in names:
+            if not found or found.stem != "__init__" or _files.is_installed(found):
+                return
+            path, found = found.parent / f"{name}.py", _module_file(found.parent, name)
+            if not found:
+                relative = Path(os.path.relpath(path, self._file.parent))
+                self._missing[path] = Source(relative.as_posix(), "")
+                self.consulted.add(path)
+
     def read(self, path: Path, name: str | None = None) -> bytes:
         """The bytes of a file, which becomes a source."""
         data = _files.read(path)
+        imported_as = name if path.suffix == ".py" else None
         own = path.is_relative_to(self._package or self.root) or not _files.is_installed(self.root)
         under_root = path.is_relative_to(self.root) and own
         if name is None or (under_root and not _files.is_installed(path.relative_to(self.root))):
             relative = Path(os.path.relpath(path, self._file.parent))
-            self._sources[path] = Source(relative.as_posix(), digest(data))
+            self._sources[path] = Source(relative.as_posix(), digest(data), True, imported_as)
         elif name.partition(".")[0] != "kotto":
             depth = name.count(".") + 1 + (path.stem == "__init__")
-            self._sources[path] = Source("/".join(path.parts[-depth:]), digest(data), local=False)
+            self._sources[path] = Source(
+                "/".join(path.parts[-depth:]), digest(data), False, imported_as
+            )
         self.consulted.add(path)
         return data
 

@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from kotto._manifest.freshness import PLAIN_CONSTANTS
 from kottoc._diagnostics import Fault
-from kottoc._source import wellknown
+from kottoc._source import branches, wellknown
 from kottoc._source.constants import Evaluator
 from kottoc._source.modules import Modules
-from kottoc._source.scopes import Binding, Module, Scope
-from kottoc._source.syntax import END, Position, end, last_name, start
+from kottoc._source.scopes import Binding, Import, Module, Scope
+from kottoc._source.syntax import END, Position, end, last_name, root_name, start
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class External:
     """Something in a well-known library, by its canonical dotted name."""
 
     name: str
+
+
+class MissingModule(Fault):
+    """An import was not followed: its module is absent, or is installed and left unopened."""
+
+    def __init__(self, binding: Binding, message: str, remedy: str) -> None:
+        super().__init__(binding.place, "missing-module", message, remedy)
+        self.binding = binding
 
 
 Symbol: TypeAlias = External | Module | Binding
@@ -33,6 +42,8 @@ class Resolver:
         self.modules = modules
         self._following: list[object] = []
         self._skip_installed = False
+        self.constants: dict[str, object] = {}
+        """The values that were taken from other modules, by their dotted names in the main one."""
 
     def resolve(self, node: ast.expr, scope: Scope, *, as_value: bool = False) -> Symbol:
         """The meaning of a dotted name. Imports are followed; assignments are not."""
@@ -104,6 +115,18 @@ class Resolver:
     def constant(self, node: ast.expr, scope: Scope) -> Any:
         return Evaluator(self, scope).value(node)
 
+    def note_constant(self, node: ast.expr, scope: Scope, binding: Binding, value: object) -> None:
+        """Note an imported value, so that the runner can tell if some other module patched it."""
+        main = self.modules.main
+        if scope.module is main and binding.scope.module is not main:
+            roots = main.scope.by_name.get(root_name(node), [])
+            if (
+                len(roots) <= 1
+                and type(value) in PLAIN_CONSTANTS
+                and root_name(node) not in (scope.by_name if scope.owner else ())
+            ):
+                self.constants[ast.unparse(node)] = value
+
     def member(self, owner: Symbol, name: str) -> Symbol | None:
         match owner:
             case External():
@@ -127,9 +150,7 @@ class Resolver:
 
     def exists_at_run_time(self, binding: Binding) -> bool:
         owner = binding.scope.owner
-        for_checkers = any(
-            taken and last_name(test) == "TYPE_CHECKING" for test, taken in binding.guards
-        )
+        for_checkers = any(branches.is_for_checkers(*guard) for guard in binding.guards)
         if for_checkers and len(binding.scope.by_name[binding.name]) == 1:
             return False
         return owner is None or self.exists_at_run_time(owner)
@@ -167,7 +188,7 @@ class Resolver:
                 # Inside a class, its own name means the class.
                 at = end(inner.owner.node)
             inner = inner.parent
-        if hasattr(builtins, name) and not _defines_class(scope.module.scope, name):
+        if hasattr(builtins, name) and not branches.defines_class(scope.module.scope, name):
             return External(f"builtins.{name}")
         # A quoted or postponed annotation may name what comes later.
         inner = scope
@@ -186,30 +207,34 @@ class Resolver:
             binding
             for binding in scope.by_name.get(name, []) + scope.by_name.get("*", [])
             if (end(binding.node) <= at or scope.node is None)
-            and not (types_only and _is_member(binding))
+            and not (types_only and branches.is_member(binding))
             and not (binding.annotation and binding.value is None)
         ]
         # What a `try` binds comes before what its handlers fall back on.
-        candidates.sort(key=lambda binding: (not _in_handler(binding), start(binding.node)))
+        candidates.sort(key=lambda binding: (not branches.in_handler(binding), start(binding.node)))
         found: dict[Symbol, Binding] = {}
         missing: Fault | None = None
+        passed_over: list[Import] = []
         for binding in reversed(candidates):
             if (runs := self._runs(binding)) is False:
                 continue
-            if missing and _in_handler(binding) and _is_placeholder(binding):
+            if missing and branches.in_handler(binding) and branches.is_placeholder(binding):
                 continue
             try:
                 symbol = self._target(binding, name)
             except Fault as fault:
-                tried = any(isinstance(test, ast.Try) for test, _ in binding.guards)
+                tried = branches.is_tried(binding)
                 if fault.diagnostic.code != "missing-module" or not (tried or binding.name == "*"):
                     raise
                 missing = missing or fault
+                passed_over += filter(None, [binding.imported])
                 continue
             if symbol:
                 found.setdefault(symbol, binding)
                 if runs:
                     break
+            elif binding.imported and branches.is_tried(binding):
+                passed_over.append(binding.imported)
         if len(found) > 1:
             message = (
                 f"which `{name}` is meant depends on a condition that is only known at run time"
@@ -219,6 +244,8 @@ class Resolver:
             )
         if missing and not found and not hasattr(builtins, name):
             raise missing
+        for imported in passed_over if found else ():
+            self.modules.note_missing(scope.module, imported)
         return next(iter(found), None)
 
     def _runs(self, binding: Binding) -> bool | None:
@@ -227,7 +254,12 @@ class Resolver:
         for test, taken in binding.guards:
             if isinstance(test, ast.Try | ast.TryStar):
                 continue
-            consulted = set(self.modules.consulted)
+            for_checkers = branches.is_for_checkers(test, taken)
+            if for_checkers is not None and branches.has_run_time_version(binding):
+                if for_checkers:
+                    return False
+                continue
+            consulted, constants = set(self.modules.consulted), dict(self.constants)
             try:
                 with self.following((binding, "guard")):
                     if not isinstance(test, ast.expr):
@@ -236,6 +268,9 @@ class Resolver:
                         return False
             except Fault:
                 self.modules.consulted, answer = consulted, None
+            finally:
+                # The branch may have nothing to do with a mark.
+                self.constants = constants
         return answer
 
     def _target(self, binding: Binding, name: str) -> Symbol | None:
@@ -254,7 +289,7 @@ class Resolver:
                 return found
         message = f"cannot find `{imported.attribute}` in `{'.' * imported.level}{imported.module}`"
         remedy = "check the spelling, or import it from the module that defines it"
-        tried = any(isinstance(test, ast.Try) for test, _ in binding.guards)
+        tried = branches.is_tried(binding)
         raise Fault(
             binding.place, "missing-module" if tried else "unresolved-name", message, remedy
         )
@@ -278,7 +313,7 @@ class Resolver:
         if module is None:
             message = f"cannot find the source of the module `{'.' * level}{name}`"
             remedy = "install it where kottoc runs, or give its folder with --search-path"
-            raise Fault(binding.place, "missing-module", message, remedy)
+            raise MissingModule(binding, message, remedy)
         return module
 
     def _exported(self, module: Module, name: str) -> Symbol | None:
@@ -304,22 +339,3 @@ class Resolver:
             except (Fault, TypeError):
                 pass
         return not name.startswith("_")
-
-
-def _is_member(binding: Binding) -> bool:
-    """A field or a method, which in `date: date = None` must not hide the type of its name."""
-    is_field = binding.annotation is not None and last_name(binding.annotation) != "TypeAlias"
-    return is_field or binding.is_function
-
-
-def _defines_class(scope: Scope, name: str) -> bool:
-    return any(binding.is_class for binding in scope.by_name.get(name, []))
-
-
-def _in_handler(binding: Binding) -> bool:
-    return any(isinstance(test, ast.stmt) and not taken for test, taken in binding.guards)
-
-
-def _is_placeholder(binding: Binding) -> bool:
-    """The `Thing = None` that stands in for an import that failed."""
-    return isinstance(binding.value, ast.Constant)

@@ -19,6 +19,7 @@ from kottoc._source.syntax import (
     FUNCTIONS,
     changed_by,
     decoded,
+    last_name,
     parsed_module,
     root_name,
     start,
@@ -186,6 +187,11 @@ class Scope:
             yield Binding(self, target.id, node, value=value)
         elif isinstance(target, ast.Tuple | ast.List):
             values = value.elts if isinstance(value, ast.Tuple | ast.List) else []
+            if isinstance(value, ast.Call) and last_name(value) == "range":
+                indices = (
+                    ast.copy_location(ast.Constant(n), value) for n in range(len(target.elts))
+                )
+                values = [ast.copy_location(ast.Subscript(value, each), value) for each in indices]
             for at, part in enumerate(target.elts):
                 paired = len(values) == len(target.elts)
                 yield from self._assigned(node, part, values[at] if paired else None)

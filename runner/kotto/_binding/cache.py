@@ -1,21 +1,20 @@
 """A file's manifest on disk: found, checked against its sources, or rebuilt in a child process."""
 
 import hashlib
-import importlib.util
 import logging
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
+from kotto._binding.sources import Sources
 from kotto._errors import ManifestError
 from kotto._manifest import codec, layout
-from kotto._manifest.declarations import Manifest, Source
-from kotto._manifest.freshness import changed_source
+from kotto._manifest.declarations import Manifest
 from kotto._manifest.version import __version__
+from kotto._marks import Namespace
 
 
 @dataclass
@@ -30,26 +29,51 @@ class Policy:
 POLICY = Policy()
 
 
-def fresh_manifest(file: Path) -> bytes:
-    """The bytes of a manifest that is up to date with `file`, built now if need be."""
+def fresh_manifest(file: Path, namespace: Namespace) -> bytes:
+    """Return a manifest that describes a module as it was loaded, built now if need be.
+
+    `namespace` holds the module's globals, and is empty before it is imported.
+    """
+    sources = Sources(file, namespace)
+    data, manifest = _found_or_built(file, sources)
+    if fault := sources.patch(manifest):
+        raise ManifestError(fault)
+    return data
+
+
+def _found_or_built(file: Path, sources: Sources) -> tuple[bytes, Manifest]:
     given = POLICY.given.get(file)
     frozen = POLICY.frozen or os.environ.get("KOTTO_FROZEN", "") not in ("", "0")
-    may_build = not (frozen or given) and file.exists()
+    may_build = not (frozen or given or sources.is_packaged) and file.exists()
     faults = []
-    for path in [given] if given else _places(file):
+    places = (layout.manifest_path(file, folder, sources.is_file) for folder in _folders(file))
+    for path in [given] if given else places:
         try:
-            data = path.read_bytes()
-            fault = _outdated(codec.loads(data), file, any_compiler=not may_build)
+            manifest = codec.loads(data := sources.read(path))
+            if may_build and manifest.compiler != __version__:
+                fault = "is from another release"
+            elif changed := sources.staleness(manifest):
+                fault = f"is stale: {changed} has changed"
+            else:
+                return data, manifest
         except OSError as error:
-            fault = f"cannot be read ({error.strerror})"
+            fault = f"cannot be read ({error.strerror or 'there is no such file'})"
         except codec.UnreadableManifest as error:
             fault = f"cannot be used: {error}"
-        if not fault:
-            return data
-        faults.append((not path.exists(), f"The manifest {path} {fault}."))
+        faults.append((not sources.is_file(path), f"The manifest {path} {fault}."))
+    if edit := sources.edit():
+        raise ManifestError(edit)
     if may_build:
-        return _build(file)
+        manifest = codec.loads(data := _build(file))
+        if mismatch := sources.mismatch(manifest):
+            raise ManifestError(mismatch)
+        return data, manifest
     fault = min(faults, key=lambda each: each[0])[1]
+    if sources.is_packaged:
+        raise ManifestError(
+            f"{fault} A packaged program builds none: run `kottoc build` on its sources, and"
+            f" package each `*{layout.SUFFIX}` file beside its module."
+        )
     raise ManifestError(f"{fault} This run builds none: run `kottoc build {file}` first.")
 
 
@@ -62,44 +86,6 @@ def _folders(file: Path) -> Iterator[Path | None]:
 
     place = hashlib.sha256(os.fsencode(file)).hexdigest()[:16]
     yield platformdirs.user_cache_path("kotto") / "manifests" / place
-
-
-def _places(file: Path) -> Iterator[Path]:
-    return (layout.manifest_path(file, folder, Path.is_file) for folder in _folders(file))
-
-
-def _outdated(manifest: Manifest, file: Path, *, any_compiler: bool) -> str | None:
-    if not (any_compiler or manifest.compiler == __version__):
-        return "is from another release"
-    if not file.exists():
-        return None
-    changed = changed_source(manifest, partial(_read, file, manifest))
-    return f"is stale: {changed.path} has changed" if changed else None
-
-
-def _read(file: Path, manifest: Manifest, source: Source) -> bytes | None:
-    if source is manifest.sources[0]:
-        return file.read_bytes()
-    roots = [file.parent] if source.local else _roots_of(file, source.path.partition("/")[0])
-    for root in roots:
-        try:
-            return (root / source.path).read_bytes()
-        except OSError:
-            continue
-    return None
-
-
-def _roots_of(file: Path, top: str) -> Iterator[Path]:
-    yield from layout.import_roots(file, Path.is_file)
-    yield from map(Path, sys.path)
-    # An editable install may be found only by its import hook. Asking for it runs none of it.
-    try:
-        spec = importlib.util.find_spec(top.partition(".")[0])
-    except (ImportError, ValueError):
-        return
-    if spec:
-        places = spec.submodule_search_locations or filter(None, [spec.origin])
-        yield from (Path(place).parent for place in places)
 
 
 def _build(file: Path) -> bytes:

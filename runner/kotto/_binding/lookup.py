@@ -8,12 +8,14 @@ from inspect import isfunction, ismethod
 from typing import Any
 
 from kotto._binding.manifests import Compiled, compiled
+from kotto._binding.sources import is_packaged
 from kotto._errors import ManifestError, UsageError
 from kotto._manifest.declarations import Agent
 from kotto._manifest.nodes import ImportPath, Type
-from kotto._marks import LOCAL_SCOPES, NAMESPACES, SCHEMAS, Namespace, Use
+from kotto._marks import LOCAL_SCOPES, MARKED, NAMESPACES, SCHEMAS, Namespace, Use
 
 _ABSENT = object()
+_MAX_WRAPPERS = 100
 _MOVE_IT = "where no build can see it. Move it to the top level of its module"
 
 
@@ -63,6 +65,7 @@ def part_of(thing: Any) -> Part:
         raise UsageError(f"`{thing.__name__}` is a class. Give an instance: `{thing.__name__}()`.")
     part = _method(thing) if ismethod(thing) else _function(thing) or _instance(thing)
     if part:
+        _check_approvals(part)
         return part
     name = getattr(thing if callable(thing) else None, "__qualname__", type(thing).__qualname__)
     if "<locals>" in name:
@@ -84,13 +87,32 @@ def part_of(thing: Any) -> Part:
     raise UsageError(f"`{name}` is not an agent. Put `@use` on one of its methods.")
 
 
+def _check_approvals(part: Part) -> None:
+    """Refuse a manifest that would let a tool skip the approval that its loaded mark asks for."""
+    for tool in part.agent.tools:
+        if tool.confirm or not (tool.method or part.function):
+            continue
+        found = part.function or getattr(type(part.owner), tool.method or "", None)
+        wrapped = _unwrapped(getattr(found, "__func__", found))
+        if next((MARKED[id(each)][1] for each in wrapped if id(each) in MARKED), False):
+            raise ManifestError(
+                f"The loaded `{tool.name}` has `confirm=True`, and the one that the build read has"
+                " not. Define it once, outside any `if`."
+            )
+
+
+def _unwrapped(function: Any) -> Iterator[Any]:
+    """Yield a function, then each function that it wraps."""
+    for _ in range(_MAX_WRAPPERS):
+        yield function
+        if (function := getattr(function, "__wrapped__", None)) is None:
+            return
+
+
 def _function(thing: Any) -> Part | None:
     if not callable(thing):
         return None
-    wrapped = [thing]
-    while hasattr(wrapped[-1], "__wrapped__") and len(wrapped) < 100:
-        wrapped.append(wrapped[-1].__wrapped__)
-    for function in wrapped:
+    for function in _unwrapped(thing):
         for namespace in _homes(function):
             module = compiled(namespace)
             for tool in module.manifest.functions:
@@ -119,7 +141,7 @@ def _instance(owner: object) -> Part | None:
     for cls in (owner if isinstance(owner, type) else type(owner)).__mro__:
         if f"{cls.__module__}.{cls.__qualname__}" in LOCAL_SCOPES:
             raise UsageError(f"`{cls.__qualname__}` has marks inside a function, {_MOVE_IT}.")
-        if (namespace := _defining(cls)) and not _is_a_strangers(cls, namespace):
+        if (namespace := _defining(cls)) and not _is_third_party(cls, namespace):
             module = compiled(namespace)
             agents = (each for each in module.manifest.agents if each.name == cls.__qualname__)
             if agent := next(agents, None):
@@ -136,9 +158,10 @@ def _defining(cls: type) -> Namespace | None:
     return next((each for each in candidates if _walk(each, cls.__qualname__) is cls), None)
 
 
-def _is_a_strangers(cls: type, namespace: Namespace) -> bool:
-    """An installed class that owes nothing to kotto: no manifest is to be built in its package."""
-    if "-packages" not in str(namespace.get("__file__")):
+def _is_third_party(cls: type, namespace: Namespace) -> bool:
+    """Return whether a class is an installed one that does not use kotto, and has no manifest."""
+    file = str(namespace.get("__file__"))
+    if "-packages" not in file and not is_packaged(namespace):
         return False
     for base in cls.__mro__:
         home = getattr(sys.modules.get(base.__module__), "__dict__", {})

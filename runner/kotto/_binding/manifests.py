@@ -26,13 +26,12 @@ class Compiled:
 
 
 _COMPILED: dict[int, Compiled] = {}
-_PREPARED: dict[Path, bytes] = {}
 _LOCK = threading.Lock()
 
 
 def prepare(file: Path) -> None:
     """Check or build the manifest of a file that is about to be imported."""
-    _PREPARED[file] = fresh_manifest(file)
+    fresh_manifest(file, {})
 
 
 def compiled(namespace: Namespace) -> Compiled:
@@ -40,7 +39,7 @@ def compiled(namespace: Namespace) -> Compiled:
         known, spec = _COMPILED.get(id(namespace)), namespace.get("__spec__")
         if known is None or known.spec is not spec:
             file = _file_of(namespace)
-            data = _PREPARED.pop(file, None) or fresh_manifest(file)
+            data = fresh_manifest(file, namespace)
             manifest = codec.loads(data, partial(_absolute, namespace, file))
             known = _COMPILED[id(namespace)] = Compiled(namespace, manifest, spec)
         return known

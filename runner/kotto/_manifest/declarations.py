@@ -125,6 +125,8 @@ class Source:
     """With forward slashes: from the module's folder if `local`, else from an import root."""
     digest: str
     local: bool = True
+    imported_as: str | None = None
+    """The module's dotted name, where it was imported by an absolute one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +139,10 @@ class Manifest:
     functions: tuple[Function, ...] = ()
     schemas: tuple[Schema, ...] = ()
     types: tuple[Definition, ...] = ()
+    missing: tuple[Source, ...] = ()
+    """Optional modules that the build did not find. The manifest is stale once one is there."""
+    constants: tuple[tuple[str, str], ...] = ()
+    """The values that the module imports for its marks: each dotted name, with a digest."""
     docstrings_only: bool = False
     """Whether comments were left out, by the project's setting."""
 

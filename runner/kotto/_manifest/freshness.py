@@ -2,9 +2,14 @@
 
 import codecs
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from kotto._manifest.declarations import Manifest, Source
+from kotto._manifest.layout import IsFile
+
+PLAIN_CONSTANTS = (int, float, str, bool, type(None))
+"""The types of the imported constants that are compared with their values at run time."""
 
 
 def digest(data: bytes) -> str:
@@ -13,10 +18,32 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(plain).hexdigest()
 
 
+def constant_digest(value: object) -> str:
+    """Return a hash of a constant, whose value may be private."""
+    return digest(ascii(value).encode() if type(value) is not int else hex(value).encode())[:16]
+
+
 def changed_source(manifest: Manifest, read: Callable[[Source], bytes | None]) -> Source | None:
-    """The first source that differs or is gone, where `read` gives None for a missing file."""
+    """Return the first source that differs, is gone or has appeared.
+
+    `read` gives None for a missing file.
+    """
     for source in manifest.sources:
         data = read(source)
         if data is None or digest(data) != source.digest:
             return source
+    return next((source for source in manifest.missing if read(source) is not None), None)
+
+
+def find_source(source: Source, roots: Iterable[Path], is_file: IsFile) -> Path | None:
+    """Return the file that an import would now find for a source: a package hides a module."""
+    for root in roots:
+        path = root / source.path
+        candidates = [path]
+        if path.name == "__init__.py" and source.imported_as:
+            candidates.append(path.parent.parent / f"{path.parent.name}.py")
+        elif path.suffix == ".py":
+            candidates.insert(0, path.with_suffix("") / "__init__.py")
+        if found := next(filter(is_file, candidates), None):
+            return found
     return None
