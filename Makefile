@@ -12,7 +12,7 @@ demo: $(VENV)/demo.done
 		"Hi, I'm Ines. I am 31, I live in Porto, and life is wonderful."
 
 # Manifests that an earlier run cached may be from before a change to the compiler.
-test: lint
+test: lint $(VENV)/peers.done
 	rm -f examples/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto
 
@@ -56,4 +56,10 @@ $(VENV)/demo.done: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/all.done: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) $(EVERYTHING)
+	touch $@
+
+# strands needs the MCP SDK 1.x, which cannot be installed beside 2.x. The tests compare with both.
+$(VENV)/peers.done: tests/frameworks/peers.txt | $(BIN)/python
+	$(PYTHON) -m venv --clear $(VENV)/peers
+	$(VENV)/peers/bin/python -m pip install --quiet --requirement $<
 	touch $@

@@ -18,4 +18,4 @@ def render(target: str | _os.PathLike[str]) -> str:
     from kotto._render.outline import outline
     from kottoc._selection import joined, select
 
-    return joined({name: outline(brief) for name, brief in select(target).briefs.items()})
+    return joined({name: outline(brief) for name, brief in select(target).reviewed.items()})

@@ -1,16 +1,17 @@
 """What `FILE[:NAME]` stands for, as the briefs that the runner would make of it."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from kotto._manifest.declarations import Agent, Manifest
+from kotto._manifest.declarations import Agent, Function, Manifest
 from kotto._manifest.layout import split_target
 from kotto._render.brief import Brief, Goal, compose
 from kottoc import _files
-from kottoc._compile import Compilation, compile_file
+from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import CompileError, Diagnostic, Place
 
 LOOSE = "(functions)"
@@ -24,6 +25,13 @@ _Parts: TypeAlias = dict[str, tuple[list[Agent], Goal]]
 class Selection:
     compilation: Compilation
     briefs: dict[str, Brief]
+
+    @property
+    def reviewed(self) -> dict[str, Brief]:
+        """The briefs for people to read, in which another framework's hints are shown too."""
+        if not self.compilation.frameworks:
+            return self.briefs
+        return {name: _with_hints(tidied(brief)) for name, brief in self.briefs.items()}
 
 
 def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> Selection:
@@ -39,6 +47,12 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
         parts |= {
             f.path.name: ([Agent("", tools=(f,))], Goal()) for f in manifest.functions if f.path
         }
+    if name not in parts and (name or not parts):
+        foreign = compile_foreign(file, search_path)
+        if foreign and (briefs := _foreign_briefs(foreign.checked(), name)):
+            return Selection(foreign, briefs)
+        if foreign and not parts:
+            raise _nothing_chosen(foreign, name)
     if not parts:
         remedy = "put @use on a function or a method, or @schema on a type"
         raise CompileError([Diagnostic(Place(file), "nothing-marked", "nothing is marked", remedy)])
@@ -51,6 +65,48 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
         name = name or manifest.agents[0].name
         parts = {name: parts[name]}
     return Selection(compilation, _briefs(parts, manifest))
+
+
+def _foreign_briefs(manifest: Manifest, name: str) -> dict[str, Brief]:
+    """A name is a server's, or else a tool's."""
+    agents = [agent for agent in manifest.agents if name in ("", agent.name)] or [
+        Agent(name, tools=(tool,))
+        for agent in reversed(manifest.agents)
+        for tool in agent.tools
+        if tool.name == name
+    ]
+    return {agent.name: foreign_brief(agent, manifest) for agent in agents}
+
+
+def _nothing_chosen(foreign: Compilation, name: str) -> CompileError:
+    agents, place = foreign.checked().agents, Place(foreign.files[0])
+    if not agents:
+        remedy = "see the warnings about this file"
+        fault = Diagnostic(place, "nothing-marked", "no tool can be read", remedy)
+        return CompileError([fault, *foreign.diagnostics])
+    names = [name for agent in agents for name in (agent.name, *(t.name for t in agent.tools))]
+    remedy = f"choose one of: {', '.join(names)}"
+    message = f"there is no server or tool `{name}`"
+    return CompileError([Diagnostic(place, "unknown-name", message, remedy)])
+
+
+def foreign_brief(agent: Agent, manifest: Manifest) -> Brief:
+    """Return another framework's tools, with none of kotto's own beside them."""
+    return replace(compose([agent], manifest.definitions, Goal("text")), enders=())
+
+
+def tidied(brief: Brief) -> Brief:
+    """Return a brief without the margins that some frameworks leave on a docstring."""
+    tools = tuple(replace(tool, text=inspect.cleandoc(tool.text).strip()) for tool in brief.tools)
+    return replace(brief, tools=tools)
+
+
+def _with_hints(brief: Brief) -> Brief:
+    def hinted(tool: Function) -> Function:
+        hint = "(read-only)" if tool.read_only else "(idempotent)" if tool.idempotent else ""
+        return replace(tool, text=f"{tool.text}\n{hint}".strip())
+
+    return replace(brief, tools=tuple(map(hinted, brief.tools)))
 
 
 def every_brief(manifest: Manifest) -> dict[str, Brief]:

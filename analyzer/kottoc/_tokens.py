@@ -1,9 +1,11 @@
 """What a brief costs in every request, under each protocol."""
 
 import json
+import sys
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 from kotto._manifest.link import uses
@@ -17,8 +19,7 @@ from kottoc._diagnostics import Refusal
 TOKENIZER = "o200k_base"
 MISSING = 'counting tokens needs the `tokens` extra: pip install "kotto[tokens]"'
 
-# The tokenizer refuses a text that comes to more than 200,000 tokens.
-_PIECE = 40_000
+_EXTENSION = "bpe_openai._bindings"
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,24 @@ def available() -> bool:
 
 @cache
 def _encoding() -> Any:
-    if not available():
-        raise Refusal(MISSING)
-    import bpe_openai  # type: ignore[import-untyped]
+    """Return the package's Rust tokenizer.
 
-    return bpe_openai.get_encoding(TOKENIZER)
+    Importing the package would take ten times as long: it decodes three vocabularies in Python.
+    """
+    if (package := find_spec("bpe_openai")) is None:
+        raise Refusal(MISSING)
+    if _EXTENSION not in sys.modules:
+        spec = PathFinder.find_spec(_EXTENSION, package.submodule_search_locations)
+        if not (spec and spec.loader):
+            raise Refusal(MISSING)
+        sys.modules[_EXTENSION] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[_EXTENSION])
+    return sys.modules[_EXTENSION].tokenizer_for_encoding(TOKENIZER)
 
 
 def count(text: str) -> int:
-    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
-    return sum(len(_encoding().encode_ordinary(piece)) for piece in pieces)
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return int(_encoding().count(whole))
 
 
 def total(brief: Brief) -> Cost:

@@ -1,6 +1,7 @@
 """Finding the calls into kotto in a module. What cannot be told for sure is left alone."""
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ RUNNING = ("run", "arun")
 _CHAT = External("kotto.Chat")
 _METHODS = (*GENERATING, *RUNNING, "enable")
 _WRAPPERS = ("typing.Optional", "typing.Annotated", "typing.Final", "typing.ClassVar")
+_NAMES = (*wellknown.FROM_KOTTO, "opening", "closing")
+_CALLED = re.compile(rf"(?:{'|'.join(_NAMES)}) *[(\[]")
 _MAX_STEPS = 20
 
 
@@ -38,10 +41,11 @@ class Calls:
         # Following a call parses the modules on its way. That is worth it for each call only in a
         # file that names kotto, and may so have given its functions other names.
         direct = any("kotto" in line for line in module.lines)
+        is_likely = direct or _CALLED.search("\n".join(module.lines))
         self._written = [
             (node, scope)
-            for node, scope in calls_in(module.scope)
-            if direct or last_name(node) in (*wellknown.FROM_KOTTO, "opening", "closing")
+            for node, scope in (calls_in(module.scope) if is_likely else ())
+            if direct or last_name(node) in _NAMES
         ]
 
     def __iter__(self) -> Iterator[Call]:

@@ -21,9 +21,11 @@ def findings(subject: Subject) -> Iterator[Finding]:
 
 def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
     place = subject.place("tool", owner, tool.name)
-    if not tool.text:
+    # Where a tool has no description, strands sends its name.
+    if not tool.text.strip() or (subject.is_foreign and tool.text == tool.name):
         message = f"the tool `{tool.name}` has no description"
-        remedy = "say what it does, in a docstring or a comment directly above `def`"
+        where = "" if subject.is_foreign else " or a comment directly above `def`"
+        remedy = f"say what it does, in a docstring{where}"
         yield Finding(place, "undescribed-tool", message, remedy)
     for name in subject.compilation.strays.get(("tool", owner, tool.name), ()):
         message = f"the docstring of `{tool.name}` describes `{name}`, which is not a parameter"
@@ -40,6 +42,7 @@ def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
             yield Finding(at, "any-parameter", f"{what} takes any value", remedy, place)
         if not (field.text or _has_text(field.type, types)):
             remedy = "describe it in the docstring, or in a comment on its line"
+            remedy = "describe it with Field(description=...)" if subject.is_foreign else remedy
             yield Finding(at, "undescribed-parameter", f"{what} has no description", remedy, place)
 
 
@@ -83,6 +86,7 @@ def _clashes(subject: Subject) -> Iterator[Finding]:
 def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterator[Finding]:
     """With no provider chosen, either protocol may be the one that is used."""
     protocols = {limits.protocol for limits in map(providers.named, chosen) if limits}
+    protocols = {"native"} if subject.is_foreign else protocols
     for name, brief in subject.briefs.items():
         cost = _tokens.total(brief)
         spent, protocol = max((getattr(cost, p), p) for p in protocols or ("stubs", "native"))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kottoc import _files
 from kottoc._diagnostics import Fault
+from kottoc._files import observed
 from kottoc._source.modules import Modules
 from kottoc._source.resolver import External, Resolver
 from kottoc._source.scopes import Binding, Scope
@@ -32,6 +33,7 @@ class MarkedElsewhere:
         self._marked: set[tuple[str, str]] = set()
 
     def has(self, binding: Binding, modules: Modules) -> bool:
+        observed.spoil()  # Any file of the project may gain or lose the mark.
         above = modules.main.path.parents
         roots = (up for up in above if any((up / n).exists() for n in ("pyproject.toml", ".git")))
         self._search([*modules.opened, *self._files])

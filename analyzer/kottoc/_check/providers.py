@@ -7,10 +7,12 @@ tests/review/test_providers.py holds this table to the runner's catalog and fitt
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kottoc._check.rules import Finding
-from kottoc._check.subject import Subject
+
+if TYPE_CHECKING:
+    from kottoc._check.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,20 @@ def named(model: str) -> Limits | None:
     return PROVIDERS.get(ALIASES.get(name, name))
 
 
-def findings(subject: Subject, provider: str) -> Iterator[Finding]:
+def findings(subject: "Subject", provider: str) -> Iterator[Finding]:
     limits = named(provider)
     if limits is None or limits.protocol == "stubs":
         return
     for name, brief in subject.briefs.items():
         if limits.tools and len(brief.offered) > limits.tools:
-            message = (
-                f"`{name}` offers {len(brief.offered)} tools, kotto's own included,"
-                f" and {provider} takes {limits.tools}"
-            )
+            own = "" if subject.is_foreign else " kotto's own included,"
+            count = len(brief.offered)
+            message = f"`{name}` offers {count} tools,{own} and {provider} takes {limits.tools}"
             remedy = "split the agent, or enable fewer tools at a time"
             yield Finding(subject.place_of(name), "too-many-tools", message, remedy)
     for owner, tool in subject.tools():
         place = subject.place("tool", owner, tool.name)
-        if not tool.name[0].isalpha():
+        if not (subject.is_foreign or tool.name[0].isalpha()):
             message = f"`{tool.name}` does not start with a letter, so it is sent as another name"
             yield Finding(place, "respelled-name", message, 'choose one with @use(name="...")')
         for field in tool.parameters if limits.plain_parameters else ():

@@ -17,6 +17,8 @@ RULES: dict[str, Level] = {
     "unknown-parameter": "error",
     "unknown-field": "warning",
     "unknown-base": "warning",
+    "unfollowed-tool": "warning",
+    "unknown-value": "warning",
     "clashing-tools": "error",
     "secret": "error",
     "computed-text": "warning",

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,11 +21,15 @@ _KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only")
 def for_folder(folder: Path) -> Settings:
     """From the nearest pyproject.toml that has the table. Raises `Fault`."""
     for path in (each / "pyproject.toml" for each in (folder, *folder.parents)):
-        if _files.is_file(path):
-            source = _Source(path, _decoded(path))
-            if (table := source.table()) is not None:
-                return source.settings(table)
+        if _files.is_file(path) and (found := _in_file(path, _decoded(path))):
+            return found
     return Settings()
+
+
+@lru_cache(maxsize=16)
+def _in_file(path: Path, text: str) -> Settings | None:
+    source = _Source(path, text)
+    return None if (table := source.table()) is None else source.settings(table)
 
 
 def one_of(word: str, known: Collection[str]) -> str:

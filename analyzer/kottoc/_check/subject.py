@@ -20,7 +20,16 @@ class Subject:
 
     @cached_property
     def briefs(self) -> dict[str, Brief]:
+        if self.is_foreign:
+            return {
+                a.name: _selection.foreign_brief(a, self.manifest) for a in self.manifest.agents
+            }
         return _selection.every_brief(self.manifest)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether the tools are another framework's."""
+        return bool(self.compilation.frameworks)
 
     def tools(self) -> Iterator[tuple[str, Function]]:
         """Each tool after its agent's name, which is "" for a function that stands alone."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from kotto._manifest.version import __version__
-from kottoc._cli import check, diff
+from kottoc._cli import check, diff, listing
 from kottoc._cli.options import SearchPath
 from kottoc._cli.output import report, say
 
@@ -57,8 +57,9 @@ def show(
 
     selection = select(target, search_path or ())
     report(selection.compilation.diagnostics)
-    say(costs.text(selection.briefs) if tokens else command.text(selection.briefs, format))
+    say(costs.text(selection.briefs) if tokens else command.text(selection, format))
 
 
+app.command("list")(listing.list_tools)
 app.command()(check.check)
 app.command()(diff.diff)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from kottoc._cli import colour
 from kottoc._cli.options import Paths, SearchPath
 from kottoc._cli.output import say
 from kottoc._diagnostics import Refusal
@@ -24,8 +25,11 @@ def check(
         Literal["text", "json", "github"], typer.Option(help="`github` annotates a pull request.")
     ] = "text",
     search_path: SearchPath = None,
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Neither read nor write the cache of findings.")
+    ] = False,
 ) -> None:
-    """Find mistakes in prompts; exit 1 if there are any. Nothing is written."""
+    """Find mistakes in prompts; exit 1 if there are any."""
     from kottoc._check import checker, formats, providers, rules, settings
 
     for name in provider or ():
@@ -33,6 +37,9 @@ def check(
             remedy = settings.one_of(name, providers.PROVIDERS)
             raise Refusal(f"`{name}` is not a provider; {remedy}")
     given = rules.Settings(max_tokens, tuple(provider or ()), strict)
-    report = checker.check(paths, given, search_path or ())
-    say(formats.FORMATS[output_format](report))
+    report = checker.check(paths, given, search_path or (), cached=not no_cache)
+    say(
+        formats.FORMATS[output_format](report),
+        colour.DIAGNOSTICS if output_format == "text" else (),
+    )
     raise typer.Exit(report.status)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from kottoc._cli import colour
 from kottoc._cli.options import Paths, SearchPath
-from kottoc._cli.output import say
+from kottoc._cli.output import report, say
 
 
 def diff(
@@ -23,5 +24,6 @@ def diff(
     from kottoc._diff import formats, review
 
     result = review.review(paths, base, search_path or ())
-    say(formats.FORMATS[output_format](result))
+    report(result.warnings)
+    say(formats.FORMATS[output_format](result), colour.DIFF if output_format == "text" else ())
     raise typer.Exit(int(result.verdict == "breaking"))

@@ -1,20 +1,29 @@
-"""What the commands print: plain text, with nothing that a terminal would act on."""
+"""What the commands print: text in which a terminal acts on nothing but our own colours."""
 
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 from kotto._render.terminal import printable
+from kottoc._cli import colour
 from kottoc._diagnostics import Diagnostic
 
 
-def say(text: str) -> None:
-    print(printable(text), flush=True)
+def say(text: str, palette: colour.Palette = ()) -> None:
+    _write(text, palette, sys.stdout)
 
 
-def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+def tell(text: str, palette: colour.Palette = ()) -> None:
+    _write(text, palette, sys.stderr)
 
 
 def report(diagnostics: Iterable[Diagnostic]) -> None:
     for diagnostic in diagnostics:
-        tell(f"{diagnostic}\n")
+        tell(f"{diagnostic}\n", colour.DIAGNOSTICS)
+
+
+def _write(text: str, palette: colour.Palette, stream: TextIO) -> None:
+    text = printable(text)
+    print(
+        colour.painted(text, palette) if colour.is_wanted(stream) else text, file=stream, flush=True
+    )

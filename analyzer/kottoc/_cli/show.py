@@ -1,15 +1,19 @@
 """`kottoc show`."""
 
 import json
-from collections.abc import Mapping
 
 from kotto._render.brief import Brief
+from kotto._render.outline import outline
 from kotto._render.prompt import system_prompt, tool_definitions
 from kotto._render.schema import Json
-from kottoc._selection import joined
+from kottoc._selection import Selection, joined
 
 
-def text(briefs: Mapping[str, Brief], format: str) -> str:
+def text(selection: Selection, format: str) -> str:
+    briefs = selection.briefs
+    if format == "stubs" and selection.compilation.frameworks:
+        # Another framework sends none of kotto's wording.
+        return joined({name: outline(b) for name, b in selection.reviewed.items()}).rstrip("\n")
     if format == "stubs":
         return joined({name: _stubs(brief) for name, brief in briefs.items()}).rstrip("\n")
     lists = {name: definitions(brief, format) for name, brief in briefs.items()}

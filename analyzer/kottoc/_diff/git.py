@@ -48,6 +48,13 @@ class Repository:
         names = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return {Path(os.fsdecode(name)) for name in names.split(b"\0")}
 
+    def changed(self, commit: str) -> set[Path]:
+        """Return the files that may differ from a commit, the untracked ones included."""
+        # Unlike `git diff`, this never writes the index. It may name a file that was only touched.
+        names = self._run("diff-index", "-z", "--name-only", "--no-renames", commit, "--")
+        names += self._run("ls-files", "-z", "--others", "--exclude-standard")
+        return {Path(os.fsdecode(name)) for name in names.split(b"\0") if name}
+
     def copy(self, commit: str, folder: Path, also: Collection[Path]) -> None:
         """Copy the files that a build may read: by their suffix, and those in `also`."""
         blobs, links = [], []

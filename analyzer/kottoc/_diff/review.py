@@ -10,10 +10,11 @@ from pathlib import Path
 from kotto._render.brief import Goal, compose
 from kotto._render.outline import outline
 from kottoc import _files, _secrets, _tokens
-from kottoc._diagnostics import CompileError, Refusal, shown
+from kottoc._diagnostics import CompileError, Diagnostic, Refusal, shown
 from kottoc._diff import changes, units
 from kottoc._diff.changes import CLASSES, Change, Class
 from kottoc._diff.git import Repository
+from kottoc._diff.imports import affected_by
 from kottoc._diff.trees import Copy, Tree
 from kottoc._diff.units import Pair, Unit
 from kottoc._tokens import Cost
@@ -37,6 +38,8 @@ class Review:
     """The gravest come first."""
     skipped: dict[str, str]
     """The files that do not compile at the base, each with its first fault."""
+    warnings: list[Diagnostic]
+    """What cannot be seen of other frameworks' tools, in the files that were compared."""
 
     @property
     def verdict(self) -> Class | None:
@@ -57,13 +60,17 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
     if outside := [path for path in given if not path.is_relative_to(root)]:
         raise Refusal(f"{shown(outside[0])} is outside the repository {root}; compare it by itself")
     scope = [path.relative_to(root) for path in given]
-    now = Tree(root, search_path, repository.listed())
+    listed = repository.listed()
+    affected = affected_by(repository.changed(commit), root, listed) if commit else None
+    now = Tree(root, search_path, listed, affected)
     now.add(now.files(scope))
+    # The lines of source are left out, since one may hold a secret.
+    warnings = sorted({replace(d, place=replace(d.place, source="")) for d in now.warnings})
     if now.faults:
         raise CompileError(fault for faults in now.faults.values() for fault in faults)
     with tempfile.TemporaryDirectory(prefix="kottoc-") as scratch:
         # The folder keeps its name, since a repository may itself be a package.
-        base = Copy(Path(scratch).resolve() / root.name, search_path, original=root)
+        base = Copy(Path(scratch).resolve() / root.name, search_path, None, affected, original=root)
         base.root.mkdir(exist_ok=True)
         if commit:
             repository.copy(commit, base.root, now.read)
@@ -78,7 +85,7 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
         pairs = _pairs(base, now, scope)
     entries = [entry for pair in pairs if (entry := _entry(*pair))]
     entries.sort(key=lambda e: (CLASSES.index(e.changes[0].kind), e.file, e.name))
-    return Review(ref, entries, skipped)
+    return Review(ref, entries, skipped, warnings)
 
 
 def _real(path: Path) -> Path:

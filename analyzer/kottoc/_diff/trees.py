@@ -1,14 +1,17 @@
 """The two sides of a comparison: the work tree, and a copy of the base."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 from kotto._manifest import layout
 from kottoc import _build, _files
-from kottoc._compile import Compilation, compile_file
+from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import Diagnostic
-from kottoc._diff.units import Unit, inline_units, units_of
+from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
+
+_Compiler: TypeAlias = Callable[[Path, Sequence[Path]], Compilation | None]
 
 
 @dataclass
@@ -19,8 +22,12 @@ class Tree:
     search_path: Sequence[Path]
     listed: Container[Path] | None = None
     """Where set, the only files that a folder stands for."""
+    affected: Container[Path] | None = None
+    """Where set, the only files whose prompts can differ between the two sides."""
     units: list[Unit] = field(default_factory=list)
     faults: dict[Path, list[Diagnostic]] = field(default_factory=dict)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    """What the review of other frameworks' tools cannot see."""
     read: set[Path] = field(default_factory=set)
     """Every file that a compilation read, as an absolute path."""
 
@@ -31,21 +38,32 @@ class Tree:
         return {
             f: named
             for f, named in found.items()
-            if named or self.listed is None or f in self.listed
+            if named or all(only is None or f in only for only in (self.listed, self.affected))
         }
 
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
-            compilation = self._compile(self.root / file)
+            compilation = self._compile(compile_file, self.root / file)
+            assert compilation
             self.read.update(compilation.files)
             if compilation.manifest:
                 self.units += units_of(file, compilation.manifest)
                 self.units += inline_units(file, compilation.inline)
             elif named or _build.concerns_kotto(self.root / file, compilation):
                 self.faults[file] = [d for d in compilation.diagnostics if d.severity == "error"]
+            if foreign := self._compile(compile_foreign, self.root / file):
+                self._add_foreign(file, foreign)
 
-    def _compile(self, file: Path) -> Compilation:
-        return compile_file(file, self.search_path)
+    def _add_foreign(self, file: Path, foreign: Compilation) -> None:
+        self.read.update(foreign.files)
+        if foreign.manifest:
+            self.units += foreign_units(file, foreign.manifest)
+            self.warnings += foreign.gaps
+        else:
+            self.faults[file] = list(foreign.diagnostics)
+
+    def _compile(self, compiler: _Compiler, file: Path) -> Compilation | None:
+        return compiler(file, self.search_path)
 
 
 @dataclass(kw_only=True)
@@ -57,18 +75,18 @@ class Copy(Tree):
 
     original: Path
 
-    def _compile(self, file: Path) -> Compilation:
+    def _compile(self, compiler: _Compiler, file: Path) -> Compilation | None:
         roots = _files.search_path(self.original / file.relative_to(self.root), self.search_path)
-        compilation = compile_file(file, [*self._copies(roots), *roots])
+        compilation = compiler(file, [*self._copies(roots), *roots])
         # An editable install may point into the work tree from no entry of the path.
         strayed = [
             layout.module_location(path, _files.is_file)[0]
-            for path in compilation.files
+            for path in (compilation.files if compilation else ())
             if self._copies([path])
         ]
         if not strayed:
             return compilation
-        return compile_file(file, [*self._copies([*roots, *strayed]), *roots])
+        return compiler(file, [*self._copies([*roots, *strayed]), *roots])
 
     def _copies(self, paths: Iterable[Path]) -> list[Path]:
         inside = (real for path in paths if (real := path.resolve()).is_relative_to(self.original))

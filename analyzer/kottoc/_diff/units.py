@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from kotto._manifest.declarations import Agent, Manifest
+from kotto._manifest.nodes import Field, Record
 from kotto._render.brief import Brief, Goal, compose
+from kottoc import _selection
 from kottoc._diff import changes
 
 
@@ -15,7 +17,7 @@ from kottoc._diff import changes
 class Unit:
     file: Path
     """From the repository's root."""
-    kind: Literal["agent", "prompt", "function", "schema", "instruction"]
+    kind: Literal["agent", "prompt", "function", "schema", "instruction", "tool"]
     name: str
     brief: Brief
 
@@ -45,6 +47,26 @@ def inline_units(file: Path, inline: Manifest) -> Iterator[Unit]:
     """Yield a unit for each `Instruction(...)` and `Tool(...)` call."""
     for unit in units_of(file, inline):
         yield replace(unit, kind="instruction") if unit.kind == "agent" else unit
+
+
+def foreign_units(file: Path, manifest: Manifest) -> Iterator[Unit]:
+    """Yield a unit for each tool of another framework, so that it can move between servers."""
+    for agent in manifest.agents:
+        for tool in agent.tools:
+            brief = _selection.tidied(_selection.foreign_brief(Agent("", tools=(tool,)), manifest))
+            tools = tuple(replace(t, parameters=_as_called(t.parameters)) for t in brief.tools)
+            types = {
+                key: replace(each, fields=_as_called(each.fields))
+                if isinstance(each, Record)
+                else each
+                for key, each in brief.types.items()
+            }
+            yield Unit(file, "tool", tool.name, replace(brief, tools=tools, types=types))
+
+
+def _as_called(fields: tuple[Field, ...]) -> tuple[Field, ...]:
+    """A strict schema lists a field with a default as required, yet a call may leave it out."""
+    return tuple(f if f.default is None else replace(f, required=False) for f in fields)
 
 
 def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:

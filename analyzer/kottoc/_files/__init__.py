@@ -8,6 +8,7 @@ from pathlib import Path
 from kotto._manifest import layout
 from kotto._manifest.project import INSTALLED
 from kottoc._diagnostics import Fault, Place
+from kottoc._files import observed
 
 MAX_BYTES = 2_000_000
 
@@ -20,8 +21,17 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(path))
 
 
-def is_file(path: Path) -> bool:
-    return os.path.isfile(path)
+def is_file(path: Path | str) -> bool:
+    return observed.ask("file", path)
+
+
+def is_folder(path: Path | str) -> bool:
+    return observed.ask("folder", path)
+
+
+def modules_in(folder: Path) -> list[Path]:
+    """Return the Python files that stand directly in a folder, in a fixed order."""
+    return [folder / name for name in observed.listing(folder).split("/") if name]
 
 
 def is_installed(path: Path) -> bool:
@@ -44,9 +54,11 @@ def read(path: Path) -> bytes:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
+        observed.spoil()
         raise Fault(
             Place(path), "unreadable-file", str(error.strerror), "check the file's permissions"
         ) from None
+    observed.note_content(path, data)
     if len(data) > MAX_BYTES:
         message = f"the file is larger than {MAX_BYTES:,} bytes"
         raise Fault(Place(path), "too-large", message, "move what is marked to a smaller file")

@@ -1,0 +1,65 @@
+"""Every tool in some files, as a model is offered it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kotto._manifest.declarations import Agent, Manifest
+from kotto._render.brief import Goal, compose
+from kotto._render.prompt import tool_definitions
+from kotto._render.schema import Json
+from kottoc import _build, _secrets
+from kottoc._compile import Compilation, compile_file, compile_foreign
+from kottoc._diagnostics import Diagnostic, Place
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: Place
+    """That of the function, which may be in another file than its registration."""
+    name: str
+    framework: str
+    description: str
+    parameters: Json
+
+
+@dataclass
+class Inventory:
+    entries: list[Entry] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """Why a tool is missing or partly unknown."""
+
+
+def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
+    """Return the tools in order of place. One that several servers or agents offer comes once."""
+    entries: dict[tuple[Place, str, str, str], Entry] = {}
+    said: set[Diagnostic] = set()
+    for file, named in _build.targets(paths).items():
+        own, foreign = compile_file(file, search_path), compile_foreign(file, search_path)
+        found = [*_entries(own, own.manifest), *_entries(own, own.inline)]
+        if not own.manifest and (named or _build.concerns_kotto(file, own)):
+            said.update(each for each in own.diagnostics if each.severity == "error")
+        elif foreign and not foreign.manifest:
+            said.update(replace(each, severity="warning") for each in foreign.diagnostics)
+        if foreign and foreign.manifest:
+            found += _entries(foreign, foreign.manifest)
+            said.update(foreign.gaps)
+        for each in found:
+            entries[each.place, each.name, each.description, json.dumps(each.parameters)] = each
+    masked = (
+        replace(d, place=replace(d.place, source=_secrets.masked(d.place.source))) for d in said
+    )
+    return Inventory([entries[key] for key in sorted(entries)], sorted(masked))
+
+
+def _entries(compilation: Compilation, manifest: Manifest | None) -> Iterator[Entry]:
+    if manifest is None:
+        return
+    for agent in (*manifest.agents, Agent("", tools=manifest.functions)):
+        framework = compilation.frameworks.get(agent.name, "kotto")
+        for tool in agent.tools:
+            brief = compose([Agent("", tools=(tool,))], manifest.definitions, Goal("never"))
+            [(name, description, parameters)] = tool_definitions(brief)
+            place = compilation.places["tool", agent.name, name]
+            yield Entry(place, name, framework, description, parameters)

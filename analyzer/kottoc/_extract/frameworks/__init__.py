@@ -1,0 +1,1 @@
+"""Tools that are declared for other frameworks, read as each framework would publish them."""

@@ -1,0 +1,185 @@
+"""The texts, lists and keyword arguments that followed expressions hold."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+from kottoc._diagnostics import Fault, Place
+from kottoc._extract.frameworks.values import Follower, Given, Value
+from kottoc._source.partial import PartialReader
+from kottoc._source.scopes import Binding, Scope
+from kottoc._source.syntax import last_name
+
+Gap: TypeAlias = tuple[Place, str]
+"""The place and the name of something that only a run can tell."""
+
+MAX_ITEMS = 2_000
+
+_TIDYING: dict[str, Callable[[str], str]] = {
+    "dedent": textwrap.dedent,
+    "cleandoc": inspect.cleandoc,
+    **{name: getattr(str, name) for name in ("strip", "lstrip", "rstrip")},
+}
+
+
+class Unknown(Exception):
+    """The value is only known at run time."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
+class _Reader(PartialReader):
+    """It also knows what parameters and loop variables stand for, and `function.__doc__`."""
+
+    def __init__(self, follower: Follower, given: Given) -> None:
+        super().__init__(follower.resolver)
+        self._follower, self._given = follower, given
+
+    def unknown(self, node: ast.expr, scope: Scope) -> str:
+        return super().unknown(node, scope).replace("computed", "unknown", 1)
+
+    def _in_parts(self, node: ast.expr, scope: Scope) -> Any:
+        match node:
+            case ast.BoolOp(ast.Or(), [*leading, last]):
+                found = next(filter(None, (self.value(each, scope) for each in leading)), None)
+                return found or self.value(last, scope)
+            case ast.Call(ast.Attribute(text, name), []) if name in _TIDYING:
+                return _TIDYING[name](self.text(text, scope))
+            case ast.Call(function, [text]) if last_name(function) in ("dedent", "cleandoc"):
+                return _TIDYING[last_name(function)](self.text(text, scope))
+        return super()._in_parts(node, scope)
+
+    def value(self, node: ast.expr, scope: Scope) -> Any:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float | None):
+            return node.value
+        if not (self._given or isinstance(node, ast.Attribute | ast.Subscript)):
+            return super().value(node, scope)
+        held = self._follower.follow(Value(node, scope, self._given))
+        if held.symbol or held.node is node or self._steps > MAX_ITEMS:
+            return super().value(node, scope)
+        outer, self._given = self._given, held.given
+        self._steps += 1
+        try:
+            return self.value(held.node, held.scope)
+        finally:
+            self._given = outer
+
+
+def readable(value: Value, follower: Follower) -> tuple[Any, list[Gap]]:
+    """Return a JSON value with a placeholder for each unknown part, and those parts."""
+    reader = _Reader(follower, value.given)
+    return reader.value(value.node, value.scope), reader.computed
+
+
+def constant(value: Value, follower: Follower) -> Any:
+    """Return the whole of a JSON value, or raise `Unknown`."""
+    found, gaps = readable(value, follower)
+    # Both sides of `a if test else b` may be known, though the choice is not.
+    if gaps or (isinstance(found, str) and found.startswith("<either> ")):
+        raise Unknown(value)
+    return found
+
+
+def gap(value: Value, follower: Follower) -> Gap:
+    """Return the place and the name of an expression, without any arguments that it has."""
+    reader = _Reader(follower, {})
+    reader.unknown(value.node, value.scope)
+    return reader.computed[0]
+
+
+def entries(value: Value, follower: Follower) -> dict[str, Value]:
+    """Return the items of a dict, or the keyword arguments of a class. Raises `Unknown`."""
+    held = follower.follow(value)
+    pairs: list[tuple[str | None, ast.expr]]
+    match held.node:
+        case ast.Dict(keys, values):
+            names = [str(constant(held.part(key), follower)) if key else None for key in keys]
+            pairs = list(zip(names, values, strict=True))
+        case ast.Call(function, [], named) if last_name(function) == "dict" or (
+            last_name(function)[:1].isupper()
+        ):
+            pairs = [(each.arg, each.value) for each in named]
+        case ast.BinOp(left, ast.BitOr(), right):
+            pairs = [(None, left), (None, right)]
+        case _:
+            raise Unknown(held if held.symbol else value)
+    found: dict[str, Value] = {}
+    for name, node in pairs:
+        found |= entries(held.part(node), follower) if name is None else {name: held.part(node)}
+    return found
+
+
+def items(value: Value, follower: Follower) -> list[Value]:
+    """Return the items of a collection, with those that are appended later. Raises `Unknown`."""
+    found = []
+    for item in (*_items(value, follower), *_appended(value, follower)):
+        found.append(item)
+        if len(found) > MAX_ITEMS:
+            raise Unknown(value)
+    return found
+
+
+def _items(value: Value, follower: Follower) -> Iterator[Value]:
+    held = follower.follow(value)
+    match held.node:
+        case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
+            for part in parts:
+                is_spread = isinstance(part, ast.Starred)
+                inner = held.part(part.value if isinstance(part, ast.Starred) else part)
+                yield from items(inner, follower) if is_spread else [inner]
+        case ast.BinOp(left, ast.Add(), right) | ast.IfExp(_, left, right):
+            yield from items(held.part(left), follower) + items(held.part(right), follower)
+        case ast.Call(ast.Name("list" | "tuple" | "sorted" | "set"), [inner]):
+            yield from items(held.part(inner), follower)
+        case ast.Call(ast.Attribute(table, "values"), []):
+            yield from entries(held.part(table), follower).values()
+        case ast.Call(ast.Attribute(table, "items"), []):
+            pairs = follower.follow(held.part(table))
+            if not isinstance(pairs.node, ast.Dict) or not all(pairs.node.keys):
+                raise Unknown(pairs)
+            for key, item in zip(filter(None, pairs.node.keys), pairs.node.values, strict=True):
+                yield pairs.part(ast.copy_location(ast.Tuple([key, item]), key))
+        case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
+            for turn in turns(loop.target, held.part(loop.iter), follower):
+                yield turn.part(item)
+        case _:
+            raise Unknown(held if held.symbol else value)
+
+
+def _appended(value: Value, follower: Follower) -> Iterator[Value]:
+    if not isinstance(value.node, ast.Name):
+        return
+    try:
+        binding = follower.resolver.resolve(value.node, value.scope, as_value=True)
+    except Fault:
+        return
+    if not isinstance(binding, Binding):
+        return
+    for statement in follower.statements(binding.scope):
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(binding.name), method), [*_, added])):
+                more = Value(added, binding.scope, value.given)
+                if method in ("append", "insert", "extend"):
+                    yield from items(more, follower) if method == "extend" else [more]
+
+
+def turns(target: ast.expr, collection: Value, follower: Follower) -> list[Value]:
+    """Return the collection once for each turn of a loop over it, with its variables given."""
+
+    def unpacked(target: ast.expr, item: Value) -> dict[str, Value]:
+        if isinstance(target, ast.Name):
+            return {target.id: item}
+        names, parts = getattr(target, "elts", ()), items(item, follower)
+        if len(names) != len(parts):
+            raise Unknown(item)
+        return {k: v for pair in zip(names, parts, strict=True) for k, v in unpacked(*pair).items()}
+
+    scope = collection.scope
+    bound = (unpacked(target, item) for item in items(collection, follower))
+    return [
+        Value(collection.node, scope, {**collection.given, **{(scope, n): b[n] for n in b}})
+        for b in bound
+    ]

@@ -1,0 +1,86 @@
+"""Which framework the `server` of `server.tool(...)` belongs to."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from kottoc import _files
+from kottoc._diagnostics import Fault
+from kottoc._extract.frameworks import table
+from kottoc._extract.frameworks.table import Framework
+from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._source.classes import lineage
+
+_MAX_FILES = 300
+
+# `mcp.types` says nothing, since FastMCP's users import it too.
+_IMPORTS = [
+    (table.FASTMCP, re.compile(rb"(?m)^[ \t]*(from|import) fastmcp\b")),
+    (table.MCP, re.compile(rb"(?m)^[ \t]*(from|import) mcp\.server\b")),
+    (table.PYDANTIC_AI, re.compile(rb"(?m)^[ \t]*(from|import) pydantic_ai\b")),
+]
+
+
+class Servers:
+    def __init__(self, follower: Follower) -> None:
+        self._follower = follower
+
+    def framework(self, server: Value, method: str) -> Framework | None:
+        """Return None for an object that is known not to be a server, or if nothing tells."""
+        kind = self._follower.class_of(self._follower.follow(server))
+        if kind and kind.cls:
+            bases = lineage(kind.cls, self._follower.resolver).externals
+            found = next(filter(None, map(_serving, bases)), None)
+            # A class of the project's own may hand its tools on to a server that it holds.
+            found = found or _imported(kind.cls.scope.module.path)
+        elif kind and not kind.external.startswith(("typing.", "builtins.")):
+            found = _serving(kind.external)
+        elif method == "tool_plain":
+            found = table.PYDANTIC_AI
+        else:
+            found = _imported(server.scope.module.path) or self._usual
+        return found if found and method in found.methods else None
+
+    def is_unknown(self, server: Value) -> bool:
+        """Return whether nothing at all is known of an object's class."""
+        kind = self._follower.class_of(self._follower.follow(server))
+        return kind is None or kind.external.startswith(("typing.", "builtins."))
+
+    @cached_property
+    def _usual(self) -> Framework | None:
+        """The framework that the nearest module of the project imports."""
+        modules = self._follower.resolver.modules
+        nearby = islice(_nearby(modules.main.path, modules.root), _MAX_FILES)
+        return next(filter(None, map(_imported, nearby)), None)
+
+
+def name_of(server: ast.expr) -> str:
+    """Return the last word of `mcp`, `self.mcp` or `get_server()`."""
+    words = re.findall(r"\w+", ast.unparse(server).partition("(")[0])
+    return words[-1] if words else "tools"
+
+
+def _serving(dotted: str) -> Framework | None:
+    """A method of the class, such as `FastMCP.from_openapi`, gives a server too."""
+    framework, name = table.split(dotted)
+    return framework if framework and name.partition(".")[0] in framework.servers else None
+
+
+def _imported(file: Path) -> Framework | None:
+    with suppress(Fault):
+        data = _files.read(file).removeprefix(b"\xef\xbb\xbf")
+        return next((framework for framework, shape in _IMPORTS if shape.search(data)), None)
+    return None
+
+
+def _nearby(file: Path, root: Path) -> Iterator[Path]:
+    """The modules beside a file, then those of each folder above it, to one above its root."""
+    for folder in file.parents:
+        yield from _files.modules_in(folder)
+        is_top = _files.is_file(folder / "pyproject.toml") or (folder / ".git").exists()
+        if is_top or not folder.is_relative_to(root):
+            return

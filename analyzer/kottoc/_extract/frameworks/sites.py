@@ -1,0 +1,98 @@
+"""The decorators, calls and classes of a scope that may register a tool.
+
+Most of a module is about something else, so only statements with a telling line are entered.
+"""
+
+import ast
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from kottoc._extract.frameworks import literals
+from kottoc._extract.frameworks.values import Follower, Given, Value
+from kottoc._source.scopes import Binding, Module, Scope
+from kottoc._source.syntax import FUNCTIONS
+
+_TELLING = re.compile(
+    r"^\s*@|[Tt]ool\w*[(\[.)]|\btools\s*=|TOOL_SPEC|(register|add_function|_agent\b)\w*\("
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    value: Value
+    """A call, a decorator, or the name of a class."""
+    decorated: Binding | None = None
+
+
+def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
+    """A loop over a list that can be read gives its sites once for each turn."""
+    lines = _telling_lines(scope.module)
+    definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
+    stack = [(node, given) for node in reversed(getattr(scope.node, "body", ()))]
+    turns = 0
+    while stack:
+        node, given = stack.pop()
+        if not _spans(node, lines):
+            continue
+        if binding := definitions.get(node):
+            yield from (Site(Value(each, scope, given), binding) for each in binding.decorators)
+            if binding.is_class:
+                yield Site(named(binding, given))
+            if _spans(node, lines, with_decorators=False):
+                yield from sites(binding.body, given, follower)
+            continue
+        if isinstance(node, ast.Call):
+            yield Site(Value(node, scope, given))
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
+            children[:1] = ast.iter_child_nodes(
+                node.func
+            )  # `server.tool(name=...)(f)` is one site.
+        each_turn = _turns(node, scope, given, follower) if turns < literals.MAX_ITEMS else [given]
+        turns += len(each_turn) - 1
+        stack += [(child, turn) for turn in each_turn for child in children][::-1]
+
+
+def named(binding: Binding, given: Given) -> Value:
+    """Return a function or a class as a value that has been followed."""
+    return Value(
+        ast.copy_location(ast.Name(binding.name), binding.node), binding.scope, given, binding
+    )
+
+
+def _turns(node: ast.AST, scope: Scope, given: Given, follower: Follower) -> list[Given]:
+    loop = node.generators[0] if isinstance(node, ast.ListComp | ast.GeneratorExp) else node
+    if not isinstance(loop, ast.For | ast.comprehension):
+        return [given]
+    collection = Value(loop.iter, scope, given)
+    try:
+        turns = literals.turns(loop.target, collection, follower)
+    except literals.Unknown as unknown:
+        # Each variable then stands for what could not be read, which may be a parameter.
+        names = (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name))
+        is_parameter = isinstance(getattr(unknown.value.symbol, "node", None), ast.arg)
+        return [{**given, **{(scope, name): unknown.value for name in names if is_parameter}}]
+    except RecursionError:
+        return [given]
+    return [turn.given for turn in turns] or [given]
+
+
+@lru_cache(maxsize=8)
+def _telling_lines(module: Module) -> list[int]:
+    return [
+        number
+        for number, line in enumerate(module.lines, 1)
+        if ("ool" in line or "@" in line or "(" in line or "OOL" in line) and _TELLING.search(line)
+    ]
+
+
+def _spans(node: ast.AST, lines: list[int], *, with_decorators: bool = True) -> bool:
+    if not hasattr(node, "lineno"):
+        return True
+    is_definition = isinstance(node, (*FUNCTIONS, ast.ClassDef))
+    decorators = vars(node)["decorator_list"] if with_decorators and is_definition else []
+    at = bisect_left(lines, vars(decorators[0] if decorators else node)["lineno"])
+    return at < len(lines) and lines[at] <= vars(node)["end_lineno"]

@@ -1,0 +1,80 @@
+"""What a piece of work learned from the disk, so that its result can be kept while that holds.
+
+A file that was looked for and not found counts too: were it there, an import might lead to it.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+Answers: TypeAlias = dict[str, bool | str]
+"""By question, which is written `kind:path`."""
+
+_TESTS: dict[str, Callable[[str], bool]] = {"file": os.path.isfile, "folder": os.path.isdir}
+_SPOILED = "spoiled:"
+
+_open: list[Answers] = []
+
+
+@contextmanager
+def recording() -> Iterator[Answers]:
+    answers: Answers = {}
+    _open.append(answers)
+    try:
+        yield answers
+    finally:
+        _open.pop()
+
+
+def ask(kind: Literal["file", "folder"], path: Path | str) -> bool:
+    """Return whether there is such a thing at a path."""
+    answer = _TESTS[kind](text := str(path))
+    if _open:
+        _note(f"{kind}:{text}", answer)
+    return answer
+
+
+def listing(folder: Path | str) -> str:
+    """Return the names of a folder's Python files, joined by slashes."""
+    try:
+        names = "/".join(sorted(name for name in os.listdir(folder) if name.endswith(".py")))
+    except OSError:
+        names = ""
+    if _open:
+        _note(f"listing:{folder}", names)
+    return names
+
+
+def note_content(path: Path, data: bytes) -> None:
+    if _open:
+        _note(f"content:{path}", hashlib.sha256(data).hexdigest())
+
+
+def spoil() -> None:
+    """Note that the result depends on more than can be asked again."""
+    if _open:
+        _open[-1][_SPOILED] = True
+
+
+def holds(question: str, answer: bool | str) -> bool:
+    """Return whether the disk still gives the same answer."""
+    kind, _, path = question.partition(":")
+    if kind in _TESTS:
+        return _TESTS[kind](path) == answer
+    if kind == "listing":
+        return listing(path) == answer
+    if kind != "content" or not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as stream:
+            return hashlib.sha256(stream.read()).hexdigest() == answer
+    except OSError:
+        return False
+
+
+def _note(question: str, answer: bool | str) -> None:
+    if _open[-1].setdefault(question, answer) != answer:
+        spoil()
