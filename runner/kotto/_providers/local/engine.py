@@ -10,13 +10,16 @@ import math
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Delta
 from kotto._providers.local import worker
+from kotto._providers.local.status import Status
 from kotto._providers.local.store import Weights
 from kotto._providers.local.worker import End, Job
+from kotto._render.terminal import printable
 
 # On a CPU, mistral.rs keeps the keys and values of every request, in blocks, and frees none.
 _BLOCK = 512
@@ -33,21 +36,24 @@ class Engine:
         self._idle: Process | None = None
         self._kept = 0
 
-    async def answer(self, job: Job, heard: Callable[[Delta], None]) -> End:
+    async def answer(self, job: Job, heard: Callable[[Delta], None], *, streamed: bool) -> End:
+        """Return how the job ended. `streamed` says that the user may see the pieces arrive."""
         async with self._turn:
+            status = Status(printable(Path(self._weights.source).name))
             process, self._idle = self._idle, None
             if process is None or process.returncode is not None:
                 process, self._kept = await self._start(), 0
             assert process.stdin
             try:
                 process.stdin.write(json.dumps(job).encode() + b"\n")
-                kind, content = await self._outcome(process, heard)
+                kind, content = await self._outcome(process, heard, status, streamed)
                 if kind == "end":
                     tokens = content["input_tokens"] + content["output_tokens"]
                     self._kept += math.ceil(tokens / _BLOCK) * _BLOCK
                 if kind != "failed" and self._kept < _MOST_KEPT:
                     self._idle = process
             finally:
+                status.hide()
                 if self._idle is None:
                     process.stdin.close()  # A worker ends when its input does.
         if kind != "end":
@@ -65,13 +71,23 @@ class Engine:
             start_new_session=True,  # What Ctrl-C means is for the program to say.
         )
 
-    async def _outcome(self, process: Process, heard: Callable[[Delta], None]) -> tuple[str, Any]:
+    async def _outcome(
+        self, process: Process, heard: Callable[[Delta], None], status: Status, streamed: bool
+    ) -> tuple[str, Any]:
         assert process.stdout
+        pieces = 0
         async for line in process.stdout:
             kind, content = json.loads(line)
             if kind == "note":
                 print(content, end="", file=sys.stderr, flush=True)
+            elif kind == "status":
+                status.show(content)
             elif kind in ("text", "reasoning"):
+                pieces += 1
+                if streamed:
+                    status.hide()
+                else:
+                    status.show(f"{'writing' if kind == 'text' else 'thinking'}: token {pieces}")
                 heard(Delta(kind, content))
             else:
                 return kind, content

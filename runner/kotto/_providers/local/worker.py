@@ -1,8 +1,8 @@
 """The process that holds the model: `python -m ...worker SOURCE KEPT`.
 
 Each line of its input is a `Job`. Each line of its output is a pair of a kind and its content:
-any number of "note" (for the terminal), "text" and "reasoning", then one "end", or one error,
-which is "refused" if the worker can take another job and "failed" if not.
+any number of "note" and "status" (for the terminal), "text" and "reasoning", then one "end", or one
+error, which is "refused" if the worker can take another job and "failed" if not.
 """
 
 import io
@@ -17,6 +17,7 @@ from queue import SimpleQueue
 from typing import Any, TypeAlias, TypedDict
 
 from kotto._errors import KottoError
+from kotto._providers.local.threads import limit_threads
 
 Tell: TypeAlias = Callable[[str, Any], None]
 
@@ -88,14 +89,18 @@ def main(source: str, kept: Path) -> None:
 
             sys.stderr = _Notes(tell)
             prepare(source, kept)
+        tell("status", "loading")
+        limit_threads()
         from kotto._providers.local.decoding import Loaded
 
         model = Loaded(source, kept)
     except KottoError as error:
         return tell("failed", _report(error))
     while True:
+        job = jobs.get()
+        tell("status", "reading the prompt")
         try:
-            tell("end", model.answer(jobs.get(), tell))
+            tell("end", model.answer(job, tell))
         except KottoError as error:
             tell("refused", _report(error))
 
