@@ -12,6 +12,7 @@ from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 from kotto._conversation.exchange import ProtocolName
 from kotto._errors import UsageError
 from kotto._host import preferences
+from kotto._render.habits import Habit
 
 Table: TypeAlias = dict[str, Any]
 Allowed: TypeAlias = bool | Literal["without-reasoning"]
@@ -57,6 +58,7 @@ class Capabilities:
     force_calls: Allowed = True
     protocol: ProtocolName = "native"
     grammar: bool = False
+    habits: list[Habit] = field(default_factory=list)
     schemas: Literal["any", "openai", "anthropic", "gemini", "moonshot", "codex"] = "any"
     inline_refs: bool = False
     cache_control: bool = False
