@@ -223,3 +223,28 @@ def test_a_long_array_is_checked_only_as_far_as_its_first_fault(script):
 def test_a_long_answer_is_decoded_like_a_short_one(script):
     script(result(f'{{"trains": [{", ".join([GOOD] * 3000)}]}}'))
     assert kotto.gen(Batch) == Batch(trains=[Train.model_validate_json(GOOD)] * 3000)
+
+
+LISTED = {"type": "array", "items": {"type": "integer"}}
+ECHO = kotto.Tool(
+    "echo",
+    "Echo.",
+    {
+        "properties": {
+            "list": LISTED,
+            "optional": {"anyOf": [LISTED, {"type": "null"}]},
+            "either": {"type": ["array", "string"]},
+        }
+    },
+    dict,
+)
+
+
+def test_a_tool_with_a_json_schema_is_read_the_same_way():
+    given = dict.fromkeys(("list", "optional", "either"), "[1]")
+    assert ECHO.call(given) == {"list": [1], "optional": [1], "either": "[1]"}
+    with pytest.raises(kotto.ArgumentError, match="not of type 'array'"):
+        ECHO.call({"list": "{}"})
+    with pytest.raises(kotto.ArgumentError) as caught:
+        ECHO.call({"list": ["x"] * 5000})
+    assert len(str(caught.value).splitlines()) == 21

@@ -4,7 +4,9 @@ import json
 from collections import ChainMap, Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from itertools import islice
+from operator import getitem
 from typing import Any
 
 from kotto._binding.lookup import Part, resolve
@@ -13,7 +15,7 @@ from kotto._conversation.encode import encode
 from kotto._errors import UsageError
 from kotto._manifest.calling import call_with
 from kotto._manifest.declarations import Function
-from kotto._manifest.decoder import Decoder, Invalid, Resolve
+from kotto._manifest.decoder import MAX_FAULTS, Decoder, Invalid, Resolve
 from kotto._manifest.link import Types, underlying
 from kotto._manifest.nodes import Fixed, Many, Map, Named, OneOf, Record, Type
 from kotto._render.brief import Goal, compose
@@ -49,15 +51,32 @@ def _schema_decoder(schema: dict[str, Any]) -> Callable[[str], dict[str, Any]]:
             values: dict[str, Any] = json.loads(text)
         except ValueError as error:
             raise Invalid(f"Invalid JSON: {error}") from None
-        faults = [
-            f"{fault.json_path.lstrip('$.')}: {fault.message}".removeprefix(": ")
-            for fault in validator.iter_errors(values)
-        ]
+        faults = list(islice(validator.iter_errors(values), MAX_FAULTS))
+        if sum(_unquote(values, fault) for fault in faults):
+            faults = list(islice(validator.iter_errors(values), MAX_FAULTS))
         if faults:
-            raise Invalid("\n".join(faults))
+            lines = (f"{fault.json_path.lstrip('$.')}: {fault.message}" for fault in faults)
+            raise Invalid("\n".join(line.removeprefix(": ") for line in lines))
         return values
 
     return decode
+
+
+def _unquote(values: Any, fault: Any) -> bool:
+    """Open text that holds an array or object where no text fits. Return whether there was any."""
+    tried = fault.context or [fault]
+    if not (fault.absolute_path and all(each.validator == "type" for each in tried)):
+        return False
+    *path, last = fault.absolute_path
+    holder = reduce(getitem, path, values)
+    try:
+        inner = json.loads(holder[last])
+    except (TypeError, ValueError, RecursionError):
+        return False
+    kind = {list: "array", dict: "object"}.get(type(inner))
+    if fits := bool(kind) and any(kind in each.validator_value for each in tried):
+        holder[last] = inner
+    return fits
 
 
 class Bound:
