@@ -73,7 +73,7 @@ def _unquote(values: Any, fault: Any) -> bool:
         inner = json.loads(holder[last])
     except (TypeError, ValueError, RecursionError):
         return False
-    kind = {list: "array", dict: "object"}.get(type(inner))
+    kind = "array" if isinstance(inner, list) else "object" if isinstance(inner, dict) else None
     if fits := bool(kind) and any(kind in each.validator_value for each in tried):
         holder[last] = inner
     return fits
