@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from kotto._engine import turns
+from kotto._engine import models
 from support import anything
 from support.process import REPOSITORY
 
@@ -29,7 +29,7 @@ def model(monkeypatch):
     """Whichever model a sample names, a script answers, unless it brings a script of its own."""
     stand_in = anything.model()
     monkeypatch.setattr(
-        turns,
+        models,
         "choose",
         lambda config: stand_in if isinstance(config.model, str | None) else config.model,
     )

@@ -10,11 +10,17 @@ from importlib import import_module as _import_module
 from kotto._manifest.version import __version__ as __version__
 
 if _typing.TYPE_CHECKING:
+    from kotto import events as events
     from kotto import testing as testing
     from kotto import toolbox as toolbox
     from kotto._api.actor import Actor as Actor
+    from kotto._api.blocks import Block as Block
     from kotto._api.chat import Chat as Chat
     from kotto._api.chat import Snapshot as Snapshot
+    from kotto._api.hooks import Listener as Listener
+    from kotto._api.hooks import Mode as Mode
+    from kotto._api.hooks import Observer as Observer
+    from kotto._api.hooks import Turn as Turn
     from kotto._api.one_shot import agen as agen
     from kotto._api.one_shot import arun as arun
     from kotto._api.one_shot import astream as astream
@@ -28,23 +34,33 @@ if _typing.TYPE_CHECKING:
     from kotto._api.scopes import enable as enable
     from kotto._api.scopes import forget as forget
     from kotto._api.scopes import fresh as fresh
+    from kotto._api.serving import Handler as Handler
     from kotto._api.serving import handler as handler
     from kotto._api.spending import Spent as Spent
     from kotto._api.spending import token_budget as token_budget
     from kotto._api.spending import track as track
+    from kotto._api.watching import Watch as Watch
+    from kotto._api.watching import watch as watch
     from kotto._api.web import Request as Request
     from kotto._api.web import Response as Response
     from kotto._config import Config as Config
+    from kotto._config import Settings as Settings
+    from kotto._conversation.exchange import Model as Model
     from kotto._conversation.history import History as History
     from kotto._conversation.media import Document as Document
     from kotto._conversation.media import Image as Image
+    from kotto._conversation.messages import Call as Call
     from kotto._conversation.messages import Message as Message
     from kotto._conversation.usage import Usage as Usage
+    from kotto._engine.approval import Returned as Returned
+    from kotto._engine.current_call import CallInfo as CallInfo
+    from kotto._engine.current_call import current_call as current_call
+    from kotto._engine.enablements import Check as Check
     from kotto._engine.enablements import Instruction as Instruction
-    from kotto._engine.enablements import Mode as Mode
-    from kotto._engine.enablements import Observer as Observer
+    from kotto._engine.enablements import Resumable as Resumable
     from kotto._engine.enablements import Thought as Thought
-    from kotto._engine.enablements import Turn as Turn
+    from kotto._engine.pausing import Paused as Paused
+    from kotto._engine.pausing import WaitingCall as WaitingCall
     from kotto._engine.tool import Tool as Tool
     from kotto._engine.tool import tools as tools
     from kotto._errors import ActorClosedError as ActorClosedError
@@ -54,6 +70,7 @@ if _typing.TYPE_CHECKING:
     from kotto._errors import BudgetError as BudgetError
     from kotto._errors import ContextOverflowError as ContextOverflowError
     from kotto._errors import FailedTurnsError as FailedTurnsError
+    from kotto._errors import JournalError as JournalError
     from kotto._errors import KottoError as KottoError
     from kotto._errors import MalformedReplyError as MalformedReplyError
     from kotto._errors import ManifestError as ManifestError
@@ -67,6 +84,8 @@ if _typing.TYPE_CHECKING:
     from kotto._errors import ReplyTooLargeError as ReplyTooLargeError
     from kotto._errors import RequestError as RequestError
     from kotto._errors import RequestTimeoutError as RequestTimeoutError
+    from kotto._errors import ResumeError as ResumeError
+    from kotto._errors import RunBusyError as RunBusyError
     from kotto._errors import ScriptError as ScriptError
     from kotto._errors import ServerError as ServerError
     from kotto._errors import StepLimitError as StepLimitError
@@ -79,24 +98,33 @@ if _typing.TYPE_CHECKING:
     from kotto._marks import use as use
     from kotto._signals import Exit as Exit
     from kotto._signals import Feedback as Feedback
+    from kotto._signals import Handoff as Handoff
     from kotto._signals import Interrupt as Interrupt
+    from kotto._signals import Pause as Pause
 
 _HOMES = {
     "_api.actor": ("Actor",),
+    "_api.blocks": ("Block",),
     "_api.chat": ("Chat", "Snapshot"),
+    "_api.hooks": ("Listener", "Mode", "Observer", "Turn"),
     "_api.one_shot": ("agen", "arun", "astream", "gen", "run", "stream"),
     "_api.options": ("AgentOptions",),
     "_api.prompt": ("Prompt",),
     "_api.scopes": ("configure", "current_config", "enable", "forget", "fresh"),
-    "_api.serving": ("handler",),
+    "_api.serving": ("Handler", "handler"),
     "_api.spending": ("Spent", "token_budget", "track"),
+    "_api.watching": ("Watch", "watch"),
     "_api.web": ("Request", "Response"),
-    "_config": ("Config",),
+    "_config": ("Config", "Settings"),
+    "_conversation.exchange": ("Model",),
     "_conversation.history": ("History",),
     "_conversation.media": ("Document", "Image"),
-    "_conversation.messages": ("Message",),
+    "_conversation.messages": ("Call", "Message"),
     "_conversation.usage": ("Usage",),
-    "_engine.enablements": ("Instruction", "Mode", "Observer", "Thought", "Turn"),
+    "_engine.approval": ("Returned",),
+    "_engine.current_call": ("CallInfo", "current_call"),
+    "_engine.enablements": ("Check", "Instruction", "Resumable", "Thought"),
+    "_engine.pausing": ("Paused", "WaitingCall"),
     "_engine.tool": ("Tool", "tools"),
     "_errors": (
         "ActorClosedError",
@@ -106,6 +134,7 @@ _HOMES = {
         "BudgetError",
         "ContextOverflowError",
         "FailedTurnsError",
+        "JournalError",
         "KottoError",
         "MalformedReplyError",
         "ManifestError",
@@ -119,6 +148,8 @@ _HOMES = {
         "ReplyTooLargeError",
         "RequestError",
         "RequestTimeoutError",
+        "ResumeError",
+        "RunBusyError",
         "ScriptError",
         "ServerError",
         "StepLimitError",
@@ -128,13 +159,13 @@ _HOMES = {
     ),
     "_manifest.declarations": ("Template",),
     "_marks": ("Use", "schema", "use"),
-    "_signals": ("Exit", "Feedback", "Interrupt"),
+    "_signals": ("Exit", "Feedback", "Handoff", "Interrupt", "Pause"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 
 def _load(name: str) -> object:
-    if name in ("testing", "toolbox"):
+    if name in ("events", "testing", "toolbox"):
         return _import_module(f"kotto.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'kotto' has no attribute {name!r}")

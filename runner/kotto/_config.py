@@ -3,14 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 from kotto._conversation.exchange import Model, ProtocolName
 from kotto._errors import UsageError
+from kotto._signals import Feedback
 
-Approve: TypeAlias = Callable[[str, dict[str, Any]], bool | Awaitable[bool]]
+Approve: TypeAlias = Callable[[str, dict[str, Any]], bool | Feedback | Awaitable[bool | Feedback]]
 
 # An SDK client has its own of these.
 _CONNECTION = frozenset({"base_url", "api_key", "organization"})
@@ -62,7 +63,12 @@ class Config:
     inline_tools: bool = False
     """Run plain functions on the event loop under an async entry point, not in a thread."""
     approve: Approve | None = None
-    """Decides on calls that need approval, given the tool's name and arguments."""
+    """Decides on calls that need approval, given the tool's name and validated arguments."""
+    fallback: "Sequence[str | Model | Config]" = ()
+    """Models or `Config`s to try in turn for a request, once `model` has failed for good."""
+    tool_errors: Literal["tell", "hide", "raise"] = "tell"
+    """A tool's unexpected exception is logged, and then: the model is told its text, is told only
+    that the call failed, or the run ends with it."""
 
     def __new__(cls, **given: Any) -> Self:
         known = [each.name for each in fields(cls)]
@@ -89,6 +95,9 @@ class Config:
         _need(valid, "model", self.model, 'text such as "openai" or "local:NAME"')
         valid = self.approve is None or callable(self.approve)
         _need(valid, "approve", self.approve, "a function of a tool's name and arguments")
+        valid = self.tool_errors in ("tell", "hide", "raise")
+        _need(valid, "tool_errors", self.tool_errors, '"tell", "hide" or "raise"')
+        vars(self).update(fallback=_copy_fallback(self.fallback))
         vars(self).update(headers=_copy_headers(self), extra_body=_copy_extra_body(self))
 
     @property
@@ -97,9 +106,36 @@ class Config:
         held: int | str | None = vars(self)["_held"]
         return held if isinstance(self.reasoning, bool) else self.reasoning
 
-    def replace(self, **changes: Any) -> "Config":
-        """A copy with these fields changed."""
+    def replace(self, **changes: "Unpack[Settings]") -> "Config":
+        """Return a copy with these fields changed."""
         return overlay(self, Config(**changes))
+
+
+class Settings(TypedDict, total=False):
+    """The fields of `Config`, as the keywords of `configure`."""
+
+    model: str | Model | None
+    base_url: str | None
+    api_key: str | None
+    organization: str | None
+    client: Any
+    headers: Mapping[str, str] | None
+    extra_body: Mapping[str, Any] | None
+    protocol: ProtocolName | None
+    temperature: float | None
+    seed: int | None
+    reasoning: bool | int | str
+    max_tokens: int | None
+    context_window: int | None
+    timeout: float
+    retries: int
+    concurrency: int
+    max_steps: int
+    max_result_chars: int
+    inline_tools: bool
+    approve: Approve | None
+    fallback: Sequence[str | Model | Config]
+    tool_errors: Literal["tell", "hide", "raise"]
 
 
 def overlay(base: Config, top: Config) -> Config:
@@ -115,6 +151,26 @@ def overlay(base: Config, top: Config) -> Config:
     merged = Config(**values | {name: getattr(top, name) for name in changed})
     vars(merged)["_held"] = top.reasoning_amount or base.reasoning_amount
     return merged
+
+
+def with_fallbacks(config: Config) -> list[Config]:
+    """Return the settings of each model to try for a request, `config` first."""
+    found = [config]
+    for each in config.fallback:
+        top, base = each if isinstance(each, Config) else Config(model=each), config
+        if config.model is None and top.model is not None:
+            # Nothing says whose key or address `config` holds, so another model never gets them.
+            kept = vars(config)["_given"] - _PER_PROVIDER
+            base = Config(**{name: getattr(config, name) for name in kept})
+        found += with_fallbacks(overlay(base, top).replace(fallback=top.fallback))
+    return found
+
+
+def _copy_fallback(given: object) -> tuple[object, ...]:
+    listed = tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)
+    if not all(isinstance(each, str | Config) or hasattr(each, "complete") for each in listed):
+        raise UsageError('The setting `fallback` is not valid. Give a list such as ["openai"].')
+    return listed
 
 
 def _provider(config: Config) -> object:

@@ -63,6 +63,22 @@ class HaltError(KottoError):
     """The base of errors that reach the caller even from inside a tool."""
 
 
+class MisuseError(UsageError, HaltError):
+    """A mistake in the program that no model can mend."""
+
+
+class ResumeError(HaltError):
+    """A run cannot go on: it was started with other inputs, or today's code does not fit it."""
+
+
+class JournalError(HaltError):
+    """A journal cannot be opened, read or written."""
+
+
+class RunBusyError(JournalError):
+    """Another process or task holds this run."""
+
+
 class BudgetError(HaltError):
     """A token budget is spent."""
 
@@ -79,11 +95,11 @@ class ProviderError(KottoError):
     """The base of failures to get a reply from a model."""
 
 
-class AuthenticationError(ProviderError):
+class AuthenticationError(ProviderError, HaltError):
     """The key is missing or was refused."""
 
 
-class QuotaError(ProviderError):
+class QuotaError(ProviderError, HaltError):
     """The account has no credit left."""
 
 

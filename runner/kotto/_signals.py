@@ -25,3 +25,22 @@ class Feedback(Exception):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.text = text
+
+
+class Handoff(Exception):
+    """From a tool: go on with the same conversation under another agent.
+
+    Args:
+        *using: The agents, tools and instructions that replace the present ones, and any `Config`.
+    """
+
+    def __init__(self, *using: object) -> None:
+        super().__init__()
+        self.using = using
+
+
+class Pause(Exception):
+    """From a tool or from `Config.approve`: stop the run until someone decides on this call.
+
+    The caller gets `Paused`.
+    """

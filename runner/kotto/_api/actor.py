@@ -3,14 +3,17 @@
 import asyncio
 import contextvars
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar, overload
 
-from kotto._api.chat import Chat
+from kotto._api.chat import Chat, listed
+from kotto._api.hooks import Observer
 from kotto._engine import scope
+from kotto._engine.enablements import Resumable
+from kotto._engine.runs import Run
 from kotto._engine.runtimes import Awaiting, is_async
 from kotto._engine.scope import Scope
 from kotto._errors import ActorClosedError, UsageError
@@ -25,6 +28,7 @@ class _Letter(Generic[In, Out]):
     message: In
     reply: asyncio.Future[Out]
     asker: Scope
+    using: tuple[object, ...]
 
 
 class Actor(Generic[In, Out]):
@@ -53,7 +57,7 @@ class Actor(Generic[In, Out]):
             raise UsageError(f"An actor's mailbox cannot hold {mailbox} messages. Give 1 or more.")
         self.chat = Chat(*using)
         self._behaviour = behaviour
-        self._home = replace(scope.current(), views=())
+        self._home = replace(scope.current(), views=(), branch=None)
         self._room = asyncio.Semaphore(mailbox)
         self._queue: deque[_Letter[In, Out]] = deque()
         self._left: list[In] = []
@@ -73,17 +77,20 @@ class Actor(Generic[In, Out]):
             self._worker.cancel()
         await self.close()
 
-    async def ask(self, message: In) -> Out:
-        """Queue a message, and wait for the behaviour's answer to it."""
+    async def ask(self, message: In, *, using: Iterable[object] = ()) -> Out:
+        """Queue a message, and return the behaviour's answer to it.
+
+        Args:
+            using: What to enable for this message alone, such as `paused.resume(...)`.
+        """
         if self._worker and self._worker in _INSIDE.get(()):
             raise UsageError("An actor cannot ask itself: it would wait for ever. Use its chat.")
         await self._room.acquire()
         if self._closed:
             self._room.release()
             raise _closed()
-        letter = _Letter[In, Out](
-            message, asyncio.get_running_loop().create_future(), scope.current()
-        )
+        reply = asyncio.get_running_loop().create_future()
+        letter = _Letter[In, Out](message, reply, scope.current(), listed(using))
         self._queue.append(letter)
         if self._worker is None or self._worker.done():
             # A blank context: nothing of one asker's may reach the next one's message.
@@ -134,12 +141,17 @@ class Actor(Generic[In, Out]):
                 _settle(letter.reply.set_result, letter, reply)
 
     async def _behave(self, letter: _Letter[In, Out]) -> object:
-        trackers = tuple(dict.fromkeys(self._home.trackers + letter.asker.trackers))
-        inside = replace(self._home, config=self.chat._own.config, trackers=trackers)
-        inline = is_async(self._behaviour) or inside.config.inline_tools
-        with scope.entered(inside):
-            work = partial(self._behaviour, self.chat, letter.message)
-            return await Awaiting().call(work, inline=inline)
+        asker = letter.asker
+        # The asker follows its own message, and may resume it, but does not shape the actor.
+        following = [each for each in asker.watchers if not isinstance(each, Observer)]
+        around = replace(
+            self._home, config=self.chat._own.config, parent_id=asker.parent_id, branch=asker.branch
+        ).adding([following, asker.every(Resumable), letter.using])
+        inline = is_async(self._behaviour) or around.config.inline_tools
+        async with Run(around, Awaiting()) as inside:
+            with scope.entered(inside):
+                work = partial(self._behaviour, self.chat, letter.message)
+                return await Awaiting().call(work, inline=inline)
 
 
 _INSIDE: contextvars.ContextVar[tuple[object, ...]] = contextvars.ContextVar("kotto actor")

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Collection, Generator, Iterable, Iterator
-from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kotto._conversation.encode import sendable
 from kotto._conversation.history import Exchange, History, checked
 from kotto._conversation.inputs import user_messages
 from kotto._conversation.messages import Message
-from kotto._engine import jobs, scope
-from kotto._engine.enablements import Observer
+from kotto._engine import runs, scope
 from kotto._engine.memory import Memory
-from kotto._engine.plan import Job
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, iterate
 from kotto._engine.scope import Scope
+from kotto._engine.spec import RunSpec
 
 if TYPE_CHECKING:
-    from typing_extensions import TypeForm
+    from functools import partial
+from typing_extensions import TypeForm
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Chat:
     """A conversation that remembers, and keeps the configuration that it was made under.
 
     Args:
-        *using: Tools, agents, instructions, thoughts, modes, observers or a `Config`.
+        *using: Tools, agents, a `Config`, and any other enablements, for all its generations.
         history: Where to start from.
     """
 
@@ -46,6 +46,7 @@ class Chat:
 
     @property
     def history(self) -> History:
+        """The messages so far."""
         return self._memory.read(scope.current().views)
 
     def system(self, text: str) -> None:
@@ -61,27 +62,29 @@ class Chat:
         self._own = self._own.adding(using)
 
     def snapshot(self) -> Snapshot:
+        """Return the chat as it is now, for `Chat.recover`."""
         return Snapshot(self.history, self._own)
 
     @classmethod
     def recover(cls, snapshot: Snapshot) -> Chat:
-        """A new chat with the snapshot's history, enablements and configuration."""
+        """Return a new chat with the snapshot's history, enablements and configuration."""
         chat = cls(history=snapshot.history)
         chat._own = snapshot._own
         return chat
 
     def gen(self, wanted: TypeForm[T], /, *inputs: object, using: Iterable[object] = ()) -> T:
-        """Generate a value of the wanted type."""
+        """Ask the model for a value of the wanted type, remember the exchange, and return it."""
         value: T = block(
-            jobs.answer(self._job(inputs, wanted=wanted), self._scope(using), Blocking())
+            runs.answer(self._spec(inputs, wanted=wanted), self._scope(using), Blocking())
         )
         return value
 
     async def agen(
         self, wanted: TypeForm[T], /, *inputs: object, using: Iterable[object] = ()
     ) -> T:
-        value: T = await jobs.answer(
-            self._job(inputs, wanted=wanted), self._scope(using), Awaiting()
+        """Ask the model for a value of the wanted type, and return it. Async `gen`."""
+        value: T = await runs.answer(
+            self._spec(inputs, wanted=wanted), self._scope(using), Awaiting()
         )
         return value
 
@@ -94,29 +97,31 @@ class Chat:
     async def arun(
         self, agent: object, /, *inputs: object, using: Iterable[object] = (), exit: bool = True
     ) -> Any:
+        """Let the model drive an agent until it ends. Async `run`."""
         return await self._run(agent, inputs, using, exit, Awaiting())
 
     def stream(
         self, wanted: TypeForm[T], /, *inputs: object, using: Iterable[object] = ()
     ) -> Generator[T, None, None]:
-        """Pieces of text for `str`; for any other type, each value as soon as it is whole."""
-        job = self._job(inputs, wanted=wanted, streamed=True)
-        return iterate(self._stream(job, scope.current(), using, Blocking()))
+        """Yield pieces of text for `str`. For any other type, yield each value once it is whole.
+
+        Tools and settings are fixed when `stream` is called. Observers are looked up on the first
+        read.
+        """
+        return iterate(self._stream(wanted, inputs, using, Blocking()))
 
     def astream(
         self, wanted: TypeForm[T], /, *inputs: object, using: Iterable[object] = ()
     ) -> AsyncGenerator[T, None]:
-        job = self._job(inputs, wanted=wanted, streamed=True)
-        return self._stream(job, scope.current(), using, Awaiting())
+        """Yield pieces of text for `str`, or else whole values, to `async for`. Async `stream`."""
+        return self._stream(wanted, inputs, using, Awaiting())
 
-    def _job(self, inputs: tuple[object, ...], **fields: Any) -> Job:
-        return Job(self, self._memory, user_messages(inputs), **fields)
+    def _spec(self, inputs: tuple[object, ...], **fields: Any) -> RunSpec:
+        return RunSpec(self, self._memory, user_messages(inputs), **fields)
 
     def _scope(self, using: object, around: Scope | None = None) -> Scope:
-        # One agent may be given bare, and may be iterable, as every pydantic model is.
-        if isinstance(using, Collection | Iterator) and not isinstance(using, str):
-            using = list(using)
-        return (around or scope.current()).adding([self._own.config, self._own.enabled, using])
+        own = [self._own.config, self._own.enabled, self._own.watchers]
+        return (around or scope.current()).adding([own, listed(using)])
 
     async def _run(
         self,
@@ -126,21 +131,29 @@ class Chat:
         exit: bool,
         runtime: Runtime,
     ) -> Any:
-        job = self._job(inputs, ending="exit" if exit else "never")
-        return await jobs.answer(job, self._scope(using).adding([agent]), runtime)
+        spec = self._spec(inputs, ending="exit" if exit else "never")
+        return await runs.answer(spec, self._scope(using).adding([agent]), runtime)
 
-    async def _stream(
-        self, job: Job, made_in: Scope, using: Iterable[object], runtime: Runtime
+    def _stream(
+        self, wanted: object, inputs: tuple[object, ...], using: object, runtime: Runtime
     ) -> AsyncGenerator[Any, None]:
-        """A stream is shaped where it is made, and observed and remembered where it is read."""
+        spec = self._spec(inputs, wanted=wanted, streamed=True)
+        return runs.stream(spec, partial(self._stream_scope, scope.current(), using), runtime)
+
+    def _stream_scope(self, made_in: Scope, using: object) -> Scope:
         read_in = scope.current()
-        shaping = [thing for thing in made_in.enabled if not isinstance(thing, Observer)]
         around = replace(
             read_in,
             config=made_in.config,
-            enabled=(*shaping, *read_in.every(Observer)),
-            tape=made_in.tape or read_in.tape,
+            enabled=made_in.enabled,
+            replay=made_in.replay or read_in.replay,
+            testing=made_in.testing or read_in.testing,
         )
-        async with aclosing(jobs.stream(job, self._scope(using, around), runtime)) as pieces:
-            async for piece in pieces:
-                yield piece
+        following = [each for each in made_in.watchers if each._goes_with_stream]
+        return self._scope(using, around.adding(following))
+
+
+def listed(using: object) -> tuple[object, ...]:
+    """Return `using` as a tuple. One agent may be given bare, and may itself be iterable."""
+    many = isinstance(using, Collection | Iterator) and not isinstance(using, str)
+    return tuple(using) if many else (using,)  # type: ignore[arg-type]

@@ -5,5 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class AgentOptions:
+    """What `kotto run` gives to a module's `agent` factory."""
+
     argv: list[str] = field(default_factory=list)
     """The words after `--` on the command line."""

@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 from kotto._api.chat import Chat
 from kotto._binding.bound import Bound
 from kotto._binding.lookup import part_of
-from kotto._engine import jobs
+from kotto._engine import runs
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import ArgumentError, PromptError, UsageError
 from kotto._manifest.decoder import Invalid
@@ -45,7 +45,7 @@ class Prompt(Generic[Input, Output, Errors]):
         using: Iterable[object] = (),
         chat: Chat | None = None,
     ) -> Output:
-        """Validate the input, and get the output or a `PromptError`.
+        """Validate the input, and return the output or raise a `PromptError`.
 
         Args:
             on_error: A handler for each kind of error. It returns the value to answer with, raises
@@ -64,6 +64,7 @@ class Prompt(Generic[Input, Output, Errors]):
         using: Iterable[object] = (),
         chat: Chat | None = None,
     ) -> Output:
+        """Validate the input, and return the output or raise a `PromptError`. Async `run`."""
         output: Output = await answer(self, input, on_error or {}, using, chat, Awaiting())
         return output
 
@@ -94,5 +95,5 @@ async def answer(
         valid = input
     chat = chat or Chat()
     message = task_message(linked.message, bound.written(valid, linked.input))
-    job = chat._job((message,), task=part.agent.task, handlers=handlers)
-    return await jobs.answer(job, chat._scope(using).adding([prompt]), runtime)
+    spec = chat._spec((message,), prompt=part, handlers=handlers)
+    return await runs.answer(spec, chat._scope(using).adding([prompt]), runtime)

@@ -3,29 +3,30 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from kotto._api.blocks import with_block
 from kotto._api.chat import Chat
-from kotto._config import Config
+from kotto._config import Config, Settings
 from kotto._engine import scope
 from kotto._engine.memory import View
 
 
 @with_block
-def configure(**fields: Any) -> Iterator[Config]:
+def configure(**fields: Unpack[Settings]) -> Iterator[Config]:
     """Change some of `Config`'s fields for a block."""
     with enable(Config(**fields)):
         yield current_config()
 
 
 def current_config() -> Config:
+    """Return the settings that are in force here."""
     return scope.current().config
 
 
 @with_block
 def enable(*using: object) -> Iterator[None]:
-    """Enable tools, agents, instructions, thoughts, modes, observers or a `Config`, in order."""
+    """Enable, for a block, whatever `using` takes: tools, agents, a `Config`, and so on."""
     with scope.entered(scope.current().adding(using)):
         yield
 

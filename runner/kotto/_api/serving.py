@@ -14,9 +14,9 @@ from kotto._api.chat import Chat
 from kotto._api.web import Request, Response
 from kotto._binding.manifests import compiled
 from kotto._engine import scope as scopes
-from kotto._engine.caller import Caller
-from kotto._engine.monitor import Monitor
+from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import Awaiting, in_thread
+from kotto._engine.user_code import UserCodeRunner
 from kotto._host import person
 from kotto._manifest.declarations import BUILT_IN_ERRORS
 from kotto._marks import NAMESPACES
@@ -24,6 +24,7 @@ from kotto._marks import NAMESPACES
 _LOG = logging.getLogger("kotto")
 # The first that fits. Anything else is a 500.
 _STATUSES = {
+    (errors.RunBusyError, errors.ResumeError): 409,
     (errors.RequestTimeoutError,): 504,
     (errors.RateLimitError, errors.QuotaError, errors.BudgetError): 503,
     (errors.ProviderError, errors.StepLimitError, errors.FailedTurnsError, errors.PromptError): 502,
@@ -38,13 +39,13 @@ def handler(
     exit: bool = True,
     max_bytes: int = 1_000_000,
 ) -> "Handler":
-    """An ASGI app that runs a new agent for each request, and answers with the run's value.
+    """Return an ASGI app that runs a new agent for each request, and answers with the run's value.
 
     Args:
         factory: Given the `Request`, it returns an agent, a typed prompt (whose input is the
-            body), or a `Response` to send with no model. It may be async.
-        using: Tools, agents, instructions, thoughts, modes, observers or a `Config`, which all
-            requests share.
+            body), a list of one of those and what to enable with it, or a `Response` to send
+            with no model. It may be async.
+        using: Tools, agents, a `Config`, and any other enablements, which all requests share.
         exit: Whether the model may end the run. If not, only `Exit` does.
         max_bytes: The largest body of a request.
     """
@@ -55,17 +56,14 @@ def handler(
         )
     if type(max_bytes) is not int or max_bytes < 0:
         raise errors.UsageError(f"`max_bytes` is {max_bytes!r}. Give a whole number from 0 up.")
-    kept = replace(scopes.current(), views=(), monitor=_Logging())
+    kept = replace(scopes.current(), views=(), branch=None)
     return Handler(factory, Chat()._scope(using, kept), exit, max_bytes)
-
-
-class _Logging(Monitor):
-    def refused(self, error: errors.ApprovalError) -> None:
-        _LOG.warning("%s", error)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Handler:
+    """The ASGI app that `handler` returns."""
+
     _factory: Callable[[Request], object]
     _scope: scopes.Scope
     _exit: bool
@@ -117,19 +115,26 @@ class Handler:
             # to the next on the same connection.
             with scopes.entered(self._scope):
                 return asgi.response_for(await self._value(request))
+        except Paused as paused:
+            return _paused(paused)
         except (Exception, SystemExit) as error:
             return _failed(request, error)
 
     async def _value(self, request: Request) -> object:
-        made = await Caller(self._scope, Awaiting())(self._factory, request)
+        made = await UserCodeRunner(replace(self._scope, enabled=()), Awaiting())(
+            self._factory, request
+        )
         if made is None:
             raise errors.UsageError("The factory returned None. Return an agent or a `Response`.")
         if isinstance(made, Response):
             return made
-        if not isinstance(made, prompt.Prompt):
+        things = made if isinstance(made, list) else [made]
+        typed = next((each for each in things if isinstance(each, prompt.Prompt)), None)
+        if typed is None:
             return await Chat().arun(made, exit=self._exit)
         try:
-            return await prompt.answer(made, prompt.Json(request.body), {}, (), None, Awaiting())
+            body = prompt.Json(request.body)
+            return await prompt.answer(typed, body, {}, things, None, Awaiting())
         except errors.ArgumentError as error:
             # With a history, the run had begun, and the fault is not the client's.
             if error.history is not None:
@@ -139,6 +144,17 @@ class Handler:
             if error.kind in BUILT_IN_ERRORS:
                 raise
             return asgi.failure(422, error.kind)
+
+
+def _paused(paused: Paused) -> Response:
+    """The client is told what waits. The conversation stays on the server."""
+    if not paused._record.is_kept:
+        _LOG.warning(
+            "The run %s has paused, and nothing keeps it. Let the factory return a list that holds"
+            " `journal.run(ID)` beside the agent.",
+            paused.run_id,
+        )
+    return replace(asgi.response_for({"run_id": paused.run_id, "calls": paused.calls}), status=202)
 
 
 def _failed(request: Request, error: BaseException) -> Response:

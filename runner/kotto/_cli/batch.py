@@ -4,6 +4,7 @@ import io
 import queue
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import redirect_stdout
@@ -14,7 +15,6 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from kotto._conversation.encode import encode
-from kotto._engine import io_loop
 from kotto._engine.runtimes import start_thread
 from kotto._errors import (
     ArgumentError,
@@ -33,30 +33,56 @@ MAX_LINE = 4_000_000
 
 # Every other line would fail in the same way.
 _FATAL = (AuthenticationError, ManifestError, QuotaError, UsageError)
+_STOPPED = PromptError("interrupted", "The batch stopped before this line was answered.")
 
 
-def run_lines(answer: Callable[[str], object], describe: Callable[[Exception], str]) -> int:
+def run_lines(answer: Callable[[str], object], describe: Callable[[BaseException], str]) -> int:
     """Returns the exit status. `describe` words an exception that is not kotto's own."""
     out, failures = sys.stdout, 0
     columns = (BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn())
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
     task = bar.add_task("", total=None)
-    jobs: queue.Queue[tuple[int, Future[object]] | None] = queue.Queue(READ_AHEAD)
+    jobs = _Jobs()
     reader = start_thread(partial(_read, answer, jobs, lambda total: bar.update(task, total=total)))
+
+    def write_first(error: BaseException | None) -> None:
+        nonlocal failures
+        number, job = jobs.unwritten[0]
+        failures += error is not None
+        line = {"error": {"line": number, **_failure(error, describe)}} if error else job.result()
+        text = printable(encode(line))
+        jobs.unwritten.popleft()
+        _write(out, bar, text)
+        bar.update(task, advance=1, description=f"{failures} failed" if failures else "")
+
     # Standard output holds the answers alone, so what the tools print goes to standard error.
-    with bar, redirect_stdout(sys.stderr), io_loop.connections():
-        for number, job in iter(jobs.get, None):
-            try:
-                line = job.result()
-            except _FATAL:
-                raise
-            except Exception as error:
-                failures += 1
-                line = {"error": {"line": number, **_failure(error, describe)}}
-            _write(out, bar, printable(encode(line)))
-            bar.update(task, advance=1, description=f"{failures} failed" if failures else "")
+    with bar, redirect_stdout(sys.stderr):
+        try:
+            for job in iter(jobs.arrivals.get, None):
+                error = job.exception()
+                if isinstance(error, _FATAL) or not isinstance(error, Exception | None):
+                    raise error
+                write_first(error)
+        except (KeyboardInterrupt, *_FATAL):
+            # Answers that are paid for are written all the same, each in its place.
+            jobs.stopped.set()
+            ended = [job.exception() if job.done() else _STOPPED for _, job in jobs.unwritten.copy()]
+            while ended and ended[-1] is not None:
+                ended.pop()
+            for error in ended:
+                write_first(error)
+            raise
     reader.result()
     return 1 if failures else 0
+
+
+class _Jobs:
+    """The lines that have been started, in order."""
+
+    def __init__(self) -> None:
+        self.unwritten: deque[tuple[int, Future[object]]] = deque()
+        self.arrivals: queue.Queue[Future[object] | None] = queue.Queue(READ_AHEAD)
+        self.stopped = threading.Event()
 
 
 def _write(out: TextIO, bar: Progress, line: str) -> None:
@@ -67,7 +93,7 @@ def _write(out: TextIO, bar: Progress, line: str) -> None:
         print(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"), file=out, flush=True)
 
 
-def _failure(error: Exception, describe: Callable[[Exception], str]) -> dict[str, str]:
+def _failure(error: BaseException, describe: Callable[[BaseException], str]) -> dict[str, str]:
     if isinstance(error, PromptError):
         return {"type": error.kind, "message": error.message}
     if isinstance(error, ArgumentError):
@@ -78,7 +104,7 @@ def _failure(error: Exception, describe: Callable[[Exception], str]) -> dict[str
 
 def _read(
     answer: Callable[[str], object],
-    jobs: queue.Queue[tuple[int, Future[object]] | None],
+    jobs: _Jobs,
     counted: Callable[[int], None],
 ) -> None:
     places = threading.Semaphore(AT_ONCE)
@@ -98,11 +124,14 @@ def _read(
         total = 0
         for number, line in lines:
             places.acquire()
-            jobs.put((number, start_thread(partial(work, line))))
+            if jobs.stopped.is_set():
+                return
+            jobs.unwritten.append((number, job := start_thread(partial(work, line))))
+            jobs.arrivals.put(job)
             total += 1
         counted(total)
     finally:
-        jobs.put(None)
+        jobs.arrivals.put(None)
 
 
 def _lines() -> Iterator[tuple[int, str]]:

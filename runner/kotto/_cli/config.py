@@ -28,10 +28,7 @@ def config(key: str | None, value: str | None) -> None:
         value = getpass.getpass(f"{key}: ") if sys.stdin.isatty() else sys.stdin.readline()
     if value := value.strip():
         _check(key, value)
-        settings[key] = value
-    else:
-        settings.pop(key, None)
-    preferences.save(settings)
+    preferences.change(key, value)
 
 
 def _check(key: str, value: str) -> None:

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import traceback
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,8 @@ from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, sendable
 from kotto._engine import scope
-from kotto._engine.monitor import Monitor
 from kotto._engine.runtimes import Blocking, block
-from kotto._errors import ApprovalError, ArgumentError, KottoError, UsageError, described
+from kotto._errors import ArgumentError, KottoError, UsageError, described
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
@@ -53,8 +52,7 @@ def run(options: Options) -> int:
     cache.POLICY.frozen = options.frozen
     config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
-        monitor = _monitor(options, stack)
-        stack.enter_context(scope.entered(replace(scope.current(), config=config, monitor=monitor)))
+        stack.enter_context(scope.entered(scope.current().adding([config, _trace(options, stack)])))
         if tape := options.record or options.replay:
             from kotto.testing._recording import taped
 
@@ -73,20 +71,15 @@ def _approve(name: str, arguments: dict[str, Any]) -> bool:
     return True
 
 
-class _Quiet(Monitor):
-    def refused(self, error: ApprovalError) -> None:
-        print(f"refused: {printable(str(error))}", file=sys.stderr)
-
-
-def _monitor(options: Options, stack: ExitStack) -> Monitor:
+def _trace(options: Options, stack: ExitStack) -> list[object]:
     if not (options.trace or options.stream):
-        return _Quiet()
+        return []
     from kotto._cli.stepper import Stepper
     from kotto._cli.trace import Trace
 
     trace = (Stepper if options.step else Trace)(steps=options.trace, streams=options.stream)
     stack.callback(trace.finish)
-    return trace
+    return [trace]
 
 
 def _start(options: Options) -> int:
@@ -129,7 +122,7 @@ def _answer(start: Start, options: Options, input: str | None) -> Any:
     return block(prompt.answer(thing, prompt.Json(input), {}, (), None, Blocking()))
 
 
-def placed(error: Exception) -> str:
+def placed(error: BaseException) -> str:
     """An exception from the user's code, with the last place in that code that it passed."""
     text = described(error)
     libraries: tuple[Path | str, ...] = (

@@ -2,12 +2,13 @@
 
 import json
 import sys
-from dataclasses import replace
 
 from kotto._cli.trace import Trace
 from kotto._conversation.exchange import Request
-from kotto._conversation.messages import Call
-from kotto._loop.steps import object_text
+from kotto._engine.calls import Amend
+from kotto._engine.context import RunContext
+from kotto._loop import events as ev
+from kotto._loop.reading import object_text
 from kotto._render.terminal import printable
 from kotto._signals import Feedback
 
@@ -17,21 +18,19 @@ _MENU = "[r]un, [v]iew request, [e]dit, [f]eedback, [q]uit? "
 class Stepper(Trace):
     _request = Request("", ())
 
-    def asking(self, request: Request) -> None:
-        self._request = request
-
-    def calling(self, call: Call) -> str | None:
-        edited = None
-        super().calling(call)
-        while True:
+    def _hear(self, event: ev.Event, run: RunContext) -> None:
+        super()._hear(event, run)
+        if isinstance(event, ev.Sending):
+            self._request = event.request
+        while isinstance(event, ev.CallReached):
             match _ask(_MENU).lower():
                 case "" | "r" | "run":
-                    return edited
+                    return
                 case "v" | "view":
                     self._view()
                 case "e" | "edit":
-                    edited = self._edit(edited or call.arguments) or edited
-                    super().calling(replace(call, arguments=edited or call.arguments))
+                    if edited := self._edit(event.call.arguments):
+                        raise Amend(edited)
                 case "f" | "feedback":
                     if text := _ask("feedback: "):
                         raise Feedback(text)

@@ -8,21 +8,21 @@ from rich.console import Console
 from rich.text import Text
 
 from kotto._conversation.exchange import Delta
-from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
-from kotto._engine.monitor import Monitor
-from kotto._errors import ApprovalError
+from kotto._engine.context import RunContext
+from kotto._engine.enablements import Watcher
+from kotto._loop import events as ev
+from kotto._loop.data import Setup
 from kotto._manifest.declarations import RESERVED_NAMES
-from kotto._render.brief import Brief
 from kotto._render.terminal import printable, spelled_call
 
 _LABEL = 7
 _MOST_SHOWN = 2000
 
 
-class Trace(Monitor):
+class Trace(Watcher):
     def __init__(self, *, steps: bool, streams: bool) -> None:
-        self.streams = streams
+        self._streams = streams
         self._steps = steps
         plain = bool(os.environ.get("NO_COLOR"))
         self._console = Console(
@@ -33,57 +33,74 @@ class Trace(Monitor):
         self._mid_line = False
         self._started = False
 
-    def started(self, brief: Brief, model: str) -> None:
-        self._started = True
-        self._step("model", model, "cyan")
+    def _hear(self, event: ev.Event, run: RunContext) -> None:
+        match event:
+            case ev.RunStarted(model=model):
+                self._started = True
+                self._step("model", model, "cyan")
+                self._show_scope(run)
+            case ev.Arriving(delta) if self._streams:
+                self._show_delta(delta)
+            case ev.Reply():
+                self._end_line()
+                self._spent += event.usage
+                self.show(event)
+            case ev.StateRead(lines) if any(lines):
+                self._step("state", "\n".join(filter(None, lines)), "yellow")
+            case ev.SummaryPlanned():
+                self._step("summary", "of the older turns, to fit the context window", "yellow")
+            case ev.CallReached(call):
+                self.show_call(call.name, json.loads(call.arguments))
+            case ev.CallFinished(handoff=Setup()):
+                self.show(event)
+                self._show_scope(run)
+            case _:
+                self.show(event)
+
+    def show(self, event: ev.Event) -> None:
+        """Show what a stored event says by itself."""
+        match event:
+            case ev.Reply(message) if not self._streams:
+                if message.reasoning:
+                    self._step("think", message.reasoning, "dim", "dim")
+                if message.text:
+                    label, style = ("think", "dim") if message.calls else ("say", "")
+                    self._step(label, message.text, "dim", style)
+            case ev.Retry(error, model):
+                self._end_line()
+                self._step("retry", f"{error}\nAsking {model}.", "yellow")
+            case ev.Corrected(text):
+                self._step("retry", text, "yellow")
+            case ev.CallPaused(call_id, needs) if needs != "nested":
+                self._step("pause", f"{call_id} needs its {needs}", "yellow")
+            case ev.CallFinished(closing=True):
+                pass
+            case ev.CallFinished(handoff=Setup(agent)):
+                self._step("handoff", agent, "magenta")
+            case ev.CallFinished(result=result, failed=True):
+                self._step("error", result, "red")
+            case ev.CallFinished(result=result, ours=False):
+                self._step("return", result, "green")
+            case ev.CallFinished(call) if call.name not in RESERVED_NAMES:
+                self._step("exit", f"raised by {call.name}", "magenta")
+
+    def show_call(self, name: str, arguments: dict[str, object]) -> None:
+        if name == "exit" and arguments.keys() <= {"value"}:
+            self._step("exit", json.dumps(arguments.get("value"), ensure_ascii=False), "magenta")
+        else:
+            self._step("call", spelled_call(name, arguments), "bold blue", "bold")
+
+    def _show_scope(self, run: RunContext) -> None:
+        brief = run.agent.bound.brief
         names = [tool.name for tool in brief.offered] + [field.key for field in brief.state]
         self._step("scope", ", ".join([*names, *brief.types]), "cyan")
 
-    def arriving(self, delta: Delta) -> None:
-        if not self.streams:
-            return
+    def _show_delta(self, delta: Delta) -> None:
         if delta.kind in ("restart", "call"):
             self._end_line()
-        text = f"{delta.text} " if delta.kind == "call" else delta.text
+        text = {"call": f"{delta.text} ", "restart": ""}.get(delta.kind, delta.text)
         self._console.out(printable(text), style=None if delta.kind == "text" else "dim", end="")
         self._mid_line |= bool(text)
-
-    def replied(self, message: Message, usage: Usage) -> None:
-        self._end_line()
-        self._spent += usage
-        if self.streams:
-            return
-        if message.reasoning:
-            self._step("think", message.reasoning, "dim", "dim")
-        if message.text:
-            self._step(
-                "think" if message.calls else "say",
-                message.text,
-                "dim",
-                "dim" if message.calls else "",
-            )
-
-    def calling(self, call: Call) -> str | None:
-        arguments = json.loads(call.arguments)
-        if call.name == "exit" and arguments.keys() <= {"value"}:
-            self._step("exit", json.dumps(arguments.get("value"), ensure_ascii=False), "magenta")
-        else:
-            self._step("call", spelled_call(call.name, arguments), "bold blue", "bold")
-        return None
-
-    def refused(self, error: ApprovalError) -> None:
-        self.line("refused", str(error), "yellow")
-
-    def told(self, message: Message) -> None:
-        if message.role != "tool":
-            label = message.kind if message.kind in ("state", "summary") else "retry"
-            self._step(label, message.text, "yellow")
-        elif message.failed:
-            self._step("error", message.text, "red")
-        elif message.kind == "said":
-            self._step("return", message.text, "green")
-        elif message.name not in RESERVED_NAMES:
-            self._step("exit", f"raised by {message.name}", "magenta")
 
     def finish(self) -> None:
         self._end_line()

@@ -1,1 +1,1 @@
-"""What drives the loop: scopes, user code and requests, for sync and async callers alike."""
+"""The default effects of the loop, and what a generation runs under."""

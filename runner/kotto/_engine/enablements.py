@@ -6,13 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
-from kotto._config import Config
-from kotto._conversation.history import History
-from kotto._conversation.messages import Message
-from kotto._conversation.usage import Usage
-
 if TYPE_CHECKING:
-    from kotto._api.chat import Chat
+    from kotto._engine.context import RunContext
+    from kotto._engine.record import Record
+    from kotto._loop.events import Event
 
 T = TypeVar("T")
 Text: TypeAlias = str | Callable[[], str | Awaitable[str]]
@@ -51,30 +48,43 @@ class Thought:
 
 
 @dataclass(frozen=True)
-class Mode:
-    """Middleware: `function(chat, generate)` returns what the caller gets.
+class Check:
+    """Judges each answer that the model gives: `function(answer)`, sync or async.
 
-    It may call `generate()` any number of times. An async function awaits it.
+    To send the answer back for repair, it raises or returns `Feedback("why")`, or returns False.
+    The conversation goes on from there, so no tool runs again.
     """
 
-    function: Callable[[Chat, Callable[[], Any]], Any]
+    function: Callable[[Any], object]
 
 
-@dataclass(frozen=True)
-class Turn:
-    """One reply from a model, as an observer sees it."""
+class Middleware:
+    """The base of `Mode`."""
 
-    chat: Chat
-    history: History
-    """The conversation up to this turn, without it."""
-    message: Message
-    usage: Usage
-    model: str
-    config: Config
+    function: Callable[[Any, Callable[[], Any]], Any]
 
 
-@dataclass(frozen=True)
-class Observer:
-    """`function(turn)` sees each turn before its calls run. It stops the generation by raising."""
+class Watcher:
+    """The base of all that follows a run: listeners, observers, budgets, traces and recordings."""
 
-    function: Callable[[Turn], object]
+    _streams = False
+    """Whether replies are to be asked for in pieces."""
+    _needs_whole_replies = False
+    """Whether pieces are to be held back until their reply is whole."""
+    _goes_with_stream = True
+    """Whether it follows a stream that is made in its scope and read outside."""
+
+    def _hear(self, event: Event, run: RunContext) -> Awaitable[object] | None:
+        """Take any event, internal ones too. An exception ends the generation."""
+        raise NotImplementedError
+
+
+class Resumable:
+    """Enable it to make a call part of a run that can go on later.
+
+    `Paused.resume` and `Journal.run` return one.
+    """
+
+    def _open(self) -> Record:
+        """Take hold of the run, and return what has happened in it so far."""
+        raise NotImplementedError

@@ -1,144 +1,189 @@
-"""The one loop: ask the model, run its calls, and go on until there is an answer."""
+"""One generation: started anew or taken up from its record, driven to its end, and read out."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+import hashlib
+import os
+from collections.abc import Sequence
 from typing import Any
 
-from kotto._conversation.exchange import Delta
-from kotto._conversation.history import Exchange, History
+from kotto._conversation.history import History
 from kotto._conversation.messages import Message
-from kotto._engine import io_loop
-from kotto._engine.caller import Caller
-from kotto._engine.plan import Job, Plan
-from kotto._engine.responder import Answer, Responder
-from kotto._engine.turns import Turns
-from kotto._errors import ArgumentError, FailedTurnsError, KottoError
-from kotto._loop.pieces import Pieces
-from kotto._loop.steps import Run
+from kotto._engine.calls import CallRunner, not_idempotent
+from kotto._engine.context import LOG, RunContext
+from kotto._engine.effects import DefaultEffects
+from kotto._engine.enablements import Check
+from kotto._engine.pausing import Paused
+from kotto._engine.plan import ActiveAgent
+from kotto._engine.runtimes import Runtime
+from kotto._engine.scope import Scope
+from kotto._engine.spec import RunSpec
+from kotto._errors import KottoError, ResumeError
+from kotto._loop import events as ev
+from kotto._loop.data import Opening
+from kotto._loop.driver import Driver
+from kotto._loop.state import RunState
+from kotto._loop.streaming import PartialAnswer
 from kotto._manifest import nodes
 from kotto._manifest.decoder import Invalid
-from kotto._render import wording
-from kotto._signals import Exit, Interrupt
+from kotto._render.stubs import spelling
+from kotto._signals import Handoff
 
 
 class Generation:
-    def __init__(self, job: Job, plan: Plan, caller: Caller, history: History) -> None:
-        self._job, self._plan = job, plan
-        self._bound, self._goal = plan.bound, plan.bound.brief.goal
-        self._monitor = caller.scope.monitor
-        self._start = len(history)
-        self._run = Run(list(history), list(self._bound.tools), caller.scope.config.max_steps)
-        self._turns = Turns(job, caller, self._bound.brief, self._run, self._give_again)
-        self._respond = Responder(job, plan, caller, self._run)
-        self._shown_state: list[str] = []
-        self.value: Any = None
+    driver: Driver
+    _started: ev.RunStarted
 
-    @property
-    def exchange(self) -> Exchange:
-        """What this generation has added to the history."""
-        return Exchange(self._run.messages[self._start :], after=self._start)
+    def __init__(self, spec: RunSpec, scope: Scope, runtime: Runtime) -> None:
+        assert scope.branch
+        self.run = RunContext(spec, scope.branch, runtime)
+        self.answer: PartialAnswer | None = None
+        """What a stream has been given."""
+        self.is_resumed = False
+        self._is_replay = False
+        self._scope = scope
+        self._calls = CallRunner(self.run)
 
-    async def run(self) -> AsyncGenerator[Any, None]:
-        """Run to the end, which sets `value`. Yields the answer's pieces if the job is streamed."""
-        pieces = self._pieces()
-        try:
+    async def prepare(self, failed: "Generation | None" = None) -> None:
+        """Make the state. With `failed`, an earlier attempt of a mode, go on from what that did."""
+        run, scope = self.run, self._scope
+        history = run.spec.memory.read(scope.views)
+        run_id = failed.run.state.run_id if failed else run.branch.new_id()
+        agent = run.agents[""] = await run.activate(scope, run_id)
+        fingerprint = _fingerprint(run.spec.inputs, agent)
+        if not failed and (recorded := run.branch.claim(fingerprint, agent.name)):
+            agent.run_code = agent.run_code.under(parent_id=recorded)
+            await self._take_up(run.branch.record.logs[recorded])
+        else:
+            earlier = failed.run.state if failed else None
+            opening = Opening(
+                history.messages,
+                run.spec.inputs,
+                tuple(earlier.exchange().messages) if earlier and earlier.acted() else (),
+                fingerprint,
+                run.branch.place,
+                len(run.branch.live) > 1,
+                os.urandom(8).hex(),
+            )
+            self._started = _start_event(agent, run_id, scope.parent_id, opening)
+            run.state = RunState.start(self._started)
+        if run.spec.streamed:
+            goal, bound = agent.bound.brief.goal, agent.bound
+            item = bound.decoder(goal.value.item) if isinstance(goal.value, nodes.Many) else None
+            self.answer = PartialAnswer(item, plain=goal.ending == "text" and not bound.brief.tools)
+        # A check may refuse the answer, so nothing of it is given before it has passed.
+        effects = DefaultEffects(run, self._calls, None if scope.every(Check) else self.answer)
+        effects.is_replay = self._is_replay
+        self.driver = Driver(run.state, effects)
+
+    async def begin(self) -> None:
+        """Publish the start."""
+        run, turn = self.run, self.run.state.turn
+        await self.driver.announce(self._started)
+        if turn and not turn.accepted and not run.state.outcome:
+            # The run stopped before its observers had let this reply through.
             try:
-                with io_loop.connections():
-                    await self._open()
-                    while True:
-                        if call := self._run.next():
-                            await self._respond.to_call(call)
-                            continue
-                        async with aclosing(self._turn(pieces)) as turn:
-                            async for piece in turn:
-                                yield piece
-            except (Answer, Exit, Interrupt) as signal:
-                # Acted on outside the handler, so that an interrupt's error keeps its own context.
-                ending = signal
-            self.value = self._outcome(ending)
-            self._run.end()
-            for piece in pieces.rest(self.value) if pieces else ():
-                yield piece
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            self._run.end()
-            self._job.unfinished = self.exchange if self._respond.has_acted else Exchange()
-            if isinstance(error, KottoError):
-                error.history = History(tuple(self._run.messages))
-            if self._job.task and isinstance(error, FailedTurnsError):
-                kind = self._failing_kind()
-                raise self._respond.prompt_error(kind, self._run.last_failure) from error
-            raise
+                await run.tell(ev.Reconsidered(turn.reply))
+            except BaseException as error:
+                await self.driver.stop(error)
 
-    def _outcome(self, ending: Answer | Exit | Interrupt) -> Any:
-        if isinstance(ending, Interrupt):
-            error: object = ending.error
-            raise error if isinstance(error, BaseException) else KottoError(str(error))
-        if isinstance(ending, Answer) or self._goal.ending in ("exit", "never"):
-            return ending.value
-        try:
-            return self._bound.conform(ending.value, self._goal.value)
-        except Invalid as faults:
-            raise ArgumentError(
-                f"`Exit` was raised with a value that is not of the wanted type.\n{faults}"
-            ) from None
+    def result(self) -> Any:
+        """Return the answer of a generation that has finished, or raise what it ended with."""
+        run, outcome, late = self.run, self.run.state.outcome, self.driver.late_errors
+        assert outcome
+        error = next((each for each in late if not isinstance(each, Exception)), None)
+        if outcome.kind == "paused":
+            run.branch.has_paused = True
+            error = error or (late[0] if late else Paused(run.branch.record))
+        elif outcome.kind == "done":
+            error = error or (late[0] if late else None)
+        else:
+            error = error or run.outcomes.error(outcome)
+        for other in late:
+            if isinstance(other, Exception) and type(other) is not type(error):
+                LOG.error("Also, while run %s was ending:", run.state.run_id, exc_info=other)
+        if error is None:
+            return run.outcomes.value(outcome, run.agent.bound)
+        if isinstance(error, KottoError):
+            error.history = History(tuple(run.state.history()))
+        raise error
 
-    def _pieces(self) -> Pieces | None:
-        if not self._job.streamed:
-            return None
-        value = self._goal.value
-        return Pieces(
-            self._bound.decoder(value.item) if isinstance(value, nodes.Many) else None,
-            plain=self._goal.ending == "text" and not self._bound.brief.tools,
-            calls_in_text=self._turns.requests.calls_in_text,
-        )
+    async def _take_up(self, log: Sequence[ev.Event]) -> None:
+        run = self.run
+        state = run.state = RunState.fold(log)
+        self.is_resumed = True
+        run.agents[""].attributes.restore(state.attributes[0])
+        if state.outcome and (state.outcome.kind == "done" or state.outcome.final):
+            self._is_replay = state.finished
+            ids: dict[str, Any] = {"run_id": state.run_id, "parent_id": state.parent_id}
+            started = ev.RunStarted(state.setup.agent, state.setup.models[0], **ids)
+        else:
+            await self._hand_off_again()
+            started = _start_event(run.agent, state.run_id, state.parent_id, None)
+        state.apply(started)
+        self._check_open_calls()
+        self._started = started
 
-    async def _open(self) -> None:
-        self._monitor.started(self._bound.brief, self._turns.model.name)
-        await self._show_state()
-        self._run.note(*self._job.inputs)
-        spoken = (
-            m for m in reversed(self._run.messages) if m.role != "system" and m.kind != "state"
-        )
-        if next((message.role for message in spoken), None) != "user":
-            self._run.note(Message("user", wording.BEGIN, kind="wording"))
-        self._run.note(*self._plan.reminders)
+    async def _hand_off_again(self) -> None:
+        """Get the agents that took over, by entering again the tools that named them."""
+        run, agent = self.run, self.run.agents[""]
+        for depth, call in enumerate(run.state.handoff_calls()):
+            tool = agent.bound.tools.get(call.name)
+            if tool and not tool.declaration.idempotent:
+                raise not_idempotent(call.name, "It handed the conversation over")
+            try:
+                await self._calls.enter(call, agent, agent.run_code) if tool else None
+                cause = None
+            except Handoff as handoff:
+                agent.attributes.restore(run.state.attributes[depth])
+                agent = await self._calls.hand_off(call, agent, handoff)
+                for values in run.state.attributes[depth + 1 : depth + 2]:
+                    agent.attributes.restore(values)
+                continue
+            except Exception as error:
+                cause = error
+            raise ResumeError(
+                f"In run {run.state.run_id!r}, `{call.name}` handed the conversation over, and does"
+                " not now. Make it raise `Handoff` for the same arguments, or start a new run."
+            ) from cause
 
-    async def _give_again(self) -> None:
-        self._shown_state = []
-        await self._show_state()
-        self._run.note(*self._plan.reminders)
+    def _check_open_calls(self) -> None:
+        """Refuse to go on with a waiting call that today's code would not run as it was meant."""
+        run, state = self.run, self.run.state
+        for each in state.turn.calls if state.turn and not state.outcome else ():
+            if each.status in ("new", "done") or each.decision or each.needs == "outcome":
+                continue
+            try:
+                if each.call.name not in run.agent.bound.tools:
+                    raise Invalid("There is no such tool.")
+                run.agent.bound.tools[each.call.name].decode(each.call.arguments)
+            except Invalid as faults:
+                if not each.waits:
+                    ids: dict[str, Any] = {"run_id": state.run_id, "parent_id": state.parent_id}
+                    run.branch.record.add(ev.CallBlocked(each.call.id, **ids))
+                raise ResumeError(
+                    f"In run {state.run_id!r}, today's code does not accept the waiting call to"
+                    f" `{each.call.name}` ({each.call.id}). Restore the tool, or deny the call."
+                    f"\n{faults}"
+                ) from None
 
-    async def _show_state(self) -> None:
-        if not self._bound.brief.state:
-            return
-        # Nothing has run since the opening showed it.
-        if self._shown_state and not self._run.steps:
-            return
-        lines = await self._respond.state()
-        before, self._shown_state = self._shown_state or [""] * len(lines), lines
-        if changed := [new for old, new in zip(before, lines, strict=True) if new != old]:
-            # State is data, often a stranger's, so it does not speak as the system.
-            self._run.note(note := Message("user", "\n".join(changed), kind="state"))
-            self._monitor.told(note)
 
-    async def _turn(self, pieces: Pieces | None) -> AsyncGenerator[Any, None]:
-        await self._show_state()
-        if pieces:
-            pieces.restart()
-        async with aclosing(self._turns.take()) as arrivals:
-            async for arrival in arrivals:
-                if isinstance(arrival, Delta):
-                    for piece in pieces.feed(arrival) if pieces else ():
-                        yield piece
-                else:
-                    self._run.answered(arrival)
-        if not self._run.waiting:
-            stubs = self._turns.requests.calls_in_text
-            await self._respond.to_text(self._run.messages[-1].text, stubs=stubs)
+def _start_event(
+    agent: ActiveAgent, run_id: str, parent_id: str | None, opening: Opening | None
+) -> ev.RunStarted:
+    setup = agent.setup()
+    return ev.RunStarted(
+        agent.name,
+        setup.models[0],
+        setup=setup,
+        opening=opening,
+        run_id=run_id,
+        parent_id=parent_id,
+    )
 
-    def _failing_kind(self) -> str:
-        last = self._run.messages[-1]
-        from_tool = last.role == "tool" and last.name not in ("result", "error")
-        return "tool failure" if from_tool else "invalid output"
+
+def _fingerprint(inputs: Sequence[Message], agent: ActiveAgent) -> str:
+    """Return a hash of the inputs and the wanted type. Journals store it, so it must not change."""
+    parts = [spelling(agent.bound.brief.goal.value)]
+    for message in inputs:
+        parts += [message.text, *(image.data for image in message.images)]
+        parts += [document.data for document in message.documents]
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]

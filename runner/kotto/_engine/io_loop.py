@@ -5,37 +5,30 @@ a generation is started from.
 """
 
 import asyncio
+import atexit
 import os
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from kotto._host.locks import Lock
 from kotto._providers import choice
 
 T = TypeVar("T")
 
-
-class _State:
-    def __init__(self) -> None:
-        # Reentrant: a dropped stream may be collected, and so end, while the lock is held.
-        self.lock = threading.RLock()
-        self.loop: asyncio.AbstractEventLoop | None = None
-        self.generations = 0
-
-
-_state = _State()
+_LOCK = Lock()
+_loop: asyncio.AbstractEventLoop | None = None
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    with _state.lock:
-        if _state.loop is None:
-            _state.loop = asyncio.new_event_loop()
-            threading.Thread(
-                target=_serve, args=[_state.loop], name="kotto-io", daemon=True
-            ).start()
-    return asyncio.run_coroutine_threadsafe(work, _state.loop)
+    global _loop
+    with _LOCK:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_serve, args=[_loop], name="kotto-io", daemon=True).start()
+    return asyncio.run_coroutine_threadsafe(work, _loop)
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
@@ -47,29 +40,16 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
-@contextmanager
-def connections() -> Iterator[None]:
-    """Keep connections open. They are closed when the last generation ends."""
-    state = _state
-    with state.lock:
-        state.generations += 1
-    try:
-        yield
-    finally:
-        with state.lock:
-            state.generations -= 1
-        if state is _state and state.loop and not state.generations:
-            submit(_release())
-
-
-async def _release() -> None:
-    if not _state.generations:
-        await choice.release()
+@atexit.register
+def _close_connections() -> None:
+    if _loop:
+        with suppress(TimeoutError):
+            submit(choice.release()).result(5)
 
 
 def _start_afresh() -> None:
-    global _state
-    _state = _State()
+    global _loop
+    _loop = None
     choice.forget()
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import threading
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from kotto._conversation.history import Exchange, History, extended
+from kotto._conversation.messages import Message
+from kotto._host.locks import Lock
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +23,18 @@ class View:
     histories: WeakKeyDictionary[Memory, History] = field(default_factory=WeakKeyDictionary)
 
 
+class Earlier(NamedTuple):
+    """What chats were given of the same run before it was resumed."""
+
+    after: int
+    exchanges: Sequence[tuple[int, str]]
+    """The length and the digest of each, oldest first."""
+
+
 class Memory:
     def __init__(self, history: History, views: Sequence[View]) -> None:
         self._history = history
-        self._lock = threading.RLock()
+        self._lock = Lock()
         # `fresh` blanks the chats that were there before it, not one that is made inside it.
         for view in self._covering(views):
             view.histories[self] = history
@@ -37,9 +48,17 @@ class Memory:
                 views[-1].histories[self] = History() if views[-1].blank else self.read(views[:-1])
             return views[-1].histories[self]
 
-    def append(self, views: Sequence[View], exchange: Exchange) -> None:
+    def append(
+        self, views: Sequence[View], exchange: Exchange, earlier: Earlier | None = None
+    ) -> None:
+        """Add an exchange, in place of any earlier part of it that the history holds."""
         with self._lock:
-            history = extended(self.read(views), exchange)
+            history = self.read(views)
+            if earlier and (found := _find(history, earlier)):
+                if digest(history[found]) == digest(exchange.messages):
+                    return
+                history = History((*history[: found.start], *history[found.stop :]))
+            history = extended(history, exchange)
             if views := self._covering(views):
                 views[-1].histories[self] = history
             else:
@@ -47,3 +66,26 @@ class Memory:
 
     def _covering(self, views: Sequence[View]) -> list[View]:
         return [view for view in views if not view.covers or self in view.covers]
+
+
+def digest(messages: Sequence[Message]) -> str:
+    """Return a hash of messages. Call ids are left out, since a history may have changed them."""
+    return _joined(list(map(_hash, messages)))
+
+
+def _hash(message: Message) -> bytes:
+    parts = [message.role, message.text, *(c.name + c.arguments for c in message.calls)]
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).digest()
+
+
+def _joined(hashes: list[bytes]) -> str:
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:32]
+
+
+def _find(history: History, earlier: Earlier) -> slice | None:
+    hashes = list(map(_hash, history[earlier.after :])) if earlier.exchanges else []
+    for count, wanted in earlier.exchanges[::-1]:
+        for at in range(len(hashes) - count + 1):
+            if _joined(hashes[at : at + count]) == wanted:
+                return slice(earlier.after + at, earlier.after + at + count)
+    return None

@@ -1,100 +1,121 @@
-"""From what a caller asked for, and what is enabled, to all that a generation needs."""
-
-from __future__ import annotations
+"""From what a caller asked for, and what is enabled, to the agent that a generation runs."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
+from kotto._binding.lookup import Part
 from kotto._conversation.encode import sendable
-from kotto._conversation.history import Exchange
 from kotto._conversation.messages import Message
-from kotto._engine.caller import Caller
-from kotto._engine.enablements import Instruction, Mode, Observer, Text, Thought
-from kotto._engine.memory import Memory
+from kotto._engine.attributes import Attributes
+from kotto._engine.enablements import Check, Instruction, Middleware, Text, Thought
+from kotto._engine.models import Models
+from kotto._engine.scope import Scope
+from kotto._engine.spec import RunSpec
 from kotto._engine.tool import as_part
-from kotto._errors import PromptError, UsageError
+from kotto._engine.user_code import UserCodeRunner
+from kotto._errors import UsageError
+from kotto._loop.data import Setup, ToolRules
 from kotto._manifest import nodes
-from kotto._manifest.declarations import Task
 from kotto._render.brief import Goal
-from kotto._render.wording import Ending
 
-if TYPE_CHECKING:
-    from kotto._api.chat import Chat
-
-
-@dataclass
-class Job:
-    """What a caller asked for."""
-
-    chat: Chat
-    memory: Memory
-    inputs: tuple[Message, ...]
-    ending: Ending = "result"
-    wanted: Any = Any
-    streamed: bool = False
-    task: Task | None = None
-    handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)
-    unfinished: Exchange = field(default_factory=Exchange)
-    """The exchange of a generation that failed after a tool had run."""
+OF_THE_ANSWER = (Thought, Check, Middleware)
+"""What shapes the answer and not the agent, and so outlasts a handoff."""
 
 
-@dataclass(frozen=True)
-class Plan:
-    bound: Bound
-    reminders: tuple[Message, ...]
-    hooks: tuple[tuple[str, Callable[[Any], object]], ...]
-    """Each thought's hook, with the name of the thought's argument."""
+class ActiveAgent:
+    """All that is enabled for a generation, bound to live objects. A handoff makes a new one."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        run_code: UserCodeRunner,
+        parts: Sequence[Part],
+        bound: Bound,
+        reminder: str,
+        hooks: Sequence[tuple[str, Callable[[Any], object]]],
+    ) -> None:
+        self.scope = scope
+        self.run_code = run_code
+        self.bound = bound
+        self.name = next((part.agent.name for part in parts[::-1] if part.agent.name), "")
+        self.hooks = hooks
+        """Each thought's hook, with the name of the thought's argument."""
+        self.attributes = Attributes(parts, bound)
+        self._reminder = reminder
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(self.scope, self.bound.brief)
+
+    def setup(self) -> Setup:
+        """Return what the state machine needs to know. This chooses the model."""
+        goal, first = self.bound.brief.goal, self.models.first_usable()
+        rules = {
+            name: ToolRules(tool.confirm, tool.parallel, tool.idempotent, bound.function is None)
+            for name, bound in self.bound.tools.items()
+            for tool in [bound.declaration]
+        }
+        return Setup(
+            agent=self.name,
+            tools=rules,
+            models=self.models.names,
+            max_steps=self.scope.config.max_steps,
+            ending=goal.ending,
+            takes_text=goal.value == nodes.STR and not (goal.opening or goal.closing),
+            has_state=bool(self.bound.state),
+            reminders=(Message("system", self._reminder, kind="reminder"),) * bool(self._reminder),
+            context_window=first.context_window,
+            fixed_size=first.writer.fixed_size,
+        )
 
 
-async def plan(job: Job, caller: Caller) -> Plan:
-    scope, reader = caller.scope, Reader()
-    shaping = Instruction | Thought | Mode | Observer
+async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> ActiveAgent:
+    """Bind what is enabled in the scope, and compute its instructions."""
+    reader = Reader(list(spec.prompt.modules) if spec.prompt else [])
+    shaping = (Instruction, *OF_THE_ANSWER)
     parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, shaping)]
-    for name in (part.agent.name for part in parts if part.agent.task and not job.task):
+    for name in (part.agent.name for part in parts if part.agent.task and not spec.prompt):
         raise UsageError(f"`{name}` is a typed prompt. Run it as `{name}().run(input)`.")
     thoughts = scope.every(Thought)
     named = _thought_fields(thoughts, reader)
     goal = replace(
-        _goal(job, reader, needs_result=bool(thoughts or (parts and job.streamed))),
+        _goal(spec, reader, needs_result=bool(thoughts or (parts and spec.streamed))),
         opening=tuple(each for (position, _), each in named.items() if position == "opening"),
         closing=tuple(each for (position, _), each in named.items() if position == "closing"),
     )
     instructions = scope.every(Instruction)
-    texts = [await _text(each.text, caller) for each in instructions]
-    reminders = dict.fromkeys([await _text(each.reminder, caller) for each in instructions])
-    reminder = "\n\n".join(filter(None, reminders))
+    texts = [await _text(each.text, run_code) for each in instructions]
+    reminders = dict.fromkeys([await _text(each.reminder, run_code) for each in instructions])
     bound = Bound(parts, goal, reader.modules, texts)
     if not bound.tools:
         raise UsageError("With `exit` turned off, a run needs a tool. Put `@use` on a method.")
-    return Plan(
-        bound,
-        (Message("system", reminder, kind="reminder"),) if reminder else (),
-        tuple(
-            (named[each.position, reader.read(each.wanted)].name, each.hook)
-            for each in sorted(thoughts, key=lambda each: each.position != "opening")
-            if each.hook
-        ),
-    )
+    hooks = [
+        (named[each.position, reader.read(each.wanted)].name, each.hook)
+        for each in sorted(thoughts, key=lambda each: each.position != "opening")
+        if each.hook
+    ]
+    return ActiveAgent(scope, run_code, parts, bound, "\n\n".join(filter(None, reminders)), hooks)
 
 
-def _goal(job: Job, reader: Reader, *, needs_result: bool) -> Goal:
-    if job.task:
-        return Goal("prompt", job.task.output, task=job.task)
-    value = reader.read(job.wanted)
+def _goal(spec: RunSpec, reader: Reader, *, needs_result: bool) -> Goal:
+    if spec.prompt:
+        return Goal.of(spec.prompt.agent)
+    value = reader.read(spec.wanted)
     if value == nodes.STR:
         # Plain text has no place for a thought, and until it ends it may be a remark before a call.
         return Goal("result" if needs_result else "text", value)
-    return Goal(job.ending, nodes.Many(value) if job.streamed else value)
+    return Goal(spec.ending, nodes.Many(value) if spec.streamed else value)
 
 
 def _thought_fields(
     thoughts: Sequence[Thought], reader: Reader
 ) -> dict[tuple[str, nodes.Type], nodes.Field]:
-    """One argument for each type in each position, named after the type."""
+    """Return one argument for each type in each position, named after the type."""
     fields: dict[tuple[str, nodes.Type], nodes.Field] = {}
     for thought in thoughts:
         node = reader.read(thought.wanted)
@@ -109,8 +130,8 @@ def _thought_fields(
     return fields
 
 
-async def _text(text: Text, caller: Caller) -> str:
-    computed = await caller(text) if callable(text) else text
+async def _text(text: Text, run_code: UserCodeRunner) -> str:
+    computed = await run_code(text) if callable(text) else text
     if not isinstance(computed, str):
         raise UsageError(f"An instruction must be text, and this one is {computed!r}.")
     return sendable(inspect.cleandoc(computed).strip())

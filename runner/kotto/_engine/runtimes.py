@@ -8,12 +8,15 @@ import asyncio
 import contextvars
 import queue
 import threading
-import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any, Protocol, TypeAlias, TypeVar
+
+from kotto._engine.tool_loop import HOME, UNWINDING, wait_for
+from kotto._host.person import GIVEN_UP
 
 T = TypeVar("T")
 Mailbox: TypeAlias = tuple[Callable[[Any], None], Callable[[], Awaitable[Any]]]
@@ -46,11 +49,12 @@ class Blocking:
 
 
 class Awaiting:
-    def __init__(self, *, always_inline: bool = False) -> None:
-        self._always_inline = always_inline
+    def __init__(self, offload: Callable[[Callable[[], Any]], Awaitable[Any]] | None = None):
+        """`offload` runs work that blocks. By default, each piece gets a thread."""
+        self._offload = offload or in_thread
 
     async def call(self, work: Callable[[], Any], *, inline: bool) -> Any:
-        result = work() if inline or self._always_inline else await in_thread(work)
+        result = work() if inline else await self._offload(work)
         return await result if isawaitable(result) else result
 
     def mailbox(self) -> Mailbox:
@@ -66,26 +70,61 @@ class Awaiting:
 
 
 def start_thread(work: Callable[[], T]) -> Future[T]:
-    """A thread of its own: a pool could run dry, and would hold up Ctrl-C and the exit."""
+    """Run in a thread of its own: a pool could run dry, and would hold up Ctrl-C and the exit."""
     future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    run = partial(contextvars.copy_context().run, _fill, future, work)
+    threading.Thread(target=run, daemon=True).start()
     return future
 
 
-async def in_thread(work: Callable[[], T]) -> T:
+def _fill(future: Future[T], work: Callable[[], T]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
+
+
+async def _result(future: Future[T]) -> T:
     put, get = Awaiting().mailbox()
-    future = start_thread(work)
     future.add_done_callback(put)
     await get()
     return future.result()
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    loop, given_up = asyncio.get_running_loop(), threading.Event()
+
+    def run() -> T:
+        HOME.set(loop)
+        GIVEN_UP.set(given_up)
+        return work()
+
+    try:
+        return await _result(start_thread(run))
+    except asyncio.CancelledError:
+        given_up.set()
+        raise
+
+
+async def start_task(work: Coroutine[Any, Any, T]) -> "asyncio.Task[Future[T]]":
+    """Return a task whose result holds the work's own, so that `SystemExit` stops no loop."""
+
+    async def caught() -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(await work)
+        except BaseException as error:
+            future.set_exception(error)
+        return future
+
+    task = asyncio.create_task(caught())
+    task.add_done_callback(lambda _: work.close())
+    return task
+
+
+async def cancel_tasks(tasks: "list[asyncio.Task[Any]]") -> None:
+    if unfinished := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(unfinished, timeout=UNWINDING)
 
 
 def block(work: Coroutine[Any, Any, T]) -> T:
@@ -99,7 +138,7 @@ def block(work: Coroutine[Any, Any, T]) -> T:
 
 
 def iterate(pieces: AsyncGenerator[T, None]) -> Generator[T, None, None]:
-    """`block`, for an async generator."""
+    """As `block`, for an async generator."""
     try:
         while True:
             yield block(pieces.asend(None))
@@ -109,40 +148,24 @@ def iterate(pieces: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         block(pieces.aclose())
 
 
-class _PrivateLoop:
-    """Lasts as long as its thread, so that async tools can keep loop-bound resources."""
+def host(work: Callable[[Runtime], Coroutine[Any, Any, T]]) -> T:
+    """Run async work for a sync caller. The plain functions in it run on the caller's thread."""
+    chores: asyncio.Queue[Callable[[], None] | None] = asyncio.Queue()
 
-    def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
-        weakref.finalize(self, _close, self.loop)
+    async def offload(chore: Callable[[], Any]) -> Any:
+        future: Future[Any] = Future()
+        chores.put_nowait(partial(contextvars.copy_context().run, _fill, future, chore))
+        return await _result(future)
 
+    async def start() -> "list[asyncio.Task[Future[T]]]":
+        task = await start_task(work(Awaiting(offload)))
+        task.add_done_callback(lambda _: chores.put_nowait(None))
+        return [task]
 
-def _close(loop: asyncio.AbstractEventLoop) -> None:
-    if not loop.is_running():
-        loop.close()
-
-
-_threads = threading.local()
-
-
-def wait_for(awaitable: Awaitable[T]) -> T:
-    """Await from sync code: on this thread, unless an event loop is already running on it."""
-    if _loop_is_running():
-        return start_thread(lambda: wait_for(awaitable)).result()
-    if not hasattr(_threads, "private"):
-        _threads.private = _PrivateLoop()
-    loop: asyncio.AbstractEventLoop = _threads.private.loop
-    task = asyncio.ensure_future(awaitable, loop=loop)
+    tasks = wait_for(start())
     try:
-        return loop.run_until_complete(task)
+        while chore := wait_for(chores.get()):
+            chore()
     finally:
-        if task.cancel():
-            loop.run_until_complete(asyncio.wait([task], timeout=1))
-
-
-def _loop_is_running() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+        wait_for(cancel_tasks(tasks))
+    return tasks[0].result().result()

@@ -7,65 +7,53 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from inspect import ismethod
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from kotto._config import Config, overlay
-from kotto._conversation.exchange import Model, ProtocolName
-from kotto._engine.enablements import Mode, Observer
+from kotto._conversation.exchange import Model
+from kotto._engine.enablements import Middleware, Watcher
 from kotto._engine.memory import View
-from kotto._engine.monitor import Monitor
 
 if TYPE_CHECKING:
-    from kotto._api.chat import Chat
-    from kotto._conversation.usage import Usage
+    from kotto._engine.current_call import CallInfo
+    from kotto._engine.record import Branch
 
 T = TypeVar("T")
-
-
-class Tape(Protocol):
-    """Stands between generations and their models, to record or to replay."""
-
-    @property
-    def testing(self) -> bool:
-        """False for the command line's, under which a run behaves as it does with none."""
-
-    def model(self, choose: Callable[[], Model], protocol: ProtocolName | None) -> Model: ...
 
 
 @dataclass(frozen=True)
 class Scope:
     config: Config = field(default_factory=Config)
     enabled: tuple[object, ...] = ()
-    trackers: tuple[Callable[[Chat, Usage], None], ...] = ()
+    """Tools, agents and all else that shapes a generation. Nested generations get none of it."""
+    watchers: tuple[Watcher, ...] = ()
     views: tuple[View, ...] = ()
-    running: tuple[Mode, ...] = ()
+    running: tuple[Middleware, ...] = ()
     """The modes that this code runs inside. One never wraps the generations that it starts."""
-    tape: Tape | None = None
-    monitor: Monitor = field(default_factory=Monitor)
-
-    @property
-    def testing(self) -> bool:
-        """Whether this is under `kotto.testing`."""
-        return bool(self.tape and self.tape.testing) or not isinstance(
-            self.config.model, str | None
-        )
+    replay: Callable[[], Model] | None = None
+    """Gives the model that stands in for every real one."""
+    testing: bool = False
+    """Whether this is under `kotto.testing`, where a failed `assert` fails the test."""
+    parent_id: str | None = None
+    """The generation that this code runs for."""
+    branch: Branch | None = None
+    """Where in a run's record a generation that starts here belongs."""
+    call: CallInfo | None = None
 
     def adding(self, things: Iterable[object]) -> Scope:
-        """With more enabled, in order. A list or tuple stands for what it holds."""
-        config, enabled = self.config, list(self.enabled)
+        """Return it with more enabled, in order. A list or tuple stands for what it holds."""
+        config, enabled, watchers = self.config, list(self.enabled), list(self.watchers)
         for thing in _flat(things):
             if isinstance(thing, Config):
                 config = overlay(config, thing)
+            elif isinstance(thing, Watcher):
+                watchers += [] if any(thing is other for other in watchers) else [thing]
             elif not any(_same(thing, other) for other in enabled):
                 enabled.append(thing)
-        return replace(self, config=config, enabled=tuple(enabled))
+        return replace(self, config=config, enabled=tuple(enabled), watchers=tuple(watchers))
 
     def every(self, kind: type[T]) -> list[T]:
         return [thing for thing in self.enabled if isinstance(thing, kind)]
-
-    def inner(self) -> Scope:
-        """What a generation started inside a tool, mode or hook inherits."""
-        return replace(self, enabled=tuple(self.every(Observer)))
 
 
 def _flat(things: Iterable[object]) -> Iterator[object]:

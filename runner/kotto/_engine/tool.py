@@ -1,6 +1,8 @@
 """Tools as values: described at run time, or taken from an agent for use under another SDK."""
 
 import json
+import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -12,14 +14,15 @@ from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
 from kotto._engine import scope
-from kotto._engine.approval import require_approval
-from kotto._engine.caller import Caller
+from kotto._engine.approval import ask_approval, validated_json
+from kotto._engine.current_call import CallInfo
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
-from kotto._errors import ArgumentError, UsageError
-from kotto._loop.steps import object_text
+from kotto._engine.user_code import TimedOut, UserCodeRunner
+from kotto._errors import ApprovalError, ArgumentError, UsageError
+from kotto._loop.reading import object_text
 from kotto._manifest.declarations import RESERVED_NAMES, TOOL_NAME, Agent, Function
 from kotto._manifest.decoder import Invalid
-from kotto._render import prompt
+from kotto._render import prompt, wording
 from kotto._render.brief import Goal
 from kotto._render.schema import parameters_schema
 
@@ -31,6 +34,10 @@ class Tool:
         parameters: A JSON Schema for an object. Arguments are checked against it.
         function: Called with the arguments as keywords. It may be async.
         confirm: Whether each call needs approval.
+        parallel: Whether neighbouring calls of one turn to such tools may run together.
+        idempotent: Whether a call is safe to run again after a crash.
+        read_only: Whether it changes nothing. This implies `parallel` and `idempotent`.
+        timeout: Seconds after which a call fails.
     """
 
     def __init__(
@@ -41,6 +48,10 @@ class Tool:
         function: Callable[..., Any],
         *,
         confirm: bool = False,
+        parallel: bool = False,
+        idempotent: bool = False,
+        read_only: bool = False,
+        timeout: float | None = None,
     ) -> None:
         if not re.fullmatch(TOOL_NAME, name) or name in RESERVED_NAMES:
             raise UsageError(
@@ -48,7 +59,18 @@ class Tool:
                 f" of {', '.join(RESERVED_NAMES)}."
             )
         schema = json.dumps(_checked_schema(name, parameters), ensure_ascii=False)
-        declaration = Function(name, text=description, confirm=confirm, schema=schema)
+        if timeout is not None and not (type(timeout) in (int, float) and 0 < timeout < math.inf):
+            raise UsageError(f"The timeout of `{name}` is {timeout!r}. Give seconds, above 0.")
+        declaration = Function(
+            name,
+            text=description,
+            confirm=confirm,
+            schema=schema,
+            parallel=parallel or read_only,
+            idempotent=idempotent or read_only,
+            read_only=read_only,
+            timeout=timeout,
+        )
         self._part = Part(Agent("", tools=(declaration,)), function=function)
 
     @cached_property
@@ -57,33 +79,62 @@ class Tool:
 
     @property
     def name(self) -> str:
+        """What the model calls it."""
         return self._part.agent.tools[0].name
 
     @property
     def description(self) -> str:
+        """Its text, with what the source says of its result and exceptions."""
         return prompt.description(self._bound.declaration, self._bound.types)
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
         return deepcopy(parameters_schema(self._bound.declaration, self._bound.types))
 
     @property
     def function(self) -> Callable[..., Any]:
+        """The Python function itself, which validates nothing."""
         function: Callable[..., Any] = self._bound.function
         return function
 
     @property
     def confirm(self) -> bool:
+        """Whether each call needs approval."""
         return self._part.agent.tools[0].confirm
+
+    @property
+    def parallel(self) -> bool:
+        """Whether its calls may run at the same time as others."""
+        return self._part.agent.tools[0].parallel
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether a call is safe to run again."""
+        return self._part.agent.tools[0].idempotent
+
+    @property
+    def read_only(self) -> bool:
+        """Whether it changes nothing."""
+        return self._part.agent.tools[0].read_only
+
+    @property
+    def timeout(self) -> float | None:
+        """The seconds after which a call fails, or None."""
+        return self._part.agent.tools[0].timeout
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
     def call(self, arguments: str | Mapping[str, Any] = "{}") -> Any:
-        """Validate JSON arguments, ask for approval if need be, and call the function."""
+        """Validate JSON arguments, ask for approval if need be, and return the function's result.
+
+        Raises `ArgumentError`, `ApprovalError`, or `TimeoutError` when its `timeout` is up.
+        """
         return block(self._call(arguments, Blocking()))
 
     async def acall(self, arguments: str | Mapping[str, Any] = "{}") -> Any:
+        """As `call`, for async code."""
         return await self._call(arguments, Awaiting())
 
     async def _call(self, arguments: str | Mapping[str, Any], runtime: Runtime) -> Any:
@@ -94,10 +145,22 @@ class Tool:
             values = self._bound.decode(text)
         except Invalid as faults:
             raise ArgumentError(f"Invalid arguments for `{self.name}`.\n{faults}") from None
-        caller = Caller(scope.current(), runtime)
+        around, key = scope.current(), os.urandom(16).hex()
+        call = CallInfo(around.parent_id or "", f"call_{key[:8]}", key)
+        run_code = UserCodeRunner(replace(around, enabled=(), call=call), runtime)
         if self.confirm:
-            await require_approval(self.name, text, caller)
-        return await caller(self._bound.call, values, behind=self.function)
+            decision = await ask_approval(self.name, validated_json(self._bound, values), run_code)
+            if decision.verdict == "return":
+                return json.loads(decision.text)
+            if decision.verdict == "refuse":
+                said = f"The call to `{self.name}` was not approved. {decision.text}"
+                raise ApprovalError(said.strip())
+        try:
+            return await run_code.within(
+                self.timeout, lambda run: run(self._bound.call, values, behind=self.function)
+            )
+        except TimedOut:
+            raise TimeoutError(f"`{self.name}`: {wording.timed_out(self.timeout or 0)}") from None
 
 
 def _checked_schema(name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,7 +183,7 @@ def as_part(thing: object) -> Part:
 
 
 def tools(*agents: object) -> list[Tool]:
-    """The tools of agents or marked functions, for use under any other SDK."""
+    """Return the tools of agents or marked functions, for use under any other SDK."""
     found = []
     for part in map(as_part, scope.Scope().adding(agents).enabled):
         for declaration in part.agent.tools:

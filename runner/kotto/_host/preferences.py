@@ -60,13 +60,19 @@ def is_setting(name: str) -> bool:
     )
 
 
-def save(settings: dict[str, str]) -> None:
-    lines = [
-        f"{name} = {json.dumps(text, ensure_ascii=False)}\n"
-        for name, text in sorted(settings.items())
-    ]
+def change(name: str, value: str) -> None:
+    """Set one setting, or remove it if the value is empty. Other processes take turns."""
+    from filelock import FileLock
+
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        atomic.write(path().resolve(), "".join(lines).encode(), private=True)
+        with FileLock(folder() / ".config.lock", mode=0o600):
+            settings = load() | {name: value}
+            lines = [
+                f"{key} = {json.dumps(text, ensure_ascii=False)}\n"
+                for key, text in sorted(settings.items())
+                if text or key != name
+            ]
+            atomic.write(path().resolve(), "".join(lines).encode(), private=True)
     except OSError as error:
         raise UsageError(f"Cannot write {path()}: {error.strerror}. Check the folder.") from None

@@ -1,4 +1,4 @@
-"""A brief and a history as the next request, under either protocol."""
+"""Wording a prompt and a history as the next request, under either protocol."""
 
 import hashlib
 import json
@@ -15,12 +15,12 @@ from kotto._render.grammar import grammar
 from kotto._render.outline import outline
 
 
-class Requests:
+class RequestWriter:
     """Words each message once, so that a request only appends to the one before it."""
 
     def __init__(self, brief: Brief, *, as_stubs: bool) -> None:
         self._brief = brief
-        self._as_stubs = as_stubs
+        self.as_stubs = as_stubs
         self._seen: Sequence[Message] = ()
         self._worded: list[Message] = []
         self.calls_in_text = as_stubs and bool(prompt.shown_tools(brief, as_stubs=True))
@@ -34,7 +34,7 @@ class Requests:
         )
         self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
 
-    def next(self, messages: Sequence[Message]) -> Request:
+    def write(self, messages: Sequence[Message]) -> Request:
         if self._seen and self._seen[0] is not messages[0]:
             self._seen, self._worded = (), []
         for message in messages[len(self._seen) :]:
@@ -50,11 +50,11 @@ class Requests:
         if message.kind == "summary":
             return [replace(message, text=wording.summary(message.text))]
         if message.role == "tool":
-            if not self._as_stubs:
+            if not self.as_stubs:
                 return [replace(message, text=self._result(message))]
             final = message.name in RESERVED_NAMES and not message.failed
             return [] if final else [replace(message, role="user", text=self._result(message))]
-        if message.calls and self._as_stubs:
+        if message.calls and self.as_stubs:
             texts = [
                 self._call(call, "" if at else message.text)
                 for at, call in enumerate(message.calls)
@@ -70,7 +70,7 @@ class Requests:
             )
         if message.failed:
             return wording.failed(message.name, message.text)
-        if self._as_stubs:
+        if self.as_stubs:
             return wording.returned(message.name, message.text, self._brief.goal.ending)
         return message.text
 
@@ -83,8 +83,14 @@ class Requests:
         return f'{json.dumps(head, ensure_ascii=False)[:-1]}, "arguments": {call.arguments}}}'
 
 
+def summary_request(text: str) -> Request:
+    """Return the request for a summary of this text."""
+    lines = ["[to summarise]", *text.splitlines()]
+    return Request(wording.SUMMARISE, (Message("user", text),), outline=lambda: lines)
+
+
 def transcript(messages: Sequence[Message]) -> Iterator[str]:
-    """Messages as lines of text, without kotto's own wording."""
+    """Give messages as lines of text, without kotto's own wording."""
     for message in messages:
         who: str = message.role
         if message.role == "tool":

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
+from kotto._loop.events import SummaryPlanned
+from kotto._loop.requests import transcript
 
 # Shares of the window.
 FULL = 0.8
@@ -22,7 +24,7 @@ _PER_IMAGE = 3000
 
 
 def sent(messages: Sequence[Message]) -> list[Message]:
-    """The part of a history that a request holds."""
+    """Return the part of a history that a request holds."""
     for at in range(len(messages) - 1, -1, -1):
         if messages[at].kind == "summary":
             before = [message for message in messages[:at] if message.kind != "summary"]
@@ -39,7 +41,7 @@ def _boundary(messages: Sequence[Message], at: int) -> int:
 
 
 def size(messages: Sequence[Message]) -> int:
-    """Roughly, in characters."""
+    """Return the rough size of messages, in characters."""
     return sum(
         _WORDING_AROUND
         + len(message.text)
@@ -50,37 +52,81 @@ def size(messages: Sequence[Message]) -> int:
 
 
 @dataclass
-class Gauge:
-    """How full the window is."""
+class Summary:
+    """A summary in the making. Text that would fill the window is summarised a part at a time."""
 
-    window: int | None
-    fixed_size: int
+    unread: str
+    keeps: int
+    part_size: int
+    most: int
+    so_far: str = ""
+
+    @classmethod
+    def begin(cls, plan: SummaryPlanned, history: Sequence[Message]) -> "Summary":
+        messages = sent(history)
+        text = "\n".join(transcript(messages[: len(messages) - plan.keeps]))
+        return cls(text, plan.keeps, plan.part_size, plan.most)
+
+    def question(self) -> str:
+        """Return the text to summarise next."""
+        return f"{self.so_far}\n{self.unread[: self.part_size]}".strip()
+
+    def add(self, answer: str) -> bool:
+        """Take the answer to `question`. Return whether the summary is complete."""
+        self.so_far, self.unread = answer[: self.most], self.unread[self.part_size :]
+        return not self.unread
+
+    def message(self, messages: Sequence[Message], inputs: Sequence[Message]) -> Message:
+        """Return the summary as a message. It repeats the task word for word, if there is room."""
+        kept = messages[len(messages) - self.keeps :]
+        task = [each for each in inputs if each not in kept and size([each]) < self.most]
+        return Message(
+            "user",
+            "\n\n".join([*(each.text for each in task), self.so_far]),
+            tuple(image for each in task for image in each.images),
+            kind="summary",
+            keeps=self.keeps,
+            documents=tuple(document for each in task for document in each.documents),
+        )
+
+
+@dataclass
+class ContextMeter:
+    """An estimate of how full the context window is."""
+
+    window: int | None = None
+    fixed_size: int = 0
+    size: int = 0
+    """The characters of the messages that the next request holds."""
     counted_tokens: int = 0
+    """What the server counted for the last request, whose messages had `counted_size`."""
     counted_size: int = 0
+    just_summarised: bool = False
 
-    def measured(self, messages: Sequence[Message], usage: Usage) -> None:
+    def restart(self, messages: Sequence[Message]) -> None:
+        self.size, self.counted_tokens = size(sent(messages)), 0
+
+    def summarised(self, messages: Sequence[Message]) -> None:
+        self.restart(messages)
+        self.just_summarised = True
+
+    def measured(self, usage: Usage) -> None:
+        self.just_summarised = False
         if usage.input_tokens:
-            self.counted_tokens, self.counted_size = usage.input_tokens, size(messages)
+            self.counted_tokens, self.counted_size = usage.input_tokens, self.size
 
-    def tokens(self, messages: Sequence[Message]) -> int:
-        now = size(messages)
-        from_counts = self.counted_tokens + (now - self.counted_size) // DENSE
-        return max((self.fixed_size + now) // PROSE, from_counts if self.counted_tokens else 0)
-
-    def overflowed(self, messages: Sequence[Message], *, again: bool) -> None:
+    def overflowed(self, *, again: bool) -> None:
         """Learn from a server's refusal that the window is smaller than was thought."""
-        tokens = self.tokens(messages)
+        tokens = self._tokens()
         self.window = min(self.window or tokens, tokens) // (2 if again else 1)
 
-    def share(self, part: float) -> int:
-        """A share of the window, in characters."""
-        return max(int((self.window or 0) * part * DENSE), 1)
-
-    def older(self, messages: Sequence[Message], *, forced: bool) -> Sequence[Message]:
-        """The messages to summarise now. None, if there is room or nothing to gain."""
-        if not forced and (self.window is None or self.tokens(messages) < self.window * FULL):
-            return ()
-        cut, room = len(messages), self.share(KEPT)
+    def plan_summary(self, history: Sequence[Message], *, forced: bool) -> SummaryPlanned | None:
+        """Return the summary to write now, or None if there is room or nothing to gain."""
+        has_room = self.window is None or self._tokens() < self.window * FULL
+        if not forced and (has_room or self.just_summarised):
+            return None
+        messages, most = sent(history), self._share(KEPT)
+        cut, room = len(messages), most
         while cut and (room := room - size(messages[cut - 1 : cut])) > 0:
             cut -= 1
         # What the model has not yet answered is never summarised.
@@ -88,5 +134,16 @@ class Gauge:
         while unanswered and messages[unanswered - 1].role in ("user", "system"):
             unanswered -= 1
         older = messages[: min(_boundary(messages, cut), unanswered)]
-        worthwhile = forced or size(older) > self.share(KEPT)
-        return older if worthwhile and any(m.role == "assistant" for m in older) else ()
+        if not ((forced or size(older) > most) and any(m.role == "assistant" for m in older)):
+            return None
+        return SummaryPlanned(len(messages) - len(older), self._share(PER_SUMMARY_REQUEST), most)
+
+    def _tokens(self) -> int:
+        from_counts = self.counted_tokens + (self.size - self.counted_size) // DENSE
+        return max(
+            (self.fixed_size + self.size) // PROSE, from_counts if self.counted_tokens else 0
+        )
+
+    def _share(self, part: float) -> int:
+        """Return a share of the window, in characters."""
+        return max(int((self.window or 0) * part * DENSE), 1)

@@ -20,6 +20,13 @@ BEGIN = "Do your task."
 TRY_AGAIN = "Correct the call, or try another."
 NOT_RUN = "Not run, because the generation had ended."
 CANCELLED = "Cancelled before it returned. It may or may not have taken effect."
+WAITING = "Not finished: it is waiting for a person's decision."
+HANDED_OFF = "Not run, because the conversation was handed over."
+TAKE_OVER = "The conversation is handed over to you. Go on with it."
+NOT_RUN_AGAIN = "Interrupted, and not run again. It may or may not have taken effect."
+DECLINED = "The user declined to give this call a result."
+HIDDEN_ERROR = "The call failed."
+REJECTED = "That answer was not accepted. Give another."
 ACCEPTED = "Accepted."
 NOT_APPROVED = "The user did not approve this call, so it was not run."
 NOT_AN_OBJECT = "The arguments are not a JSON object."
@@ -117,6 +124,10 @@ def no_call(ending: Ending, *, stubs: bool) -> str:
 
 def unknown_tool(name: str, names: list[str]) -> str:
     return f"There is no function named {name!r}. The functions are: {', '.join(names)}."
+
+
+def timed_out(seconds: float) -> str:
+    return f"Timed out after {seconds:g} seconds. It may have taken effect."
 
 
 def bad_arguments(faults: str) -> str:

@@ -1,20 +1,25 @@
 """Recording a model's replies, and playing them back while the real tools run."""
 
+import asyncio
 import difflib
+import threading
 import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 from kotto._api.blocks import with_block
-from kotto._conversation.exchange import Emit, Model, ProtocolName, Reply, Request
+from kotto._conversation.exchange import Emit, ProtocolName, Reply, Request
 from kotto._engine import scope
+from kotto._engine.context import RunContext
+from kotto._engine.enablements import Watcher
 from kotto._errors import ContextOverflowError, ReplayError, UsageError
+from kotto._loop import events as ev
+from kotto._loop import reading
 from kotto.testing import _tape_file
-from kotto.testing._script import play
 from kotto.testing._tape_file import Entry
 
 _AGAIN = "If the change is meant, delete the recording and record it again."
@@ -38,78 +43,110 @@ def recording(
 
 @contextmanager
 def taped(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
+    around = replace(scope.current(), testing=testing)
     if mode == "replay" or (mode == "once" and file.exists()):
-        player = _Player(file, _tape_file.read(file), testing)
-        with scope.entered(replace(scope.current(), tape=player)):
+        player = _Player(file, _tape_file.read(file))
+        with scope.entered(replace(around, replay=player.model).adding([player])):
             yield
         if player.unplayed:
             raise ReplayError(
                 f"The run left {len(player.unplayed)} of the replies in {file} unused. {_AGAIN}"
             )
         return
-    recorder, keep = _Recorder([], testing), mode == "record"
+    recorder, keep = _Recorder(whole_replies=testing), mode == "record"
     _tape_file.prepare(file)
     try:
-        with scope.entered(replace(scope.current(), tape=recorder)):
+        with scope.entered(replace(around, replay=None).adding([recorder])):
             yield
         keep = True
     finally:
         # A run that failed before any reply must not replace a recording that has some.
-        if keep and (recorder.entries or not file.exists()):
-            _tape_file.write(file, recorder.entries)
+        if keep and (recorder.entries() or not file.exists()):
+            _tape_file.write(file, recorder.entries())
 
 
-@dataclass
-class _Recorder:
-    entries: list[Entry]
-    testing: bool
+class _Callers:
+    """Numbers the tasks and threads that generate, so that equal requests can be told apart."""
 
-    def model(self, choose: Callable[[], Model], protocol: ProtocolName | None) -> Model:
-        real = choose()
-        return _Recorded(real.name, protocol or real.protocol, real.context_window, real, self)
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
+        self._of_run: dict[str | None, int] = {}
+
+    def number(self, event: ev.Event) -> int:
+        if event.run_id not in self._of_run:
+            caller: object = None
+            with suppress(RuntimeError):
+                caller = asyncio.current_task()
+            if caller is None and event.parent_id in self._of_run:
+                # A plain tool gets a new thread each time, but still works for the same caller.
+                self._of_run[event.run_id] = self._of_run[event.parent_id]
+            else:
+                caller = caller or threading.current_thread()
+                self._of_run[event.run_id] = self._numbers.setdefault(caller, len(self._numbers))
+        return self._of_run[event.run_id]
 
 
-@dataclass
-class _Recorded:
-    name: str
-    protocol: ProtocolName
-    context_window: int | None
-    real: Model
-    recorder: _Recorder
-
-    async def complete(self, request: Request, emit: Emit | None) -> Reply:
-        entry = Entry(self.name, self.protocol, self.context_window, request.outline(), None)
+class _Recorder(Watcher):
+    def __init__(self, *, whole_replies: bool) -> None:
         # A test gets the pieces that its replay will, and may drop the stream with the reply kept.
-        live = None if self.recorder.testing else emit
-        try:
-            reply = await self.real.complete(request, live)
-        except ContextOverflowError:
-            # The loop answers an overflow with a summary, so a replay needs to meet it too.
-            self.recorder.entries.append(entry)
-            raise
-        self.recorder.entries.append(replace(entry, reply=reply))
-        if emit and not live:
-            play(reply.message, emit)
-        return reply
+        self._needs_whole_replies = whole_replies
+        self._callers = _Callers()
+        self._asked: list[list[Entry]] = []
+        """In the order of asking. Each holds an entry once its reply has come."""
+        self._open: dict[str, tuple[Entry, list[Entry]]] = {}
+
+    def entries(self) -> list[Entry]:
+        return [entry for place in self._asked for entry in place]
+
+    def _hear(self, event: ev.Event, run: RunContext) -> None:
+        if isinstance(event, ev.Sending):
+            model, caller = event.model, self._callers.number(event)
+            protocol: ProtocolName = "stubs" if event.stubs else "native"
+            entry = Entry(
+                model.name, protocol, model.context_window, event.request.outline(), None, caller
+            )
+            self._open[event.run_id] = entry, (place := list[Entry]())
+            self._asked.append(place)
+        elif isinstance(event, ev.Received):
+            # An overflow is kept too. The loop answers it with a summary, and so must a replay.
+            entry, place = self._open.pop(event.run_id)
+            place.append(replace(entry, reply=event.reply))
 
 
-class _Player:
-    def __init__(self, file: Path, entries: list[Entry], testing: bool) -> None:
-        self.testing = testing
+class _Player(Watcher):
+    def __init__(self, file: Path, entries: list[Entry]) -> None:
+        self.unplayed = entries
         self._file = file
         self._total = len(entries)
-        self.unplayed = entries
+        self._callers = _Callers()
+        self._askers: dict[int, int] = {}
+        """The caller of each request that is on its way, by the request's identity."""
+        self._recorded_as: dict[int, int] = {}
 
-    def model(self, choose: Callable[[], Model], protocol: ProtocolName | None) -> Model:
+    def model(self) -> "_Replayed":
         first = next(iter(self.unplayed), Entry("replay", "native", None, [], None))
         return _Replayed(first.model, first.protocol, first.context_window, self)
 
-    def take(self, lines: list[str]) -> Entry:
-        """Concurrent generations may ask in any order, so any unplayed request can match."""
-        wanted = _plain(lines)
-        for at, entry in enumerate(self.unplayed):
-            if _plain(entry.request) == wanted:
-                return self.unplayed.pop(at)
+    def _hear(self, event: ev.Event, run: RunContext) -> None:
+        if isinstance(event, ev.Sending):
+            self._askers[id(event.request)] = self._callers.number(event)
+
+    def take(self, request: Request) -> Entry:
+        """Return the reply to a request. Concurrent generations may ask in any order."""
+        lines, caller = request.outline(), self._askers.pop(id(request), 0)
+        wanted, own = _plain(lines), self._recorded_as.get(caller)
+        others = set(self._recorded_as.values()) - {own}
+        matches = (at for at, each in enumerate(self.unplayed) if _plain(each.request) == wanted)
+        ranked = []
+        for at in matches:
+            by = self.unplayed[at].caller
+            ranked.append((by != own, by in others, at))
+            if by == own or (own is None and by not in others):
+                break
+        if ranked:
+            entry = self.unplayed.pop(min(ranked)[-1])
+            self._recorded_as[caller] = entry.caller
+            return entry
         which = f"Request {self._total - len(self.unplayed) + 1}"
         if not self.unplayed:
             raise ReplayError(f"{which} goes past the end of {self._file}. {_AGAIN}")
@@ -131,9 +168,12 @@ class _Replayed:
     player: _Player
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
-        reply = self.player.take(request.outline()).reply
-        if reply is None:
+        entry = self.player.take(request)
+        if entry.reply is None:
             raise ContextOverflowError("The recorded request did not fit the context window.")
-        if emit:
-            play(reply.message, emit)
-        return reply
+        if entry.protocol == "stubs" and request.tools:
+            # A fallback model gave it, under the other protocol.
+            return replace(
+                entry.reply, message=reading.read(entry.reply.message, calls_in_text=True)
+            )
+        return entry.reply

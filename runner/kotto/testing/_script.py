@@ -5,16 +5,14 @@ from inspect import isawaitable
 from typing import Any
 
 from kotto._conversation.encode import encode
-from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
+from kotto._conversation.exchange import Emit, ProtocolName, Reply, Request
 from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
 from kotto._errors import ScriptError
 
-_PIECE = 8
-
 
 def call(name: str, /, **arguments: Any) -> Call:
-    """A scripted call of a tool, or of `exit`, `result` or `error`."""
+    """Return a scripted call of a tool, or of `exit`, `result` or `error`."""
     return Call("", name, encode(arguments))
 
 
@@ -32,12 +30,14 @@ class Script:
     name = "script"
     protocol: ProtocolName = "native"
     context_window = None
+    _is_script = True
 
     def __init__(self, *replies: object) -> None:
         self._replies = deque(replies)
         self.requests: list[Request] = []
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
+        """Return the next reply. kotto calls this, as it does on any model."""
         self.requests.append(request)
         if not self._replies:
             raise ScriptError(
@@ -47,8 +47,6 @@ class Script:
         reply = self._replies.popleft()
         reply = reply(request) if callable(reply) else reply
         message = _message(await reply if isawaitable(reply) else reply)
-        if emit:
-            play(message, emit)
         asked = len(request.system) + sum(len(each.text) for each in request.messages)
         said = len(message.text) + sum(len(each.arguments) for each in message.calls)
         return Reply(message, Usage(asked // 4 + 1, said // 4 + 1, turns=1))
@@ -63,17 +61,3 @@ def _message(reply: object) -> Message:
     if not all(isinstance(each, Call) for each in calls):
         calls = [call("result", value=reply)]
     return Message("assistant", calls=tuple(calls))
-
-
-def play(message: Message, emit: Emit) -> None:
-    """Give a whole message as a stream would."""
-
-    def in_pieces(kind: Any, text: str) -> None:
-        for start in range(0, len(text), _PIECE):
-            emit(Delta(kind, text[start : start + _PIECE]))
-
-    in_pieces("reasoning", message.reasoning)
-    in_pieces("text", message.text)
-    for each in message.calls:
-        emit(Delta("call", each.name))
-        in_pieces("arguments", each.arguments)

@@ -34,6 +34,8 @@ class Entry:
     request: list[str]
     reply: Reply | None
     """None where the request overflowed the window."""
+    caller: int = 0
+    """Which task or thread asked."""
 
 
 def prepare(file: Path) -> None:
@@ -59,6 +61,7 @@ def write(file: Path, entries: list[Entry]) -> None:
             "same": same,
             "request": entry.request[same:],
         }
+        line |= {"caller": entry.caller} if entry.caller else {}
         if entry.reply:
             line["reply"] = write_message(replace(entry.reply.message, sealed=None))
             line["usage"] = {k: v for k, v in asdict(entry.reply.usage).items() if v is not None}
@@ -100,6 +103,7 @@ class _Line:
     request: list[str]
     reply: Message | None = None
     usage: Usage = field(default_factory=Usage)
+    caller: int = 0
 
 
 @cache
@@ -113,4 +117,4 @@ def _entry(stored: object, before: list[str]) -> Entry:
     line = _adapter().validate_python(stored)
     reply = Reply(line.reply, line.usage) if line.reply else None
     request = before[: line.same] + line.request
-    return Entry(line.model, line.protocol, line.context_window, request, reply)
+    return Entry(line.model, line.protocol, line.context_window, request, reply, line.caller)

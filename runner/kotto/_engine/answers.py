@@ -1,0 +1,67 @@
+"""The effect of judging an answer: checks, thoughts' hooks and a typed prompt's handlers."""
+
+from typing import Any
+
+from kotto._conversation.history import History
+from kotto._conversation.messages import Call
+from kotto._engine.context import RunContext
+from kotto._engine.enablements import Check
+from kotto._engine.outcomes import Answer
+from kotto._errors import PromptError
+from kotto._loop import events as ev
+from kotto._loop.data import Outcome
+from kotto._loop.steps import ConcludeText
+from kotto._render import wording
+from kotto._signals import Exit, Feedback, Interrupt
+
+
+class Refusal(Feedback):
+    """Feedback in kotto's own wording."""
+
+
+async def conclude_text(run: RunContext, step: ConcludeText) -> ev.Event:
+    """Return the ending that a reply with no call in it gives, or its correction."""
+    try:
+        if step.correction is not None:
+            await call_handler(run, "invalid output", f"The answer is not a call: {step.text}")
+            raise Refusal(step.correction)
+        await _check(run, step.text)
+        outcome = run.outcomes.done(step.text, Outcome("done", step.text, "text"))
+    except Feedback as feedback:
+        return ev.Corrected(run.cut(feedback.text), isinstance(feedback, Refusal))
+    except (Answer, Exit) as ending:
+        outcome = run.outcomes.of(ending, run.agent.bound)
+    return ev.Ended(outcome, accepts_reply=True)
+
+
+async def conclude_call(run: RunContext, call: Call, values: dict[str, Any]) -> Outcome:
+    """Return the outcome of a valid call to `result`, `exit` or `error`, or raise `Feedback`."""
+    if call.name == "error":
+        await call_handler(run, values["type"], values["message"])
+        raise Interrupt(_prompt_error(run, values["type"], values["message"]))
+    await _check(run, values.get("value"))
+    for thought, hook in run.agent.hooks:
+        await run.agent.run_code(hook, values[thought])
+    return run.outcomes.done(values.get("value"), Outcome("done", call.arguments, "call"))
+
+
+async def call_handler(run: RunContext, kind: str, message: str) -> None:
+    """Let a typed prompt's handler raise `Answer`, `Feedback` or its own error, if it has one."""
+    if handler := run.spec.handlers.get(kind):
+        outcome = await run.agent.run_code(handler, _prompt_error(run, kind, message))
+        raise outcome if isinstance(outcome, Feedback) else Answer(outcome)
+
+
+async def _check(run: RunContext, answer: object) -> None:
+    for check in run.agent.scope.every(Check):
+        verdict = await run.agent.run_code(check.function, answer)
+        if isinstance(verdict, Feedback):
+            raise verdict
+        if verdict is False:
+            raise Refusal(wording.REJECTED)
+
+
+def _prompt_error(run: RunContext, kind: str, message: str) -> PromptError:
+    error, state = PromptError(kind, message), run.state
+    error.history = History((*state.messages, *(state.turn.messages() if state.turn else ())))
+    return error

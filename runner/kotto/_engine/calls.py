@@ -1,0 +1,228 @@
+"""The effects on one call: validating it, asking for approval, running it, and taking an answer."""
+
+import hashlib
+import time
+from dataclasses import replace
+from typing import Any
+
+from kotto._conversation.messages import Call
+from kotto._engine.answers import Refusal, call_handler, conclude_call
+from kotto._engine.approval import NobodyToAsk, ask_approval, result_text, validated_json
+from kotto._engine.context import LOG, RunContext
+from kotto._engine.current_call import CallInfo
+from kotto._engine.outcomes import Answer
+from kotto._engine.pausing import Paused
+from kotto._engine.plan import OF_THE_ANSWER, ActiveAgent
+from kotto._engine.record import Branch
+from kotto._engine.results import drained
+from kotto._engine.user_code import TimedOut, UserCodeRunner
+from kotto._errors import HaltError, MisuseError, described
+from kotto._loop import events as ev
+from kotto._loop.steps import Approve, Validate
+from kotto._manifest.decoder import Invalid
+from kotto._render import wording
+from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
+
+_STEERING = (Feedback, Exit, Interrupt, Handoff, Pause, HaltError, AssertionError)
+
+
+class Amend(Exception):
+    """From a watcher of `CallReached`: give the call these arguments, in the history too."""
+
+    def __init__(self, arguments: str) -> None:
+        self.arguments = arguments
+
+
+class CallRunner:
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._values: dict[str, dict[str, Any]] = {}
+        self._has_paused = False
+
+    async def validate(self, step: Validate) -> ev.Event:
+        run, call = self._run, step.call
+        tool = run.agent.bound.tools.get(call.name)
+        try:
+            await run.tell(ev.CallReached(call, run_id=run.state.run_id))
+            fault = step.fault or self._decode(call)
+            if fault and tool and tool.function is None:
+                await call_handler(run, "invalid output", fault)
+            if fault or not tool:
+                raise Refusal(step.fault or wording.bad_arguments(fault or ""))
+        except Amend as amend:
+            return ev.CallAmended(call.id, amend.arguments)
+        except (Feedback, Answer) as signal:
+            return self._signalled(call, signal)
+        shown = validated_json(tool, self._values[call.id]) if tool.declaration.confirm else None
+        return ev.CallValidated(call.id, shown)
+
+    async def approve(self, step: Approve) -> ev.Event:
+        run, call = self._run, step.call
+        try:
+            decision = await ask_approval(call.name, call.arguments, run.agent.run_code)
+        except Pause:
+            return self._paused(call, "approval")
+        except NobodyToAsk as error:
+            if run.branch.record.goes_on_later:
+                return replace(self._paused(call, "approval"), ask_again=True)
+            LOG.warning("Refused a call in run %s. %s", run.state.run_id, error)
+            return self._finished(call, wording.NOT_APPROVED, failed=True, ours=True)
+        if step.early and decision.verdict == "run":
+            return ev.CallDeferred(call.id)
+        return ev.CallDecided(call.id, replace(decision, text=run.cut(decision.text)))
+
+    async def conclude(self, call: Call) -> ev.Event:
+        try:
+            outcome = await conclude_call(self._run, call, self._take_values(call, self._run.agent))
+        except (Feedback, Answer, Exit, Interrupt) as signal:
+            return self._signalled(call, signal)
+        return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
+
+    async def invoke(self, call: Call, run_code: UserCodeRunner) -> ev.Event:
+        """Run a tool, and return how the call ended."""
+        began = time.perf_counter()
+        try:
+            value = await self.enter(call, self._run.agent, run_code)
+            text, attached = result_text(value, run_code.scope.config.max_result_chars)
+        except Exception as raised:
+            error = _leader(raised)
+        else:
+            seconds = time.perf_counter() - began
+            return self._finished(call, self._run.cut(text), seconds=seconds, attached=attached)
+        # Outside the handler, so that an error which is raised on keeps its own context.
+        seconds, event = time.perf_counter() - began, await self._raised(call, error)
+        return replace(event, seconds=seconds) if isinstance(event, ev.CallFinished) else event
+
+    async def enter(self, call: Call, agent: ActiveAgent, run_code: UserCodeRunner) -> object:
+        """Call a tool's function, with the generations that it starts as part of this run."""
+        run, tool = self._run, agent.bound.tools[call.name]
+        values = self._take_values(call, agent)
+        named = "\0".join([run.state.opening.nonce, call.id, call.name, call.arguments])
+        info = CallInfo(run.state.run_id, call.id, hashlib.sha256(named.encode()).hexdigest()[:32])
+        resumable = run.branch.record.is_kept or tool.declaration.idempotent
+        branch = Branch(run.branch.record, call.id, resumable=resumable)
+
+        async def work(run_code: UserCodeRunner) -> object:
+            return await drained(await run_code(tool.call, values, behind=tool.function), run_code)
+
+        try:
+            inside = run_code.under(branch=branch, call=info)
+            return await inside.within(tool.declaration.timeout, work)
+        except TimedOut:
+            branch.status = "abandoned"
+            raise
+        finally:
+            await branch.close(run_code.runtime)
+
+    async def hand_off(self, call: Call, agent: ActiveAgent, handoff: Handoff) -> ActiveAgent:
+        """Return the agent that takes over. It keeps the settings, and what shapes the answer."""
+        kept = tuple(each for each in agent.scope.enabled if isinstance(each, OF_THE_ANSWER))
+        scope = replace(agent.scope, enabled=kept).adding(handoff.using)
+        self._run.agents[call.id] = await self._run.activate(scope, self._run.state.run_id)
+        return self._run.agents[call.id]
+
+    def changed_attributes(self) -> dict[str, str] | None:
+        """Return what `Use[T]` attributes have become, if the run may have to set them back."""
+        needed = self._has_paused or self._run.branch.resumable
+        return self._run.agent.attributes.changes() if needed else None
+
+    def _decode(self, call: Call) -> str | None:
+        """Keep a call's decoded arguments, or return their faults."""
+        run = self._run
+        decode = run.agent.bound.tools[call.name].decode
+        try:
+            self._values[call.id] = decode(call.arguments)
+        except Invalid as faults:
+            return str(faults)
+        except (Feedback, Exit, Interrupt, HaltError):
+            raise
+        except Exception as error:
+            # From a validator or a constructor of the user's.
+            told = run.report(error, f"Decoding the arguments of `{call.name}`")
+            if run.agent.scope.config.tool_errors == "raise":
+                raise
+            return told
+        return None
+
+    def _take_values(self, call: Call, agent: ActiveAgent) -> dict[str, Any]:
+        """Return the decoded arguments. After resuming, they have to be decoded again."""
+        if call.id in self._values:
+            return self._values.pop(call.id)
+        return agent.bound.tools[call.name].decode(call.arguments)
+
+    async def _raised(self, call: Call, error: Exception) -> ev.Event:
+        """Return the event for an exception from a tool."""
+        run = self._run
+        tool = run.agent.bound.tools[call.name].declaration
+        if isinstance(error, Pause):
+            return self._paused(call, "result")
+        if isinstance(error, Paused) and error._record is run.branch.record:
+            if tool.idempotent:
+                return self._paused(call, "nested")
+            raise not_idempotent(call.name, "A generation inside it has paused")
+        if isinstance(error, TimedOut):
+            LOG.warning("The tool `%s` timed out in run %s.", call.name, run.state.run_id)
+            told = wording.timed_out(tool.timeout or 0)
+            return self._finished(call, told, failed=True, ours=True)
+        if isinstance(error, HaltError) and tool.idempotent and run.branch.record.is_kept:
+            # It stays open, so that resuming enters it again and its generations go on.
+            raise error
+        try:
+            if isinstance(error, Handoff):
+                setup = (await self.hand_off(call, run.agent, error)).setup()
+                return self._finished(call, wording.TAKE_OVER, ours=True, handoff=setup)
+            if not (isinstance(error, Feedback) or run.ends_run(error)):
+                told = run.report(error, f"The tool `{call.name}`")
+                await call_handler(run, "tool failure", run.cut(described(error)))
+                if run.agent.scope.config.tool_errors != "raise":
+                    return self._finished(
+                        call, told, failed=True, ours=told is wording.HIDDEN_ERROR
+                    )
+        except Exception as raised:
+            error = raised
+        return self._signalled(call, error)
+
+    def _signalled(self, call: Call, signal: Exception) -> ev.CallFinished:
+        """Return the result of a call that was refused, or that ends the generation."""
+        run = self._run
+        if isinstance(signal, Feedback):
+            ours = isinstance(signal, Refusal)
+            return self._finished(call, run.cut(signal.text), failed=True, ours=ours)
+        outcome = run.outcomes.of(signal, run.agent.bound)
+        if isinstance(signal, Answer | Exit):
+            return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
+        hidden = run.agent.scope.config.tool_errors == "hide"
+        cause = signal.error if isinstance(signal, Interrupt) else signal
+        told = wording.HIDDEN_ERROR if hidden else run.cut(described(cause))
+        return self._finished(call, told, failed=True, ours=hidden, outcome=outcome)
+
+    def _finished(self, call: Call, text: str, **more: Any) -> ev.CallFinished:
+        assert self._run.state.turn
+        self._values.pop(call.id, None)
+        shown = ev.ToolCall._of(self._run.state.turn.find(call.id).shown)
+        return ev.CallFinished(shown, text, attributes=self.changed_attributes(), **more)
+
+    def _paused(self, call: Call, needs: Any) -> ev.CallPaused:
+        tools = [self._run.agents[""], *(self._run.agents[c.id] for c in self._run.state.handoffs)]
+        for agent, handoff in zip(tools, self._run.state.handoffs, strict=False):
+            if not agent.bound.tools[handoff.name].declaration.idempotent:
+                raise not_idempotent(handoff.name, "It handed the conversation over")
+        self._has_paused = True
+        return ev.CallPaused(call.id, needs, attributes=self.changed_attributes())
+
+
+def not_idempotent(name: str, because: str) -> MisuseError:
+    return MisuseError(
+        f"`{name}` is not marked as safe to run again. {because}, so the run can go on later only"
+        " by entering it again. Make it safe to repeat, and mark it `@use(idempotent=True)`."
+    )
+
+
+def _leader(error: Exception) -> Exception:
+    """Return the exception that speaks for a group: one that steers the loop, or its only one."""
+    while isinstance(error, ExceptionGroup):
+        group = error.subgroup(_STEERING)
+        if group is None and len(error.exceptions) > 1:
+            break
+        error = (group or error).exceptions[0]
+    return error

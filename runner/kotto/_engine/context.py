@@ -1,0 +1,74 @@
+"""What the effects of one generation share, and what its watchers can see of it."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from kotto._conversation.encode import sendable
+from kotto._engine.outcomes import Outcomes
+from kotto._engine.plan import ActiveAgent, activate
+from kotto._engine.record import Branch
+from kotto._engine.runtimes import Runtime
+from kotto._engine.scope import Scope
+from kotto._engine.spec import RunSpec
+from kotto._engine.user_code import UserCodeRunner
+from kotto._errors import HaltError, described
+from kotto._loop.events import Event
+from kotto._loop.state import RunState
+from kotto._render import wording
+from kotto._signals import Exit, Interrupt
+
+LOG = logging.getLogger("kotto")
+
+
+class RunContext:
+    state: RunState
+
+    def __init__(self, spec: RunSpec, branch: Branch, runtime: Runtime) -> None:
+        self.spec = spec
+        self.branch = branch
+        self.runtime = runtime
+        self.outcomes = Outcomes(stored=branch.resumable)
+        self.agents: dict[str, ActiveAgent] = {}
+        """By the id of the call that handed over to it. The first is under ""."""
+
+    @property
+    def agent(self) -> ActiveAgent:
+        handoffs = self.state.handoffs
+        return self.agents.get(handoffs[-1].id if handoffs else "") or self.agents[""]
+
+    async def activate(self, scope: Scope, run_id: str | None) -> ActiveAgent:
+        """Return the agent that the scope enables, with its code set to run for this generation."""
+        inner = replace(scope, enabled=(), parent_id=run_id, branch=None)
+        return await activate(self.spec, scope, UserCodeRunner(inner, self.runtime))
+
+    async def tell(self, event: Event) -> None:
+        """Give an event to every watcher. Only then is the first one's exception raised."""
+        failures: list[Exception] = []
+        for watcher in self.agent.scope.watchers:
+            try:
+                if work := watcher._hear(event, self):
+                    await work
+            except Exception as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
+    def ends_run(self, error: BaseException) -> bool:
+        """Return whether an exception from the user's code ends the run whatever the settings."""
+        scope = self.agent.scope
+        testing = scope.testing or getattr(scope.config.model, "_is_script", False) is True
+        return isinstance(error, Exit | Interrupt | HaltError) or (
+            testing and isinstance(error, AssertionError)
+        )
+
+    def report(self, error: Exception, where: str) -> str:
+        """Log an unexpected exception from the user's code. Return what the model may be told."""
+        LOG.error("%s failed in run %s.", where, self.state.run_id, exc_info=error)
+        hidden = self.agent.scope.config.tool_errors == "hide"
+        return wording.HIDDEN_ERROR if hidden else self.cut(described(error))
+
+    def cut(self, said: Any) -> str:
+        """Return text for the model, cut at `max_result_chars`."""
+        text, most = sendable(str(said)), self.agent.scope.config.max_result_chars
+        return text if len(text) <= most else wording.cut(text[:most], len(text))

@@ -1,0 +1,32 @@
+"""Which call a tool is running for."""
+
+from dataclasses import dataclass
+
+from kotto._engine import scope
+from kotto._errors import UsageError
+
+
+@dataclass(frozen=True)
+class CallInfo:
+    """The call that a tool is running for.
+
+    Attributes:
+        run_id: The generation that made it, as in its events.
+        id: The call's id.
+        key: An idempotency key. It is the same if this call is made again, as after a crash, and
+            differs for every other call.
+    """
+
+    run_id: str
+    id: str
+    key: str
+
+
+def current_call() -> CallInfo:
+    """Return the call that the running tool was started for."""
+    if call := scope.current().call:
+        return call
+    raise UsageError(
+        "`current_call()` works only inside a tool that kotto has called. In a test, call the tool"
+        " through `kotto.tools(agent)`."
+    )

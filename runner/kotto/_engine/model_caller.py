@@ -1,0 +1,137 @@
+"""The effect of asking a model: one request, given back event by event."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+
+from kotto._conversation.exchange import Delta, Reply, Request
+from kotto._engine import io_loop
+from kotto._engine.context import LOG, RunContext
+from kotto._engine.models import Candidate
+from kotto._errors import ContextOverflowError, ProviderError, described
+from kotto._loop import events as ev
+from kotto._loop import reading, window
+from kotto._loop.requests import summary_request
+from kotto._loop.steps import Ask, Summarise
+from kotto._loop.streaming import PartialAnswer, ReplyStream, play
+from kotto._manifest import nodes
+
+
+class ModelCaller:
+    def __init__(self, run: RunContext, answer: PartialAnswer | None) -> None:
+        self._run = run
+        self._answer = answer
+        self._flight: _Flight | None = None
+        self._failures: list[str] = []
+
+    async def perform(self, step: Ask | Summarise) -> ev.Event:
+        if self._flight is None:
+            candidate = self._run.agent.models.candidates[step.model]
+            if not isinstance(candidate, Candidate):
+                return self._failure(candidate, step)
+            self._flight = _Flight(self._run, candidate, step, self._answer)
+            return ev.Sending(self._flight.request, candidate.model, candidate.writer.as_stubs)
+        try:
+            event = await self._flight.next_event()
+        except ProviderError as error:
+            self._flight = None
+            return self._failure(error, step)
+        if isinstance(event, ev.Reply):
+            self._flight, self._failures = None, []
+        return event
+
+    def abandon(self) -> list[ev.Event]:
+        """Hang up. A kept run gets a reply that has arrived, so that it is not paid for again."""
+        flight, self._flight = self._flight, None
+        reply = flight.cancel() if flight else None
+        return [reply] if reply and self._run.branch.record.is_kept else []
+
+    def _failure(self, error: ProviderError, step: Ask | Summarise) -> ev.RequestFailed:
+        names, overflow = self._run.state.setup.models, isinstance(error, ContextOverflowError)
+        outcome = self._run.outcomes.failed(error)
+        if step.model + 1 == len(names):
+            for earlier in self._failures:
+                error.add_note(earlier)
+        elif not overflow:
+            self._failures.append(f"Before that, {names[step.model]} failed: {described(error)}")
+            message = "Falling back to %s in run %s. %s"
+            LOG.warning(message, names[step.model + 1], self._run.state.run_id, error)
+        return ev.RequestFailed(outcome, overflow)
+
+
+class _Flight:
+    """One request on its way, on the I/O loop."""
+
+    def __init__(
+        self,
+        run: RunContext,
+        candidate: Candidate,
+        step: Ask | Summarise,
+        answer: PartialAnswer | None,
+    ) -> None:
+        self._run, self._candidate, self._answer = run, candidate, answer
+        watchers, asks = run.agent.scope.watchers, isinstance(step, Ask)
+        self.request: Request = (
+            summary_request(step.text)
+            if isinstance(step, Summarise)
+            else candidate.writer.write(window.sent(run.state.messages))
+        )
+        self._calls_in_text = asks and candidate.writer.calls_in_text
+        self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
+        self._live = self._wants_pieces and not any(w._needs_whole_replies for w in watchers)
+        self._stream = self._new_stream()
+        self._has_streamed = False
+        self._put, self._get = run.runtime.mailbox()
+        self._future: Future[Reply] | None = None
+        self._ready: deque[Iterator[ev.Event]] = deque()
+
+    async def next_event(self) -> ev.Event:
+        """Return the next event, of which `Reply` is the last, or raise the model's error."""
+        if self._future is None:
+            asking = self._candidate.model.complete(self.request, self._put if self._live else None)
+            self._future = io_loop.submit(asking)
+            self._future.add_done_callback(self._put)
+        while True:
+            while self._ready:
+                if event := next(self._ready[0], None):
+                    return event
+                self._ready.popleft()
+            arrival = await self._get()
+            self._ready.append(self._piece(arrival) if isinstance(arrival, Delta) else self._end())
+
+    def cancel(self) -> ev.Reply | None:
+        """Stop the request, or return its reply if that has come."""
+        future = self._future
+        if future is None or future.cancel() or future.exception():
+            return None
+        return self._read(future.result())
+
+    def _new_stream(self) -> ReplyStream:
+        wants_text = self._run.agent.bound.brief.goal.value == nodes.STR
+        return ReplyStream(self._answer, calls_in_text=self._calls_in_text, wants_text=wants_text)
+
+    def _piece(self, delta: Delta) -> Iterator[ev.Event]:
+        yield ev.Arriving(delta)
+        self._has_streamed = delta.kind != "restart"
+        if self._has_streamed:
+            yield from self._stream.feed(delta)
+        else:
+            self._stream = self._new_stream()
+            yield ev.Retry(delta.text or "The reply broke off.", self._candidate.model.name)
+
+    def _end(self) -> Iterator[ev.Event]:
+        assert self._future
+        if isinstance(self._future.exception(), ContextOverflowError):
+            yield ev.Received(self.request, None)
+        reply = self._future.result()
+        yield ev.Received(self.request, reply)
+        if self._wants_pieces:
+            for delta in () if self._has_streamed else play(reply.message):
+                yield from self._piece(delta)
+            yield from self._stream.end()
+        yield self._read(reply)
+
+    def _read(self, reply: Reply) -> ev.Reply:
+        message = reading.read(reply.message, calls_in_text=self._calls_in_text)
+        message = self._run.branch.record.with_unique_ids(message)
+        return ev.Reply(message, reply.usage, self._candidate.model.name, stubs=self._calls_in_text)

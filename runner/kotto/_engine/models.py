@@ -1,0 +1,54 @@
+"""The models that a generation may ask: the first choice, then its fallbacks."""
+
+from functools import cached_property
+
+from kotto._config import Config, with_fallbacks
+from kotto._conversation.exchange import Model
+from kotto._engine.scope import Scope
+from kotto._errors import AuthenticationError
+from kotto._loop.requests import RequestWriter
+from kotto._providers.choice import choose
+from kotto._render.brief import Brief
+
+
+class Candidate:
+    """One model, with the requests worded for it."""
+
+    def __init__(self, model: Model, config: Config, brief: Brief) -> None:
+        self.model = model
+        self.config = config
+        self._brief = brief
+
+    @property
+    def context_window(self) -> int | None:
+        return self.config.context_window or self.model.context_window
+
+    @cached_property
+    def writer(self) -> RequestWriter:
+        as_stubs = (self.config.protocol or self.model.protocol) == "stubs"
+        return RequestWriter(self._brief, as_stubs=as_stubs)
+
+
+class Models:
+    def __init__(self, scope: Scope, brief: Brief) -> None:
+        """Choose them all now, so that a mistake in a fallback does not wait for an outage."""
+        self.candidates: list[Candidate | AuthenticationError] = []
+        """A model that has no key fails when its turn comes."""
+        names = []
+        for config in [scope.config] if scope.replay else with_fallbacks(scope.config):
+            try:
+                model = scope.replay() if scope.replay else choose(config)
+            except AuthenticationError as error:
+                self.candidates.append(error)
+                names.append(str(config.model or "the default model"))
+            else:
+                self.candidates.append(Candidate(model, config, brief))
+                names.append(model.name)
+        self.names = tuple(names)
+
+    def first_usable(self) -> Candidate:
+        for each in self.candidates:
+            if isinstance(each, Candidate):
+                return each
+        assert isinstance(self.candidates[0], AuthenticationError)
+        raise self.candidates[0]

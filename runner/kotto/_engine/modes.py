@@ -1,0 +1,71 @@
+"""Running a generation inside its modes."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from kotto._engine import scope as scopes
+from kotto._engine.enablements import Middleware
+from kotto._engine.runtimes import Blocking, Runtime, block, host, in_thread, is_async
+from kotto._engine.scope import Scope
+
+Generate: TypeAlias = Callable[[Scope, Runtime], Coroutine[Any, Any, Any]]
+
+
+def next_mode(scope: Scope, passed: tuple[Middleware, ...] = ()) -> Middleware | None:
+    modes = scope.every(Middleware)
+    return next((mode for mode in modes if mode not in scope.running + passed), None)
+
+
+async def through_modes(
+    chat: object,
+    generate: Generate,
+    scope: Scope,
+    runtime: Runtime,
+    passed: tuple[Middleware, ...] = (),
+) -> Any:
+    """Return the outermost mode's value. `passed` holds the modes that already wrap this call."""
+    mode = next_mode(scope, passed)
+    if mode is None:
+        return await generate(scope, runtime)
+
+    async def attempt(inside: Scope, runtime: Runtime) -> Any:
+        """`inside` is the mode's own scope when it calls, with whatever it configured there."""
+        # The generation's tools are not the mode's code: it may wrap what they start.
+        joined = replace(inside, enabled=scope.enabled, running=scope.running, branch=scope.branch)
+        below = joined.adding(inside.enabled)
+        return await through_modes(chat, generate, below, runtime, (*passed, mode))
+
+    function = partial(mode.function, chat)
+    with scopes.entered(replace(scope, enabled=(), running=(*scope.running, *passed, mode))):
+        run = _run_async_mode if is_async(mode.function) else _run_sync_mode
+        return await run(function, attempt, runtime)
+
+
+async def _run_async_mode(function: Callable[..., Any], attempt: Generate, runtime: Runtime) -> Any:
+    async def run(runtime: Runtime) -> Any:
+        return await function(lambda: attempt(scopes.current(), runtime))
+
+    return host(run) if isinstance(runtime, Blocking) else await run(runtime)
+
+
+async def _run_sync_mode(function: Callable[..., Any], attempt: Generate, runtime: Runtime) -> Any:
+    if isinstance(runtime, Blocking):
+        return function(lambda: block(attempt(scopes.current(), runtime)))
+    loop, started, over = asyncio.get_running_loop(), list[Future[Any]](), False
+
+    def generate() -> Any:
+        if over:
+            raise asyncio.CancelledError
+        started.append(asyncio.run_coroutine_threadsafe(attempt(scopes.current(), runtime), loop))
+        return started[-1].result()
+
+    try:
+        return await in_thread(partial(function, generate))
+    finally:
+        over = True
+        for future in started:
+            future.cancel()

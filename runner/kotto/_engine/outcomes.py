@@ -1,0 +1,105 @@
+"""Between a generation's outcome, which is plain data, and the value or exception that it means."""
+
+import json
+from typing import Any
+
+from kotto import _errors
+from kotto._binding.bound import Bound
+from kotto._conversation.encode import sendable
+from kotto._errors import ArgumentError, FailedTurnsError, KottoError, PromptError, ResumeError
+from kotto._loop.data import Outcome
+from kotto._manifest.decoder import Invalid
+from kotto._signals import Exit, Handoff, Interrupt, Pause
+
+
+class Answer(Exception):
+    """A handler's value. It ends the generation with no further check."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Outcomes:
+    """Makes outcomes, and keeps the live object behind each."""
+
+    def __init__(self, *, stored: bool) -> None:
+        self._stored = stored
+        self._live: list[tuple[Outcome, Any]] = []
+
+    def done(self, value: Any, outcome: Outcome) -> Outcome:
+        self._live.append((outcome, value))
+        return outcome
+
+    def failed(self, error: BaseException, *, final: bool = False) -> Outcome:
+        details = (error.kind, error.message) if isinstance(error, PromptError) else (str(error),)
+        outcome = Outcome(
+            "failed" if isinstance(error, Exception) else "cancelled",
+            error=type(error).__name__,
+            details=tuple(map(sendable, details)),
+            final=final,
+        )
+        self._live.append((outcome, error))
+        return outcome
+
+    def of(self, raised: BaseException, bound: Bound) -> Outcome:
+        """Return what an exception from the user's code ends the generation with."""
+        goal = bound.brief.goal
+        if isinstance(raised, Interrupt):
+            error: object = raised.error
+            cause = error if isinstance(error, BaseException) else KottoError(str(error))
+            return self.failed(cause, final=True)
+        if isinstance(raised, Pause | Handoff):
+            places = "a tool or `Config.approve`" if isinstance(raised, Pause) else "a tool"
+            misuse = _errors.MisuseError(f"Raise `{type(raised).__name__}` only from {places}.")
+            return self.failed(misuse.with_traceback(raised.__traceback__))
+        if not isinstance(raised, Answer | Exit):
+            return self.failed(raised)
+        value = raised.value
+        if isinstance(raised, Exit) and goal.ending not in ("exit", "never"):
+            try:
+                value = bound.conform(value, goal.value)
+            except Invalid as faults:
+                said = f"`Exit` was raised with a value that is not of the wanted type.\n{faults}"
+                return self.failed(ArgumentError(said), final=True)
+        text = bound.written(value, goal.value) if self._stored else None
+        return self.done(value, Outcome("done", text))
+
+    def value(self, outcome: Outcome, bound: Bound) -> Any:
+        """Return the answer of a generation that is done, decoding a stored one."""
+        for made, value in self._live:
+            if made is outcome:
+                return value
+        goal, text = bound.brief.goal, outcome.value or "null"
+        if outcome.source == "text":
+            return outcome.value
+        try:
+            if outcome.source == "code":
+                return bound.decoder(goal.value).decode(text)
+            return bound.tools[bound.brief.enders[0].name].decode(text).get("value")
+        except Invalid as faults:
+            if outcome.source == "code":
+                # A typed prompt's handler may answer with any value.
+                return json.loads(text)
+            raise ResumeError(
+                "The run is done, but its stored answer does not fit the type that is wanted now."
+                f" Start a new run under another id.\n{faults}"
+            ) from None
+
+    def error(self, outcome: Outcome) -> BaseException:
+        """Return the exception of a generation that failed, making one for a stored failure."""
+        for made, error in self._live:
+            if made is outcome and isinstance(error, BaseException):
+                return error
+        return exception_for(outcome)
+
+
+def exception_for(outcome: Outcome) -> KottoError:
+    """Return a failure as kotto's own error of that name, or else as a plain `KottoError`."""
+    if outcome.error == "PromptError":
+        error = PromptError(*outcome.details)
+        error.__cause__ = None if outcome.final else FailedTurnsError(error.message)
+        return error
+    kind = getattr(_errors, outcome.error, None)
+    if isinstance(kind, type) and issubclass(kind, KottoError):
+        return kind(*outcome.details)
+    return KottoError(f"The run ended with {': '.join([outcome.error, *outcome.details])}")

@@ -1,0 +1,135 @@
+"""`Paused`: a run that waits for decisions, as an exception and as JSON."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kotto._conversation.history import History
+from kotto._engine.approval import Returned, decision_for
+from kotto._engine.enablements import Resumable
+from kotto._engine.record import Record
+from kotto._errors import HaltError, UsageError
+from kotto._loop import events as ev
+from kotto._loop.data import Needs
+from kotto._loop.state import RunState
+from kotto._signals import Feedback
+
+FORMAT = 1
+DAMAGE = (ValueError, LookupError, TypeError, AssertionError, StopIteration, RecursionError)
+"""What reading and folding events can raise, if they are not as they were written."""
+
+
+@dataclass(frozen=True)
+class WaitingCall:
+    """A call that waits for a decision.
+
+    Attributes:
+        needs: `"approval"`; `"result"` if the tool raised `Pause`; or `"outcome"` if the process
+            stopped inside the tool, so that nobody knows whether it took effect.
+    """
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    needs: Needs
+
+
+def waiting_calls(record: Record) -> tuple[WaitingCall, ...]:
+    return tuple(
+        WaitingCall(
+            each.call.id,
+            each.call.name,
+            json.loads(each.shown.arguments),
+            "approval" if each.needs is None or each.needs == "nested" else each.needs,
+        )
+        for _, each in record.waiting()
+    )
+
+
+class Paused(HaltError):
+    """The run waits for someone to decide on its `calls`. To go on, make the same call again.
+
+    Attributes:
+        run_id: The run's id.
+        calls: The calls that wait.
+    """
+
+    def __init__(self, record: Record) -> None:
+        super().__init__()
+        self.run_id = record.id
+        self._record = record
+        self._capture()
+
+    def _capture(self) -> None:
+        self.calls = waiting_calls(self._record)
+        self._events = self._record.events()
+
+    def __str__(self) -> str:
+        listed = ", ".join(
+            f"`{call.name}` ({call.id}) needs its {call.needs}" for call in self.calls
+        )
+        return f"The run {self.run_id!r} is paused: {listed}. Decide, and make the same call again."
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Paused.from_json, (self.to_json(),)
+
+    def resume(self, decisions: Mapping[str, bool | Feedback | Returned]) -> Resumable:
+        """Return what to add to `using` when the same call is made again.
+
+        Args:
+            decisions: By call id: True runs the call, False or `Feedback("why")` does not, and
+                `Returned(value)` gives its result. A call that is left out goes on waiting.
+        """
+        if self._record.is_kept:
+            raise UsageError(
+                f"A journal keeps the run {self.run_id!r}. Decide with `journal.decide(...)`, and"
+                " go on with `journal.run(...)`, so that the journal knows what has run."
+            )
+        if not isinstance(decisions, Mapping):
+            raise UsageError("Give the decisions by call id: `resume({paused.calls[0].id: True})`.")
+        record = Record(self.run_id, self._events)
+        for call_id, verdict in decisions.items():
+            record.decide(call_id, decision_for(verdict))
+        return _Decided(self.run_id, record.events())
+
+    def to_json(self) -> str:
+        """Return the whole run as JSON text. It holds the conversation, and no key."""
+        from kotto._loop.codec import write_event
+
+        stored = {"kotto": "paused", "format": FORMAT, "run_id": self.run_id}
+        return json.dumps(stored | {"events": list(map(write_event, self._events))})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Paused":
+        """Return the run that `to_json` wrote. Load only text that you have kept yourself."""
+        from kotto._loop.codec import read_event
+
+        try:
+            stored = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+            if stored["kotto"] != "paused" or type(stored["format"]) is not int:
+                raise ValueError("it is something else")
+            if stored["format"] != FORMAT:
+                raise UsageError(
+                    f"This paused run has format {stored['format']}, and this release reads format"
+                    f" {FORMAT}. Upgrade kotto."
+                )
+            paused = cls(Record(str(stored["run_id"]), map(read_event, stored["events"])))
+            first = RunState.fold(next(iter(paused._record.logs.values())))
+        except DAMAGE as error:
+            reason = (
+                "it is not JSON" if isinstance(error, json.JSONDecodeError) else "a part is wrong"
+            )
+            raise UsageError(
+                f"This is not a paused run: {reason}. Give the whole text of `Paused.to_json()`."
+            ) from None
+        paused.history = History(tuple(first.history()))
+        return paused
+
+
+class _Decided(Resumable):
+    def __init__(self, run_id: str, events: Iterable[ev.Event]) -> None:
+        self._run_id, self._events = run_id, tuple(events)
+
+    def _open(self) -> Record:
+        return Record(self._run_id, self._events)

@@ -1,0 +1,48 @@
+"""Values from the user's code as text for the model: a tool's result, and the agent's state."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from itertools import islice
+
+from kotto._conversation.encode import encode
+from kotto._engine.context import RunContext
+from kotto._engine.user_code import UserCodeRunner
+from kotto._loop.events import StateRead
+from kotto._loop.steps import ReadState
+
+
+async def read_state(run: RunContext, step: ReadState) -> StateRead:
+    """Return the lines that have changed. A property that fails is told of as a tool would be."""
+    agent, lines = run.agent, []
+    for name, read in agent.bound.state:
+        try:
+            value = await drained(await agent.run_code(read), agent.run_code)
+            lines.append(f"{name} = {run.cut(encode(value, agent.scope.config.max_result_chars))}")
+        except Exception as error:
+            if run.ends_run(error):
+                raise
+            lines.append(f"{name} = <{run.report(error, f'The property `{name}`')}>")
+            if agent.scope.config.tool_errors == "raise":
+                raise
+    shown = step.shown if len(step.shown) == len(lines) else ("",) * len(lines)
+    return StateRead(
+        tuple("" if new == old else new for new, old in zip(lines, shown, strict=True))
+    )
+
+
+async def drained(value: object, run_code: UserCodeRunner) -> object:
+    """Return an iterator as a list. A generator's body is user code, and runs where a tool does."""
+    most = run_code.scope.config.max_result_chars
+    if isinstance(value, Iterator):
+        return await run_code(list, islice(value, most))
+    return await run_code(_drain, value, most) if isinstance(value, AsyncIterator) else value
+
+
+async def _drain(source: AsyncIterator[object], most: int) -> list[object]:
+    items = []
+    async for item in source:
+        items.append(item)
+        if len(items) >= most:
+            break
+    if isinstance(source, AsyncGenerator):
+        await source.aclose()
+    return items

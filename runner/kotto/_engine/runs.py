@@ -1,0 +1,95 @@
+"""A call from the user, from its start to its end: its record, its modes, and its chat."""
+
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import replace
+from typing import Any
+
+from kotto._engine.attempts import Attempts
+from kotto._engine.enablements import Resumable
+from kotto._engine.modes import next_mode, through_modes
+from kotto._engine.pausing import Paused
+from kotto._engine.record import Branch, Record
+from kotto._engine.runtimes import Runtime
+from kotto._engine.scope import Scope
+from kotto._engine.spec import RunSpec
+from kotto._errors import JournalError, UsageError
+from kotto._loop.data import Outcome
+from kotto._loop.events import Piece
+
+
+class Run:
+    """A block whose generations share a record: that of the run around it, or else a new one."""
+
+    def __init__(self, scope: Scope, runtime: Runtime) -> None:
+        self._scope, self._runtime = scope, runtime
+        self._own: Branch | None = None
+
+    async def __aenter__(self) -> Scope:
+        scope, given = self._scope, self._scope.every(Resumable)
+        if len(given) > 1:
+            raise UsageError("A call can belong to only one run. Enable one `resume` or `run`.")
+        if not given and scope.branch and scope.branch.status != "closed":
+            return scope
+        record = given[0]._open() if given else Record()
+        self._own = Branch(record, "", resumable=record.goes_on_later)
+        enabled = tuple(each for each in scope.enabled if not isinstance(each, Resumable))
+        return replace(scope, enabled=enabled, branch=self._own)
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self._own is None:
+            return
+        try:
+            await self._own.close(self._runtime)
+        finally:
+            try:
+                self._own.record.close()
+            except JournalError:
+                if error is None or isinstance(error, Paused):
+                    raise
+        if isinstance(error, Paused):
+            error._capture()
+
+
+async def answer(spec: RunSpec, scope: Scope, runtime: Runtime) -> Any:
+    """Return the value of a call such as `gen`."""
+    async with Run(scope, runtime) as scope:
+        attempts = Attempts(spec, scope)
+        try:
+            value = await through_modes(spec.chat, attempts.generate, scope, runtime)
+        except BaseException:
+            attempts.remember_failure()
+            raise
+        attempts.remember_answer(value)
+        return value
+
+
+async def stream(
+    spec: RunSpec, scope_now: Callable[[], Scope], runtime: Runtime
+) -> AsyncGenerator[Any, None]:
+    """Give the pieces of an answer. The scope is asked for at the first read."""
+    async with Run(scope_now(), runtime) as scope:
+        attempts = Attempts(spec, scope)
+        try:
+            if next_mode(scope):
+                # A mode may replace or refuse the answer, so nothing is given before it has.
+                value = await through_modes(spec.chat, attempts.generate, scope, runtime)
+                rest = [value] if isinstance(value, str) else value
+            else:
+                generation = await attempts.start(scope, runtime)
+                await generation.begin()
+                while not isinstance(event := await generation.driver.advance(), Outcome):
+                    if isinstance(event, Piece):
+                        try:
+                            yield event.value
+                        except BaseException as closing:
+                            await generation.driver.stop(closing)
+                            await generation.driver.finish()
+                            raise
+                assert generation.answer
+                rest = generation.answer.rest(value := attempts.result(generation))
+            for piece in rest:
+                yield piece
+        except BaseException:
+            attempts.remember_failure()
+            raise
+        attempts.remember_answer(value)

@@ -1,0 +1,25 @@
+"""What a caller asked for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kotto._binding.lookup import Part
+from kotto._conversation.messages import Message
+from kotto._engine.memory import Memory
+from kotto._errors import PromptError
+from kotto._render.wording import Ending
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    chat: Any
+    """Passed on to modes and observers."""
+    memory: Memory
+    inputs: tuple[Message, ...]
+    ending: Ending = "result"
+    wanted: Any = Any
+    streamed: bool = False
+    prompt: Part | None = None
+    """The typed prompt that is run."""
+    handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)

@@ -1,0 +1,52 @@
+"""Events and states as JSON text, whole, with their private fields."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from kotto._loop.events import Event
+from kotto._loop.state import RunState
+
+
+def write_event(event: Event) -> dict[str, Any]:
+    """Return an event as plain data for `json.dumps`."""
+    kind: Any = type(event)
+    return {"type": event.type, **_adapter(kind).dump_python(event, exclude_defaults=True)}
+
+
+def read_event(data: Any) -> Event:
+    """Return the event that `write_event` wrote. Anything else raises `ValueError`."""
+    kind: Any = _kinds().get(str(data.get("type"))) if isinstance(data, dict) else None
+    if kind is None:
+        raise ValueError("it holds an unknown kind of event")
+    event: Event = _adapter(kind).validate_python(data)
+    return event
+
+
+def write_state(state: RunState) -> str:
+    return json.dumps(_adapter(RunState).dump_python(state, exclude_defaults=True))
+
+
+def read_state(text: str) -> RunState:
+    state: RunState = _adapter(RunState).validate_python(json.loads(text))
+    return state
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+@cache
+def _kinds() -> dict[str, type[Event]]:
+    def below(base: type[Event]) -> Iterator[type[Event]]:
+        for kind in base.__subclasses__():
+            yield kind
+            yield from below(kind)
+
+    return {
+        kind.type: kind for kind in below(Event) if "type" in vars(kind) and not kind._transient
+    }

@@ -1,0 +1,308 @@
+"""The state of one generation, as plain data, and the rule that gives its next step.
+
+`next` and `apply` are pure: the state is the fold of its events, and nothing else decides.
+
+Invariants:
+- Messages are only appended. A turn joins them once each of its calls has a result.
+- No two calls share an id, and each call's arguments are a JSON object.
+- Every call gets one `CallFinished`, unless the generation pauses first. `RunFinished` comes last.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from kotto._conversation.history import Exchange
+from kotto._conversation.messages import Call, Message
+from kotto._conversation.usage import Usage
+from kotto._loop import events as ev
+from kotto._loop import reading, window
+from kotto._loop.data import Opening, Outcome, Setup
+from kotto._loop.steps import Ask, ConcludeText, ReadState, Step, Summarise
+from kotto._loop.turn import CallState, TurnState
+from kotto._render import wording
+
+MAX_FAILED_TURNS = 5
+MAX_OVERFLOWS = 4
+
+
+@dataclass
+class RunState:
+    run_id: str
+    parent_id: str | None
+    setup: Setup
+    opening: Opening
+    messages: list[Message] = field(default_factory=list)
+    turn: TurnState | None = None
+    held: list[Message] = field(default_factory=list)
+    """Messages that follow the next reading of the agent's state."""
+    shown_state: tuple[str, ...] = ()
+    state_is_stale: bool = False
+    meter: window.ContextMeter = field(default_factory=window.ContextMeter)
+    summary: window.Summary | None = None
+    """The summary that is being written."""
+    model: int = 0
+    """Which of the setup's models the current request goes to."""
+    overflows: int = 0
+    must_summarise: bool = False
+    retry: str | None = None
+    """The error of a failed request, until listeners have been told."""
+    steps: int = 0
+    failed_turns: int = 0
+    last_failure: str = ""
+    usage: Usage = field(default_factory=Usage)
+    acts: list[Message] = field(default_factory=list)
+    """The messages of the earlier turns in which a tool ran."""
+    handoffs: list[Call] = field(default_factory=list)
+    attributes: list[dict[str, str]] = field(default_factory=lambda: [{}])
+    """The `Use[T]` attributes that have changed, for the first agent and after each handoff."""
+    outcome: Outcome | None = None
+    finished: bool = False
+
+    @classmethod
+    def start(cls, event: ev.RunStarted) -> "RunState":
+        """Return the state after a generation's first event."""
+        assert event.setup and event.opening
+        state = cls(event.run_id, event.parent_id, event.setup, event.opening)
+        state._open()
+        return state
+
+    @classmethod
+    def fold(cls, events: Iterable[ev.Event]) -> "RunState":
+        """Return the state after all of one generation's events."""
+        first, *rest = events
+        assert isinstance(first, ev.RunStarted)
+        state = cls.start(first)
+        for event in rest:
+            state.apply(event)
+        return state
+
+    def next(self) -> Step | ev.Event | Outcome:
+        """Return the next step: an effect to perform, an event that needs none, or the outcome."""
+        if self.outcome:
+            return self.outcome if self.finished else self._close(self.outcome)
+        if self.turn:
+            return self.turn.next(self.setup) if self.turn.calls else self._judge(self.turn.reply)
+        if self.retry is not None:
+            return ev.Retry(self.retry, self.setup.models[self.model])
+        if limit := self._limit():
+            return ev.Ended(limit)
+        if self.state_is_stale:
+            return ReadState(self.shown_state)
+        if self.summary:
+            return Summarise(self.model, self.summary.question())
+        return self.meter.plan_summary(self.messages, forced=self.must_summarise) or Ask(self.model)
+
+    def apply(self, event: ev.Event) -> None:
+        """Change the state by one event."""
+        match event:
+            case ev.RunStarted(opening=None):
+                self._resume(event.setup or self.setup)
+            case ev.RunStarted():
+                vars(self).update(vars(self.start(event)))
+            case ev.StateRead(lines):
+                self._show_state(lines)
+            case ev.Reply():
+                self._take_reply(event)
+            case ev.RequestFailed():
+                self._take_failure(event)
+            case ev.SummaryPlanned():
+                self.summary, self.must_summarise = (
+                    window.Summary.begin(event, self.messages),
+                    False,
+                )
+            case ev.Retry():
+                self.retry = None
+            case ev.Corrected(text, ours):
+                assert self.turn
+                self.last_failure = text
+                self._end_turn(self.turn, Message("user", text, kind="wording" if ours else "said"))
+            case ev.Ended(outcome, accepts_reply, attributes):
+                self.outcome = outcome
+                self.attributes[-1] |= attributes or {}
+                if self.turn and accepts_reply:
+                    self.turn.accepted = True
+            case ev.CallFinished(call, closing=True):
+                assert self.turn
+                self.turn.find(call.id).closed = True
+            case ev.RunFinished():
+                self.finished = True
+            case ev.Remembered():
+                pass
+            case _ if not event._transient:
+                assert self.turn
+                self._take_call_event(self.turn, event)
+
+    def history(self) -> list[Message]:
+        """Return the messages as they stand, with a result for every call."""
+        return self.messages + (self.turn.messages() if self.turn and self.turn.accepted else [])
+
+    def exchange(self) -> Exchange:
+        """Return what this generation has added to the history."""
+        start = len(self.opening.history)
+        return Exchange(self.history()[start:], after=start)
+
+    def acted(self) -> list[Message]:
+        """Return the turns in which a tool ran. They must never be forgotten."""
+        return self.acts + (self.turn.messages() if self.turn and self.turn.has_acted else [])
+
+    def handoff_calls(self) -> list[Call]:
+        """Return the calls that handed the conversation over, in this turn too."""
+        calls = self.turn.calls if self.turn else []
+        return self.handoffs + [e.call for e in calls if e.result and e.result.handoff][:1]
+
+    def waiting(self) -> list[CallState]:
+        """Return the calls that wait for someone's decision."""
+        return [each for each in self.turn.calls if each.waits] if self.turn else []
+
+    def _close(self, outcome: Outcome) -> ev.Event:
+        if self.turn and outcome.kind != "paused":
+            for each in self.turn.calls:
+                if not (each.result or each.closed):
+                    return each.finished(each.closing_text(), closing=True)
+        return ev.RunFinished(outcome.kind, self.usage)
+
+    def _judge(self, reply: ev.Reply) -> ConcludeText:
+        text, setup = reply.message.text, self.setup
+        broken = reading.looks_like_call(text, setup.tools, stubs=reply.stubs)
+        if setup.takes_text and text.strip() and not broken:
+            return ConcludeText(text, None)
+        return ConcludeText(text, wording.no_call(setup.ending, stubs=reply.stubs))
+
+    def _limit(self) -> Outcome | None:
+        if self.failed_turns >= MAX_FAILED_TURNS and self.setup.ending == "prompt":
+            last = self.messages[-1]
+            from_tool = last.role == "tool" and last.name not in ("result", "error")
+            kind = "tool failure" if from_tool else "invalid output"
+            return Outcome("failed", error="PromptError", details=(kind, self.last_failure))
+        if self.failed_turns >= MAX_FAILED_TURNS:
+            message = (
+                f"The model failed {MAX_FAILED_TURNS} turns in a row. Describe the task more"
+                f" clearly, or use a stronger model. It was last told: {self.last_failure}"
+            )
+            return Outcome("failed", error="FailedTurnsError", details=(message,))
+        if self.steps >= self.setup.max_steps:
+            message = (
+                f"The model had not finished after {self.setup.max_steps} steps. Raise `max_steps`"
+                " (--max-steps), or say more clearly when the task is done."
+            )
+            return Outcome("failed", error="StepLimitError", details=(message,))
+        return None
+
+    def _open(self) -> None:
+        opening = self.opening
+        self.messages = [*opening.history, *opening.carried]
+        self.acts = [m for m in opening.carried if m.calls or m.role == "tool"]
+        self.meter.restart(self.messages)
+        self._fit_meter()
+        if not opening.carried:
+            said = (m for m in (*self.messages, *opening.inputs)[::-1] if m.kind != "state")
+            last = next((m.role for m in said if m.role != "system"), None)
+            begin = [] if last == "user" else [Message("user", wording.BEGIN, kind="wording")]
+            self.held = [*opening.inputs, *begin, *self.setup.reminders]
+        self._prepare_request()
+
+    def _resume(self, setup: Setup) -> None:
+        self.finished = False
+        if self.outcome and (self.outcome.kind == "done" or self.outcome.final):
+            return
+        self.outcome, self.model, self.overflows, self.retry = None, 0, 0, None
+        self.state_is_stale &= setup.has_state
+        self.setup = setup
+        self._fit_meter()
+        if self.turn:
+            self.turn.resume(setup)
+            self._settle(self.turn)
+        elif not self.state_is_stale:
+            self._release_held()
+
+    def _fit_meter(self) -> None:
+        self.meter.window, self.meter.fixed_size = self.setup.context_window, self.setup.fixed_size
+
+    def _append(self, messages: list[Message]) -> None:
+        self.messages += messages
+        self.meter.size += window.size(messages)
+
+    def _prepare_request(self) -> None:
+        self.state_is_stale = self.setup.has_state
+        if not self.state_is_stale:
+            self._release_held()
+
+    def _show_state(self, lines: tuple[str, ...]) -> None:
+        before = self.shown_state if len(self.shown_state) == len(lines) else lines
+        self.shown_state = tuple(new or old for new, old in zip(lines, before, strict=True))
+        if any(lines):
+            # State is data, often a stranger's, so it does not speak as the system.
+            self._append([Message("user", "\n".join(filter(None, lines)), kind="state")])
+        self.state_is_stale = False
+        self._release_held()
+
+    def _release_held(self) -> None:
+        self._append(self.held)
+        self.held = []
+
+    def _take_reply(self, reply: ev.Reply) -> None:
+        self.usage += reply.usage
+        self.model = 0
+        if self.summary:
+            if self.summary.add(reply.message.text):
+                self.messages.append(self.summary.message(self.messages, self.opening.inputs))
+                self.meter.summarised(self.messages)
+                self.summary, self.shown_state, self.held = None, (), [*self.setup.reminders]
+                self._prepare_request()
+            return
+        self.meter.measured(reply.usage)
+        # The turn counts as failed until one of its calls succeeds.
+        self.steps, self.failed_turns, self.overflows = self.steps + 1, self.failed_turns + 1, 0
+        self.turn = TurnState(reply)
+        for call in reply.message.calls:
+            arguments = reading.object_text(call.arguments)
+            whole = replace(call, arguments=arguments or "{}")
+            self.turn.calls.append(CallState(whole, readable=arguments is not None))
+
+    def _take_failure(self, failure: ev.RequestFailed) -> None:
+        error = ": ".join([failure.outcome.error, *failure.outcome.details])
+        if failure.overflow and self.overflows < MAX_OVERFLOWS:
+            self.meter.overflowed(again=self.overflows > 0)
+            self.overflows += 1
+            if self.meter.plan_summary(self.messages, forced=True):
+                self.summary, self.must_summarise, self.retry = None, True, error
+                return
+        if self.model + 1 < len(self.setup.models):
+            self.model, self.overflows, self.retry = self.model + 1, 0, error
+            if failure.overflow:
+                self._fit_meter()
+        else:
+            self.outcome = failure.outcome
+
+    def _take_call_event(self, turn: TurnState, event: ev.Event) -> None:
+        turn.apply(event)
+        if isinstance(event, ev.CallFinished | ev.CallPaused):
+            self.attributes[-1] |= event.attributes or {}
+        if isinstance(event, ev.CallFinished):
+            if event.failed:
+                self.last_failure = event.result
+            else:
+                self.failed_turns = 0
+        self._settle(turn)
+
+    def _settle(self, turn: TurnState) -> None:
+        """End the generation or the turn, if the calls have got that far."""
+        if self.outcome is None:
+            self.outcome = turn.outcome
+        if self.outcome is None and turn.calls and all(each.result for each in turn.calls):
+            self._end_turn(turn)
+
+    def _end_turn(self, turn: TurnState, *notes: Message) -> None:
+        messages = turn.messages()
+        self._append([*messages, *notes])
+        self.acts += messages if turn.has_acted else []
+        for each in turn.calls:
+            if each.result and each.result.handoff:
+                self.setup, self.shown_state = each.result.handoff, ()
+                self.held = [*self.setup.reminders]
+                self.handoffs.append(each.call)
+                self.attributes.append({})
+                self._fit_meter()
+                break
+        self.turn = None
+        self._prepare_request()

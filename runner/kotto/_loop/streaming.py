@@ -1,0 +1,134 @@
+"""From the deltas of a reply to text events, and to the pieces that `stream` gives."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kotto._conversation.encode import encode, sendable
+from kotto._conversation.exchange import Delta
+from kotto._conversation.messages import Message
+from kotto._errors import StreamError
+from kotto._loop import events as ev
+from kotto._loop.reading import ReplyReader
+from kotto._loop.scanner import AnswerScanner
+from kotto._manifest.decoder import Decoder
+
+_PLAYED_PIECE = 8
+
+
+class PartialAnswer:
+    """What `stream` has given so far: text, or with `item` list elements. None is given twice."""
+
+    def __init__(self, item: Decoder | None, *, plain: bool) -> None:
+        self.item = item
+        self.plain = plain
+        """Whether the reply's own text is the answer, and not the value of a `result` call."""
+        self._given: list[str] = []
+        self._position = 0
+
+    def restart(self) -> None:
+        """Begin a reply. It must repeat whatever an earlier one has given."""
+        self._position = 0
+
+    def add_text(self, text: str) -> list[str]:
+        """Return the part of the text that is new, if any."""
+        known = self._count_known(list(text))
+        return [text[known:]] if known < len(text) else []
+
+    def add_items(self, values: list[Any]) -> list[Any]:
+        """Return the values that are new."""
+        return values[self._count_known([encode(value) for value in values]) :]
+
+    def rest(self, answer: Any) -> list[Any]:
+        """Return what the final answer holds beyond the pieces given."""
+        self.restart()
+        pieces = self.add_items(answer) if self.item else self.add_text(answer)
+        if self._position < len(self._given):
+            raise _contradiction()
+        return pieces
+
+    def _count_known(self, units: list[str]) -> int:
+        """Note that these come next. Return how many of them were given before."""
+        before = self._given[self._position : self._position + len(units)]
+        if before != units[: len(before)]:
+            raise _contradiction()
+        self._given += units[len(before) :]
+        self._position += len(units)
+        return len(before)
+
+
+def _contradiction() -> StreamError:
+    return StreamError(
+        "The answer had to be asked for again, and now differs from the pieces already given."
+        " Discard them and start again, or use `gen`, which gives only a whole answer."
+    )
+
+
+class ReplyStream:
+    """Turns the deltas of one reply into `Text`, `Reasoning` and `Piece` events."""
+
+    def __init__(self, answer: PartialAnswer | None, *, calls_in_text: bool, wants_text: bool):
+        self._answer = answer
+        self._wants_text = wants_text
+        self._reader = ReplyReader(calls_in_text=calls_in_text)
+        self._scanner: AnswerScanner | None = None
+        self._has_answered = False
+        if answer:
+            answer.restart()
+
+    def feed(self, delta: Delta) -> Iterator[ev.Event]:
+        if delta.kind == "text":
+            for part in self._reader.feed(sendable(delta.text)):
+                yield from self._take(part, in_text=True)
+        else:
+            yield from self._take(delta, in_text=False)
+
+    def end(self) -> Iterator[ev.Event]:
+        """Give what the reader was holding back."""
+        for part in self._reader.feed("", last=True):
+            yield from self._take(part, in_text=True)
+
+    def _take(self, delta: Delta, *, in_text: bool) -> Iterator[ev.Event]:
+        if delta.kind == "call":
+            self._scanner = None
+            if in_text and not self._has_answered:
+                self._scanner = AnswerScanner(("arguments", "value"))
+            elif delta.text == "result" and not self._has_answered:
+                self._scanner = AnswerScanner(("value",), "result")
+        elif delta.kind == "arguments":
+            yield from self._scan(delta.text)
+        elif delta.kind == "reasoning" and delta.text:
+            yield ev.Reasoning(sendable(delta.text))
+        elif delta.kind == "text":
+            yield ev.Text(delta.text)
+            if self._answer and self._answer.plain:
+                yield from map(ev.Piece, self._answer.add_text(delta.text))
+
+    def _scan(self, json_text: str) -> Iterator[ev.Event]:
+        answer = self._answer
+        for is_item, found in self._scanner.feed(json_text) if self._scanner else ():
+            self._has_answered = True
+            if is_item and answer and answer.item:
+                try:
+                    value = answer.item.decode(found)
+                except Exception:
+                    # The loop will have the whole answer repaired, or report it.
+                    self._scanner = None
+                    return
+                yield from map(ev.Piece, answer.add_items([value]))
+            elif found and not is_item and self._wants_text:
+                yield ev.Text(found)
+                yield from map(ev.Piece, answer.add_text(found) if answer else ())
+
+
+def play(message: Message) -> Iterator[Delta]:
+    """Give a whole message in pieces, as a stream would."""
+
+    def in_pieces(kind: Any, text: str) -> Iterator[Delta]:
+        for start in range(0, len(text), _PLAYED_PIECE):
+            yield Delta(kind, text[start : start + _PLAYED_PIECE])
+
+    yield from in_pieces("reasoning", message.reasoning)
+    yield from in_pieces("text", message.text)
+    for call in message.calls:
+        yield Delta("call", call.name)
+        yield from in_pieces("arguments", call.arguments)
