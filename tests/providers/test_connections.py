@@ -21,7 +21,7 @@ def test_the_limit_holds_across_models_and_for_each_server_alone():
         go.wait(20)
         return says("Hi")
 
-    with Server(then=held) as server, Server(says("Hi")) as other, io_loop.connections():
+    with Server(then=held) as server, Server(says("Hi")) as other:
         futures = [begin(server, name, concurrency=3) for name in ["openai", "groq"] * 5]
         assert eventually(lambda: server.count == 3)
         assert begin(other, concurrency=1).result(20).message.text == "Hi"
@@ -31,7 +31,7 @@ def test_the_limit_holds_across_models_and_for_each_server_alone():
 
 
 def test_cancelling_closes_the_connection_and_gives_up_the_place(model):
-    with Server(Broken("stall", says("Hello")), says("Hi")) as server, io_loop.connections():
+    with Server(Broken("stall", says("Hello")), says("Hi")) as server:
         running = begin(server, model, concurrency=1)
         assert eventually(lambda: server.count == 1)
         waiting = begin(server, model, concurrency=1)
@@ -42,7 +42,7 @@ def test_cancelling_closes_the_connection_and_gives_up_the_place(model):
 
 
 def test_one_connection_serves_until_it_is_released(model, stream):
-    with Server(then=says("Hi", stream=stream)) as server, io_loop.connections():
+    with Server(then=says("Hi", stream=stream)) as server:
         begin(server, model).result(20)
         first = set(server.connections)
         begin(server, model).result(20)

@@ -81,8 +81,7 @@ def test_a_model_that_is_asked_again_sends_what_a_new_one_would(model):
         kept = model_at(server, model)
 
         def both(request):
-            with io_loop.connections():
-                reply = io_loop.submit(kept.complete(request, None)).result(20)
+            reply = io_loop.submit(kept.complete(request, None)).result(20)
             ask(server, model, request)
             assert server.bodies[-1] == server.bodies[-2]
             return answered(request, reply, Message("assistant"), Message("system", "Mind."))

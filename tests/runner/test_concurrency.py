@@ -8,6 +8,7 @@ import pytest
 import kotto
 from kotto import Chat, Instruction
 from kotto._engine import io_loop
+from kotto._providers import choice
 from support.servers import Server, says
 
 
@@ -39,6 +40,8 @@ def test_500_chats_keep_apart_keep_to_the_limit_and_leave_nothing_behind():
     with Server(then=repeat_all, keep=False) as server:
         with kotto.configure(model="compatible:test", base_url=server.url, concurrency=8):
             answers, left = asyncio.run(main())
+        assert len(server.connections) <= 8
+        io_loop.submit(choice.release()).result()
         for _ in range(3000):
             if server.connections or io_loop.submit(other_tasks()).result():
                 time.sleep(0.01)

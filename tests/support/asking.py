@@ -24,10 +24,7 @@ def model_at(server, model, **settings):
 def ask(server, model, request=QUESTION, *, stream=False, emit=None, **settings):
     """One reply. With `stream`, the pieces are thrown away; `emit` gets them."""
     emit = emit or ([].append if stream else None)
-    with io_loop.connections():
-        return io_loop.submit(model_at(server, model, **settings).complete(request, emit)).result(
-            60
-        )
+    return io_loop.submit(model_at(server, model, **settings).complete(request, emit)).result(60)
 
 
 def eventually(condition):

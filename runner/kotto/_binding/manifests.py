@@ -3,13 +3,13 @@
 import importlib.util
 import os
 import sys
-import threading
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from kotto._binding.cache import fresh_manifest
 from kotto._errors import UsageError
+from kotto._host.locks import Lock
 from kotto._manifest import codec, layout
 from kotto._manifest.declarations import Manifest
 from kotto._marks import Namespace
@@ -26,7 +26,7 @@ class Compiled:
 
 
 _COMPILED: dict[int, Compiled] = {}
-_LOCK = threading.Lock()
+_LOCK = Lock()
 
 
 def prepare(file: Path) -> None:

@@ -66,7 +66,9 @@ def run_lines(answer: Callable[[str], object], describe: Callable[[BaseException
         except (KeyboardInterrupt, *_FATAL):
             # Answers that are paid for are written all the same, each in its place.
             jobs.stopped.set()
-            ended = [job.exception() if job.done() else _STOPPED for _, job in jobs.unwritten.copy()]
+            ended = [
+                job.exception() if job.done() else _STOPPED for _, job in jobs.unwritten.copy()
+            ]
             while ended and ended[-1] is not None:
                 ended.pop()
             for error in ended:

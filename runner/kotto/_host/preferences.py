@@ -67,12 +67,14 @@ def change(name: str, value: str) -> None:
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder() / ".config.lock", mode=0o600):
-            settings = load() | {name: value}
-            lines = [
-                f"{key} = {json.dumps(text, ensure_ascii=False)}\n"
-                for key, text in sorted(settings.items())
-                if text or key != name
-            ]
-            atomic.write(path().resolve(), "".join(lines).encode(), private=True)
+            save({key: text for key, text in (load() | {name: value}).items() if text})
     except OSError as error:
         raise UsageError(f"Cannot write {path()}: {error.strerror}. Check the folder.") from None
+
+
+def save(settings: dict[str, str]) -> None:
+    lines = [
+        f"{name} = {json.dumps(text, ensure_ascii=False)}\n"
+        for name, text in sorted(settings.items())
+    ]
+    atomic.write(path().resolve(), "".join(lines).encode(), private=True)
