@@ -59,6 +59,7 @@ if _typing.TYPE_CHECKING:
     from kotto._engine.enablements import Instruction as Instruction
     from kotto._engine.enablements import Resumable as Resumable
     from kotto._engine.enablements import Thought as Thought
+    from kotto._engine.kept import RunInfo as RunInfo
     from kotto._engine.pausing import Paused as Paused
     from kotto._engine.pausing import WaitingCall as WaitingCall
     from kotto._engine.tool import Tool as Tool
@@ -92,6 +93,7 @@ if _typing.TYPE_CHECKING:
     from kotto._errors import StreamError as StreamError
     from kotto._errors import TransportError as TransportError
     from kotto._errors import UsageError as UsageError
+    from kotto._journal.journal import Journal as Journal
     from kotto._manifest.declarations import Template as Template
     from kotto._marks import Use as Use
     from kotto._marks import schema as schema
@@ -124,6 +126,7 @@ _HOMES = {
     "_engine.approval": ("Returned",),
     "_engine.current_call": ("CallInfo", "current_call"),
     "_engine.enablements": ("Check", "Instruction", "Resumable", "Thought"),
+    "_engine.kept": ("RunInfo",),
     "_engine.pausing": ("Paused", "WaitingCall"),
     "_engine.tool": ("Tool", "tools"),
     "_errors": (
@@ -157,6 +160,7 @@ _HOMES = {
         "TransportError",
         "UsageError",
     ),
+    "_journal.journal": ("Journal",),
     "_manifest.declarations": ("Template",),
     "_marks": ("Use", "schema", "use"),
     "_signals": ("Exit", "Feedback", "Handoff", "Interrupt", "Pause"),

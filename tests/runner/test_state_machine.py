@@ -131,7 +131,9 @@ def test_every_call_has_one_result_and_runs_only_as_it_may():
             elif isinstance(event, ev.CallStarted):
                 rules, call_id = TOOLS[event.call.name], event.call.id
                 started[call_id] += 1
-                assert rules.idempotent or started[call_id] <= allowed[call_id] + (not rules.confirm)
+                assert rules.idempotent or started[call_id] <= allowed[call_id] + (
+                    not rules.confirm
+                )
 
 
 CALL = '{"name": "add", "arguments": {"n": "\\"}"}}'

@@ -15,10 +15,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from kotto._conversation.encode import encode
+from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import start_thread
 from kotto._errors import (
     ArgumentError,
     AuthenticationError,
+    JournalError,
     KottoError,
     ManifestError,
     PromptError,
@@ -32,13 +34,15 @@ READ_AHEAD = 1000
 MAX_LINE = 4_000_000
 
 # Every other line would fail in the same way.
-_FATAL = (AuthenticationError, ManifestError, QuotaError, UsageError)
+_FATAL = (AuthenticationError, JournalError, ManifestError, QuotaError, UsageError)
 _STOPPED = PromptError("interrupted", "The batch stopped before this line was answered.")
 
 
-def run_lines(answer: Callable[[str], object], describe: Callable[[BaseException], str]) -> int:
+def run_lines(
+    answer: Callable[[str, int], object], describe: Callable[[BaseException], str]
+) -> int:
     """Returns the exit status. `describe` words an exception that is not kotto's own."""
-    out, failures = sys.stdout, 0
+    out, failures, pauses = sys.stdout, 0, 0
     columns = (BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn())
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
     task = bar.add_task("", total=None)
@@ -46,9 +50,10 @@ def run_lines(answer: Callable[[str], object], describe: Callable[[BaseException
     reader = start_thread(partial(_read, answer, jobs, lambda total: bar.update(task, total=total)))
 
     def write_first(error: BaseException | None) -> None:
-        nonlocal failures
+        nonlocal failures, pauses
         number, job = jobs.unwritten[0]
-        failures += error is not None
+        pauses += isinstance(error, Paused)
+        failures += not isinstance(error, Paused | None)
         line = {"error": {"line": number, **_failure(error, describe)}} if error else job.result()
         text = printable(encode(line))
         jobs.unwritten.popleft()
@@ -75,7 +80,7 @@ def run_lines(answer: Callable[[str], object], describe: Callable[[BaseException
                 write_first(error)
             raise
     reader.result()
-    return 1 if failures else 0
+    return 1 if failures else 3 if pauses else 0
 
 
 class _Jobs:
@@ -98,6 +103,8 @@ def _write(out: TextIO, bar: Progress, line: str) -> None:
 def _failure(error: BaseException, describe: Callable[[BaseException], str]) -> dict[str, str]:
     if isinstance(error, PromptError):
         return {"type": error.kind, "message": error.message}
+    if isinstance(error, Paused):
+        return {"type": "paused", "message": str(error), "run_id": error.run_id}
     if isinstance(error, ArgumentError):
         return {"type": "invalid input", "message": str(error)}
     message = str(error) if isinstance(error, KottoError) else describe(error)
@@ -105,15 +112,15 @@ def _failure(error: BaseException, describe: Callable[[BaseException], str]) -> 
 
 
 def _read(
-    answer: Callable[[str], object],
+    answer: Callable[[str, int], object],
     jobs: _Jobs,
     counted: Callable[[int], None],
 ) -> None:
     places = threading.Semaphore(AT_ONCE)
 
-    def work(line: str) -> object:
+    def work(line: str, number: int) -> object:
         try:
-            return answer(_checked(line))
+            return answer(_checked(line), number)
         finally:
             places.release()
 
@@ -128,7 +135,7 @@ def _read(
             places.acquire()
             if jobs.stopped.is_set():
                 return
-            jobs.unwritten.append((number, job := start_thread(partial(work, line))))
+            jobs.unwritten.append((number, job := start_thread(partial(work, line, number))))
             jobs.arrivals.put(job)
             total += 1
         counted(total)

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from kotto._errors import ArgumentError, KottoError, ManifestError, UsageError
+from kotto._errors import ArgumentError, KottoError, ManifestError, ResumeError, UsageError
 from kotto._manifest.version import __version__
 from kotto._render.terminal import printable
 
@@ -22,6 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+JournalOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Where runs are kept (.kotto/runs.db).")
+]
 
 
 class Protocol(StrEnum):
@@ -78,6 +83,10 @@ def _run(
     replay: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Replay them, with no model.")
     ] = None,
+    run_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Keep the run, or go on with it.")
+    ] = None,
+    journal: JournalOption = None,
 ) -> None:
     from kotto._cli.run import Options, run
 
@@ -101,11 +110,50 @@ def _run(
         yes=yes,
         record=record,
         replay=replay,
+        run_id=run_id,
+        journal=journal,
     )
     try:
         raise typer.Exit(run(options))
     except KeyboardInterrupt:
         _interrupted()
+
+
+@app.command("runs")
+def _runs(
+    run_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    journal: JournalOption = None,
+) -> None:
+    """List the kept runs, or show one as a trace."""
+    from kotto._cli import kept
+
+    keeper = kept.journal_at(journal)
+    if run_id is None:
+        kept.show_runs(keeper.runs())
+    else:
+        kept.show_run(keeper._info_of(run_id), keeper._all_events(run_id))
+
+
+@app.command("decide")
+def _decide(
+    run_id: Annotated[str, typer.Argument(metavar="ID")],
+    call: Annotated[
+        str | None, typer.Argument(metavar="[CALL]", help="Needed if several calls wait.")
+    ] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Run the call.")] = False,
+    deny: Annotated[bool, typer.Option("--deny", help="Do not run it.")] = False,
+    reason: Annotated[str | None, typer.Option(help="With --deny: tell the model why.")] = None,
+    result: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Do not run it: this was its result.")
+    ] = None,
+    journal: JournalOption = None,
+) -> None:
+    """Decide on a call that waits."""
+    from kotto._cli import kept
+
+    decision, keeper = kept.decision_of(approve, deny, reason, result), kept.journal_at(journal)
+    keeper.decide(run_id, call or kept.only_call(keeper._info_of(run_id)), decision)
+    print("Decided. Give the run's `kotto run` command again to go on.", file=sys.stderr)
 
 
 @app.command("config")
@@ -163,7 +211,8 @@ def main() -> None:
         # The compiler's diagnostics come with their own headings.
         headed = isinstance(error, ManifestError) and "error" in text.partition("\n")[0]
         print(text if headed else f"error: {text}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError | ManifestError | ArgumentError) else 1)
+        misuse = isinstance(error, UsageError | ManifestError | ArgumentError | ResumeError)
+        sys.exit(2 if misuse else 1)
     finally:
         # The interpreter's last collection would walk every imported object, for nothing.
         gc.freeze()

@@ -19,6 +19,7 @@ from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, sendable
 from kotto._engine import scope
+from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import Blocking, block
 from kotto._errors import ArgumentError, KottoError, UsageError, described
 from kotto._manifest.layout import split_target
@@ -41,6 +42,8 @@ class Options:
     yes: bool
     record: Path | None
     replay: Path | None
+    run_id: str | None
+    journal: Path | None
 
 
 def run(options: Options) -> int:
@@ -49,6 +52,8 @@ def run(options: Options) -> int:
         raise UsageError("Give --record or --replay, not both.")
     if options.step and options.input == "-":
         raise UsageError("--step and `--input -` both need standard input. Step through one input.")
+    if options.journal and options.run_id is None:
+        raise UsageError("--journal keeps a run under an id. Give --run-id too.")
     cache.POLICY.frozen = options.frozen
     config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
@@ -61,6 +66,12 @@ def run(options: Options) -> int:
             )
         try:
             return _start(options)
+        except Paused as paused:
+            from kotto._cli.kept import tell_pause
+
+            where = ["--journal", str(options.journal)] if options.journal else []
+            tell_pause(options.run_id, paused.calls, where)
+            return 3
         except (KottoError, BrokenPipeError):
             raise
         except Exception as error:
@@ -104,22 +115,35 @@ def _start(options: Options) -> int:
     return 0
 
 
-def _answer(start: Start, options: Options, input: str | None) -> Any:
+def _answer(start: Start, options: Options, input: str | None, line: int = 0) -> Any:
     words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
     if input is not None:
         try:
             json.loads(input)
         except (ValueError, RecursionError) as error:
             raise ArgumentError(f"The input is not JSON: {error}.") from None
-    thing = start.make()
+    thing, using = start.make(), _kept(start, options, line)
     if not isinstance(thing, prompt.Prompt):
-        return Chat().run(thing, *words, *filter(None, [input]), exit=options.exit)
+        return Chat().run(thing, *words, *filter(None, [input]), using=using, exit=options.exit)
     if input is None or words:
         raise UsageError(
             f"`{type(thing).__name__}` is a typed prompt. Give its input as --input JSON, or as"
             " JSON Lines with `--input -`."
         )
-    return block(prompt.answer(thing, prompt.Json(input), {}, (), None, Blocking()))
+    return block(prompt.answer(thing, prompt.Json(input), {}, using, None, Blocking()))
+
+
+def _kept(start: Start, options: Options, line: int) -> list[object]:
+    """Return the enablement that keeps the run, if it has an id. Each line of a batch is a run."""
+    if options.run_id is None:
+        return []
+    from kotto._cli.kept import journal_at
+    from kotto._engine.kept import checked_id
+    from kotto._journal.journal import JournalRun
+
+    run_id = checked_id(options.run_id) + (f":{line}" if line else "")
+    arguments = json.dumps(options.argv) if start.takes_argv and options.argv else ""
+    return [JournalRun(journal_at(options.journal, writing=True).path, run_id, arguments)]
 
 
 def placed(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
@@ -21,12 +22,12 @@ _MOST_SHOWN = 2000
 
 
 class Trace(Watcher):
-    def __init__(self, *, steps: bool, streams: bool) -> None:
+    def __init__(self, *, steps: bool, streams: bool, stderr: bool = True) -> None:
         self._streams = streams
         self._steps = steps
         plain = bool(os.environ.get("NO_COLOR"))
         self._console = Console(
-            stderr=True, highlight=False, color_system=None if plain else "auto"
+            stderr=stderr, highlight=False, color_system=None if plain else "auto"
         )
         self._spent = Usage()
         self._began = time.monotonic()
@@ -45,10 +46,6 @@ class Trace(Watcher):
                 self._end_line()
                 self._spent += event.usage
                 self.show(event)
-            case ev.StateRead(lines) if any(lines):
-                self._step("state", "\n".join(filter(None, lines)), "yellow")
-            case ev.SummaryPlanned():
-                self._step("summary", "of the older turns, to fit the context window", "yellow")
             case ev.CallReached(call):
                 self.show_call(call.name, json.loads(call.arguments))
             case ev.CallFinished(handoff=Setup()):
@@ -56,6 +53,28 @@ class Trace(Watcher):
                 self._show_scope(run)
             case _:
                 self.show(event)
+
+    def replay(self, events: Iterable[ev.Event]) -> None:
+        """Show a kept run, and its totals."""
+        shown: set[str] = set()
+        for event in events:
+            match event:
+                case ev.RunStarted(agent, model, opening=opening):
+                    self._step("start" if opening else "resume", f"{agent} {model}".strip(), "cyan")
+                    for message in opening.inputs if opening else ():
+                        self._step("user", message.text, "cyan")
+                case ev.Reply(usage=usage):
+                    self._spent += usage
+                case ev.ApprovalNeeded(call) | ev.CallStarted(call) | ev.CallFinished(call):
+                    if call.id not in shown:
+                        self.show_call(call.name, call.arguments)
+                    shown.add(call.id)
+                case ev.CallDecided(call_id, decision):
+                    self._step("decide", f"{call_id}: {decision.verdict} {decision.text}", "yellow")
+                case ev.Ended(outcome) | ev.RequestFailed(outcome) if outcome.error:
+                    self._step("error", ": ".join([outcome.error, *outcome.details]), "red")
+            self.show(event)
+        self._step("total", self._totals(), "cyan")
 
     def show(self, event: ev.Event) -> None:
         """Show what a stored event says by itself."""
@@ -69,6 +88,10 @@ class Trace(Watcher):
             case ev.Retry(error, model):
                 self._end_line()
                 self._step("retry", f"{error}\nAsking {model}.", "yellow")
+            case ev.StateRead(lines) if any(lines):
+                self._step("state", "\n".join(filter(None, lines)), "yellow")
+            case ev.SummaryPlanned():
+                self._step("summary", "of the older turns, to fit the context window", "yellow")
             case ev.Corrected(text):
                 self._step("retry", text, "yellow")
             case ev.CallPaused(call_id, needs) if needs != "nested":
@@ -104,12 +127,15 @@ class Trace(Watcher):
 
     def finish(self) -> None:
         self._end_line()
-        spent, seconds = self._spent, time.monotonic() - self._began
+        if self._started:
+            self._step("total", f"{self._totals()}, {time.monotonic() - self._began:.1f} s", "cyan")
+
+    def _totals(self) -> str:
+        spent = self._spent
         tokens = f"{spent.input_tokens} tokens in, {spent.output_tokens or 0} out"
         tokens = "tokens not reported" if spent.input_tokens is None else tokens
         steps = f"{spent.turns} step{'' if spent.turns == 1 else 's'}"
-        if self._started:
-            self._step("total", f"{steps}, {tokens}, {seconds:.1f} s", "cyan")
+        return f"{steps}, {tokens}"
 
     def _end_line(self) -> None:
         if self._mid_line:

@@ -48,7 +48,7 @@ class Generation:
         history = run.spec.memory.read(scope.views)
         run_id = failed.run.state.run_id if failed else run.branch.new_id()
         agent = run.agents[""] = await run.activate(scope, run_id)
-        fingerprint = _fingerprint(run.spec.inputs, agent)
+        fingerprint = _fingerprint(run.spec.inputs, agent, run.branch.record.other_inputs)
         if not failed and (recorded := run.branch.claim(fingerprint, agent.name)):
             agent.run_code = agent.run_code.under(parent_id=recorded)
             await self._take_up(run.branch.record.logs[recorded])
@@ -110,6 +110,7 @@ class Generation:
         run = self.run
         state = run.state = RunState.fold(log)
         self.is_resumed = True
+        _check_same_agent(log[0], run.agents[""])
         run.agents[""].attributes.restore(state.attributes[0])
         if state.outcome and (state.outcome.kind == "done" or state.outcome.final):
             self._is_replay = state.finished
@@ -180,9 +181,21 @@ def _start_event(
     )
 
 
-def _fingerprint(inputs: Sequence[Message], agent: ActiveAgent) -> str:
+def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
+    """An agent may be renamed, or gain and lose tools. With nothing in common, it is another."""
+    assert isinstance(first, ev.RunStarted) and first.setup
+    before = {name for name, rules in first.setup.tools.items() if not rules.final}
+    now = {tool.name for tool in agent.bound.brief.tools}
+    if first.agent != agent.name and before.isdisjoint(now):
+        raise ResumeError(
+            f"The run {first.run_id!r} was started with {first.agent or 'other tools'}, not with"
+            f" {agent.name or 'these'}. Make the same call again, or use a new id."
+        )
+
+
+def _fingerprint(inputs: Sequence[Message], agent: ActiveAgent, other_inputs: str) -> str:
     """Return a hash of the inputs and the wanted type. Journals store it, so it must not change."""
-    parts = [spelling(agent.bound.brief.goal.value)]
+    parts = [spelling(agent.bound.brief.goal.value), other_inputs]
     for message in inputs:
         parts += [message.text, *(image.data for image in message.images)]
         parts += [document.data for document in message.documents]

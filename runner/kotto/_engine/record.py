@@ -35,6 +35,8 @@ class Record:
     ) -> None:
         self.id = run_id or os.urandom(8).hex()
         self.is_kept = store is not None
+        self.other_inputs = ""
+        """What the run depends on besides its generations' inputs."""
         self.logs: dict[str, list[ev.Event]] = {}
         """Each generation's events. Those inside a call are dropped once it has finished."""
         self._places: dict[str, list[str]] = {}

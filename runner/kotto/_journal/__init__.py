@@ -1,0 +1,1 @@
+"""The journal: runs kept in a SQLite file, so that they outlast their process."""

@@ -1,0 +1,95 @@
+"""A journal's file: its format, its tables, and what can go wrong with it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kotto._errors import JournalError
+from kotto._journal import holds
+
+FORMAT = 1
+LOCKED_FOR = 10.0
+"""Seconds to wait for another writer."""
+_APPLICATION_ID = int.from_bytes(b"kott")
+
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, agent TEXT NOT NULL, status TEXT NOT NULL, started REAL NOT NULL
+);
+CREATE TABLE events (
+    run TEXT NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL, event TEXT NOT NULL,
+    PRIMARY KEY (run, number)
+);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another program has locked it. Close that, and try again.",
+    sqlite3.SQLITE_NOTADB: "It is not a kotto journal. Choose another file.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a backup.",
+    sqlite3.SQLITE_FULL: "Free some space, and try again.",
+    sqlite3.SQLITE_CONSTRAINT: "Another process has written to the same run. Try again.",
+}
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Raise a fault of the file as a `JournalError`, with a remedy."""
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        remedy = _REMEDIES.get(code, "Check its path, its permissions and the disk's free space.")
+        cause = getattr(error, "strerror", None) or error
+        raise JournalError(f"Cannot use the journal {path}: {cause}. {remedy}") from None
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open a journal, making it if need be. A file that is something else is left untouched."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)
+    connection = sqlite3.connect(path, LOCKED_FOR, isolation_level=None, check_same_thread=False)
+    try:
+        if _is_empty(connection, path):
+            with holds.held(path, "", wait=LOCKED_FOR):
+                if _is_empty(connection, path):
+                    os.chmod(path, 0o600)
+                    connection.execute("PRAGMA journal_mode = WAL")
+                    connection.executescript(_TABLES)
+        connection.execute("PRAGMA synchronous = FULL")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
+    """Return whether the file holds nothing yet. Raise if it holds anything but a journal."""
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (application or version or tables):
+        return True
+    if application != _APPLICATION_ID:
+        raise JournalError(f"{path} is a database, but not a kotto journal. Choose another file.")
+    if version != FORMAT:
+        raise JournalError(
+            f"The journal {path} has format {version}, and this release reads format {FORMAT}."
+            " Upgrade kotto."
+        )
+    return False

@@ -1,0 +1,105 @@
+"""One run of a journal, held for writing."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from kotto._engine.pausing import DAMAGE
+from kotto._engine.record import Record
+from kotto._errors import JournalError
+from kotto._journal import database, holds
+from kotto._loop import events as ev
+from kotto._loop.codec import read_event, write_event
+from kotto._loop.state import RunState
+
+
+def open_record(path: Path, run_id: str, *, wait: float) -> Record:
+    """Take hold of a run, and return its record. Closing the record ends the hold."""
+    with database.explained(path), ExitStack() as stack:
+        connection = stack.enter_context(closing(database.connect(path)))
+        stack.enter_context(holds.held(path, run_id, wait=wait))
+        events = read_events(connection, path, run_id)
+        store = _Store(path, run_id, connection, events)
+        record = checked_record(path, run_id, events, store)
+        store.resources = stack.pop_all()
+        return record
+
+
+def read_events(connection: sqlite3.Connection, path: Path, run_id: str) -> list[ev.Event]:
+    rows = connection.execute("SELECT event FROM events WHERE run = ? ORDER BY number", [run_id])
+    try:
+        return [read_event(json.loads(text)) for (text,) in rows.fetchall()]
+    except DAMAGE:
+        raise _damaged(path, run_id) from None
+
+
+def checked_record(
+    path: Path, run_id: str, events: Sequence[ev.Event], store: "_Store | None" = None
+) -> Record:
+    try:
+        record = Record(run_id, events, store)
+        for log in record.logs.values():
+            RunState.fold(log)
+    except DAMAGE:
+        raise _damaged(path, run_id) from None
+    if events and not record.logs:
+        raise _damaged(path, run_id)
+    return record
+
+
+def _damaged(path: Path, run_id: str) -> JournalError:
+    return JournalError(
+        f"In the journal {path}, the events of run {run_id!r} cannot be read. Upgrade kotto if a"
+        " newer release wrote them, or else restore the file from a backup."
+    )
+
+
+class _Store:
+    def __init__(
+        self, path: Path, run_id: str, connection: sqlite3.Connection, events: Sequence[ev.Event]
+    ) -> None:
+        self.resources: ExitStack | None = None
+        self._path, self._run_id, self._connection = path, run_id, connection
+        self._count = len(events)
+        self._at_top = {each.run_id for each in events if _opens_at_top(each)}
+
+    def append(self, events: Sequence[ev.Event]) -> None:
+        if self.resources is None:
+            raise JournalError(f"The run {self._run_id!r} has ended, so no more can be recorded.")
+        now = time.time()
+        # The numbers are a primary key, so two writers could never both go on with a run.
+        rows = [
+            (self._run_id, number, now, json.dumps(write_event(event), separators=(",", ":")))
+            for number, event in enumerate(events, self._count)
+        ]
+        self._at_top.update(each.run_id for each in events if _opens_at_top(each))
+        with database.explained(self._path), database.transaction(self._connection):
+            self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+            for event in events:
+                if event.run_id in self._at_top:
+                    self._note_status(event, now)
+        self._count += len(rows)
+
+    def close(self) -> None:
+        resources, self.resources = self.resources, None
+        if resources:
+            with database.explained(self._path):
+                resources.close()
+
+    def _note_status(self, event: ev.Event, now: float) -> None:
+        if isinstance(event, ev.RunStarted):
+            self._connection.execute(
+                "INSERT INTO runs VALUES (?, ?, 'running', ?)"
+                " ON CONFLICT (id) DO UPDATE SET status = 'running'",
+                [self._run_id, event.agent, now],
+            )
+        elif isinstance(event, ev.RunFinished):
+            update = "UPDATE runs SET status = ? WHERE id = ?"
+            self._connection.execute(update, [event.outcome, self._run_id])
+
+
+def _opens_at_top(event: ev.Event) -> bool:
+    return isinstance(event, ev.RunStarted) and bool(event.opening and not event.opening.place)
