@@ -148,7 +148,7 @@ class Actor(Generic[In, Out]):
             self._home, config=self.chat._own.config, parent_id=asker.parent_id, branch=asker.branch
         ).adding([following, asker.every(Resumable), letter.using])
         inline = is_async(self._behaviour) or around.config.inline_tools
-        async with Run(around, Awaiting()) as inside:
+        async with Run(around, Awaiting(), several=True) as inside:
             with scope.entered(inside):
                 work = partial(self._behaviour, self.chat, letter.message)
                 return await Awaiting().call(work, inline=inline)

@@ -37,7 +37,7 @@ class CallRunner:
     def __init__(self, run: RunContext) -> None:
         self._run = run
         self._values: dict[str, dict[str, Any]] = {}
-        self._has_paused = False
+        self._tracks_attributes = run.branch.resumable
 
     async def validate(self, step: Validate) -> ev.Event:
         run, call = self._run, step.call
@@ -123,8 +123,7 @@ class CallRunner:
 
     def changed_attributes(self) -> dict[str, str] | None:
         """Return what `Use[T]` attributes have become, if the run may have to set them back."""
-        needed = self._has_paused or self._run.branch.resumable
-        return self._run.agent.attributes.changes() if needed else None
+        return self._run.agent.attributes.changes() if self._tracks_attributes else None
 
     def _decode(self, call: Call) -> str | None:
         """Keep a call's decoded arguments, or return their faults."""
@@ -170,6 +169,8 @@ class CallRunner:
         try:
             if isinstance(error, Handoff):
                 setup = (await self.hand_off(call, run.agent, error)).setup()
+                # This is the last chance to see what the run did to the agent that hands over.
+                self._tracks_attributes = True
                 return self._finished(call, wording.TAKE_OVER, ours=True, handoff=setup)
             if not (isinstance(error, Feedback) or run.ends_run(error)):
                 told = run.report(error, f"The tool `{call.name}`")
@@ -207,7 +208,7 @@ class CallRunner:
         for agent, handoff in zip(tools, self._run.state.handoffs, strict=False):
             if not agent.bound.tools[handoff.name].declaration.idempotent:
                 raise not_idempotent(handoff.name, "It handed the conversation over")
-        self._has_paused = True
+        self._tracks_attributes = True
         return ev.CallPaused(call.id, needs, attributes=self.changed_attributes())
 
 

@@ -1,6 +1,7 @@
 """Between a generation's outcome, which is plain data, and the value or exception that it means."""
 
 import json
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from kotto import _errors
@@ -61,7 +62,9 @@ class Outcomes:
             except Invalid as faults:
                 said = f"`Exit` was raised with a value that is not of the wanted type.\n{faults}"
                 return self.failed(ArgumentError(said), final=True)
-        text = bound.written(value, goal.value) if self._stored else None
+        # Writing an iterator down would use it up.
+        stored = self._stored and not isinstance(value, Iterator | AsyncIterator)
+        text = bound.written(value, goal.value) if stored else None
         return self.done(value, Outcome("done", text))
 
     def value(self, outcome: Outcome, bound: Bound) -> Any:

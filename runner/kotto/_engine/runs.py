@@ -20,8 +20,10 @@ from kotto._loop.events import Piece
 class Run:
     """A block whose generations share a record: that of the run around it, or else a new one."""
 
-    def __init__(self, scope: Scope, runtime: Runtime) -> None:
+    def __init__(self, scope: Scope, runtime: Runtime, *, several: bool = False) -> None:
+        """`several` says that the block may go on to a pause after a generation has ended."""
         self._scope, self._runtime = scope, runtime
+        self._several = several or next_mode(scope) is not None
         self._own: Branch | None = None
 
     async def __aenter__(self) -> Scope:
@@ -31,7 +33,7 @@ class Run:
         if not given and scope.branch and scope.branch.status != "closed":
             return scope
         record = given[0]._open() if given else Record()
-        self._own = Branch(record, "", resumable=record.goes_on_later)
+        self._own = Branch(record, "", resumable=record.goes_on_later or self._several)
         enabled = tuple(each for each in scope.enabled if not isinstance(each, Resumable))
         return replace(scope, enabled=enabled, branch=self._own)
 

@@ -29,9 +29,12 @@ def open_record(path: Path, run_id: str, *, wait: float) -> Record:
 
 
 def read_events(connection: sqlite3.Connection, path: Path, run_id: str) -> list[ev.Event]:
-    rows = connection.execute("SELECT event FROM events WHERE run = ? ORDER BY number", [run_id])
+    query = "SELECT number, event FROM events WHERE run = ? ORDER BY number"
+    rows = connection.execute(query, [run_id]).fetchall()
+    if rows and rows[-1][0] != len(rows) - 1:
+        raise _damaged(path, run_id)
     try:
-        return [read_event(json.loads(text)) for (text,) in rows.fetchall()]
+        return [read_event(json.loads(text)) for _, text in rows]
     except DAMAGE:
         raise _damaged(path, run_id) from None
 

@@ -1,0 +1,95 @@
+import json
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+
+from support.process import SCRIPTS, command
+from support.servers import Failure, Turn, calls
+
+
+def test_a_run_pauses_is_listed_decided_and_goes_on(kotto, folder):
+    def run(*replies):
+        return kotto("run", "desk.py", "--run-id", "t 1", "--", "Shred.", replies=replies)
+
+    def ask(*words):
+        return command("kotto", *words, cwd=folder)
+
+    both = Turn(calls=[("shred", {"page": 1}), ("shred", {"page": 2})])
+    paused = run(calls("note", text="\x1b[2J"), both)
+    assert (paused.returncode, "kotto decide 't 1' CALL" in paused.stderr) == (3, True)
+    assert (folder / ".kotto" / ".gitignore").exists()
+    assert ask("runs").stdout.splitlines()[1].split()[:4] == ["t", "1", "paused", "Desk"]
+    several = ask("decide", "t 1", "--approve")
+    first, second = (line.split()[0] for line in several.stderr.splitlines()[1:])
+    assert ask("decide", "t 1", first, "--deny", "--reason", "Keep it.").returncode == 0
+    assert ask("decide", "t 1", "--approve").returncode == 0
+    twice = ask("decide", "t 1", second, "--approve")
+    assert (twice.returncode, "decided already" in twice.stderr) == (2, True)
+    assert run(calls("exit", value="ok")).stdout == "shredded 2\nok\n"
+    assert run().stdout == "ok\n"
+    trace = ask("runs", "t 1").stdout
+    assert [text in trace for text in ("shred(page=2)", "Keep it.", "done", "\x1b")] == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["runs", "nothing"], "no run 'nothing'"),
+        (["runs", "--journal", "absent.db"], "does not exist"),
+        (["runs", "--journal", "desk.py"], "not a kotto journal"),
+        (["decide", "t", "--approve", "--deny"], "one of"),
+        (["decide", "t", "--result", "{"], "not JSON"),
+        (["run", "desk.py", "--journal", "j.db"], "--run-id"),
+    ],
+)
+def test_a_mistake_gets_a_remedy(folder, words, said):
+    done = command("kotto", *words, cwd=folder)
+    assert (done.returncode > 0, said in done.stderr, "Traceback" in done.stderr) == (1, 1, 0)
+
+
+def rate(request):
+    text = request.body["messages"][-1]["content"].removeprefix("Rate: ")
+    if text == "spam":
+        return calls("error", type="not a review", message="It is spam.")
+    return calls("result", value=len(text))
+
+
+def test_a_batch_goes_on_and_pays_for_no_line_twice(kotto, server):
+    def run():
+        typed = "".join(json.dumps({"text": text}) + "\n" for text in ("a", "spam", "late", "bb"))
+        done = kotto("run", "rate.py", "--input", "-", "--run-id", "b", input=typed)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    server.then = lambda request: Failure(400) if "late" in str(request.body) else rate(request)
+    before = run()
+    server.then = rate
+    assert (run(), server.count) == ([1, before[1], 4, 2], 5)
+
+
+def test_ctrl_c_writes_the_answers_behind_a_slow_line(folder, server, model):
+    def reply(request):
+        if "slow" in str(request.body):
+            over.wait(60)
+        return rate(request)
+
+    over, server.then = threading.Event(), reply
+    (folder / "in").write_text('{"text": "slow"}\n' + '{"text": "a"}\n' * 30)
+    words = [SCRIPTS / "kotto", "run", "rate.py", *model, "--input", "-"]
+    with (folder / "in").open() as typed:
+        run = subprocess.Popen(words, cwd=folder, stdin=typed, stdout=subprocess.PIPE)
+    while server.count < 31 and run.poll() is None:
+        time.sleep(0.02)
+    run.send_signal(signal.SIGINT)
+    first, *rest = map(json.loads, run.communicate(timeout=30)[0].splitlines())
+    over.set()
+    assert (first["error"]["type"], rest.count(1) >= 23, run.returncode) == ("interrupted", 1, 130)
+
+
+def test_settings_that_are_changed_at_once_are_all_kept(folder):
+    names = ["openai", "anthropic", "groq", "gemini"]
+    runs = [subprocess.Popen([SCRIPTS / "kotto", "config", f"{n}.key", "dummy"]) for n in names]
+    assert [run.wait() for run in runs] == [0] * 4
+    assert command("kotto", "config", cwd=folder).stdout.count("****") == 4

@@ -1,0 +1,243 @@
+import asyncio
+import sqlite3
+import stat
+import threading
+from contextlib import closing
+
+import pytest
+
+import kotto
+from kotto import Chat, Config, Journal, JournalError, Paused
+from kotto._journal import database
+from kotto.testing import Script, call
+from support.bank import Bank, results
+from support.shop import Answer, Doer, Till
+
+REFUND, CHARGE = call("refund", cents=900), call("charge", cents=5)
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return Journal(tmp_path / "my runs é" / "runs.db")
+
+
+def go(journal, bank, *replies, using=(), id="t-1", wanted=str):
+    config = Config(model=Script(*replies), api_key="sk-private")
+    return kotto.gen(wanted, "Go.", using=[bank, config, journal.run(id), using])
+
+
+def test_a_refund_waits_is_decided_and_then_is_stored(journal):
+    log = []
+    with pytest.raises(Paused) as caught:
+        go(journal, Bank(log), CHARGE, REFUND)
+    (run,) = journal.runs()
+    assert (run.id, run.agent, run.status, run.calls) == (
+        "t-1",
+        "Bank",
+        "paused",
+        caught.value.calls,
+    )
+    with pytest.raises(kotto.UsageError, match=r"journal\.decide"):
+        caught.value.resume({})
+    journal.decide("t-1", run.calls[0].id, True)
+    with pytest.raises(kotto.UsageError, match="decided already"):
+        journal.decide("t-1", run.calls[0].id, False)
+    assert go(journal, Bank(log), "done") == "done"
+    events = journal.events("t-1")
+    assert (go(journal, bank := Bank(log)), bank.paid) == ("done", 895)
+    assert (log, journal.events("t-1")) == ([("charge", 5), ("refund", 900)], events)
+    assert [e.outcome for e in events if e.type == "run_finished"] == ["paused", "done"]
+
+
+def test_the_file_is_private_and_holds_no_key(journal):
+    journal.path.parent.mkdir()
+    journal.path.touch(0o644)
+    go(journal, Bank(), "done")
+    assert stat.S_IMODE(journal.path.stat().st_mode) == 0o600
+    assert b"sk-private" not in journal.path.read_bytes()
+
+
+def exits():
+    raise kotto.Exit(Answer("from a tool", 1))
+
+
+@pytest.mark.parametrize("reply", [Answer("a", 0.5), call("act")])
+def test_a_stored_value_has_its_type_and_needs_no_model(journal, reply):
+    first = go(journal, Doer(exits), reply, wanted=Answer)
+    assert (
+        go(journal, Doer(None), using=Config(model="openai", api_key=None), wanted=Answer) == first
+    )
+
+
+def test_a_chat_gains_a_kept_exchange_once(journal):
+    def ask(chat, *replies):
+        chat.gen(str, "Go.", using=[Bank(), Config(model=Script(*replies)), journal.run("t")])
+
+    with pytest.raises(kotto.ServerError):
+        ask(chat := Chat(), CHARGE, kotto.ServerError("down"))
+    assert len(results(chat.history)) == 1
+    ask(chat, "done")
+    ask(chat)
+    ask(restarted := Chat())
+    assert (chat.history, len(results(chat.history))) == (restarted.history, 1)
+
+
+def test_a_run_that_was_ended_on_purpose_stays_ended(journal):
+    with pytest.raises(OSError, match="jammed"):
+        go(journal, Till(), call("close", how="interrupt"))
+    with pytest.raises(kotto.KottoError, match="OSError: drawer jammed"):
+        go(journal, Till())
+
+
+def test_a_reply_that_an_observer_stopped_is_put_to_it_again(journal):
+    def veto(turn):
+        raise PermissionError
+
+    for replies in ([CHARGE], []):
+        with pytest.raises(PermissionError):
+            go(journal, bank := Bank(), *replies, using=kotto.Observer(veto))
+        assert bank.log == []
+    assert (go(journal, bank, "done"), bank.log) == ("done", [("charge", 5)])
+
+
+def test_an_approver_is_asked_if_there_was_none_before(journal):
+    with pytest.raises(Paused):
+        go(journal, Bank(), REFUND)
+    assert go(journal, Bank(), "done", using=Config(approve=lambda *_: True)) == "done"
+
+
+def test_an_approved_call_that_no_longer_fits_can_be_denied(journal):
+    with pytest.raises(Paused) as caught:
+        go(journal, bank := Bank(), REFUND)
+    journal.decide("t-1", caught.value.calls[0].id, True)
+    with pytest.raises(kotto.ResumeError, match="no such tool"):
+        go(journal, bank.charge)
+    journal.decide("t-1", caught.value.calls[0].id, False)
+    assert go(journal, bank.charge, "done") == "done"
+
+
+@pytest.mark.parametrize(
+    "other", [(str, "Stop.", Bank()), (int, "Go.", Bank()), (str, "Go.", Doer(0))]
+)
+def test_an_id_belongs_to_one_call(journal, other):
+    go(journal, Bank(), "done")
+    with pytest.raises(kotto.ResumeError, match="new id"):
+        kotto.gen(*other[:2], using=[other[2], journal.run("t-1")])
+    journal.delete("t-1")
+    assert (journal.runs(), go(journal, Bank(), "anew")) == ([], "anew")
+
+
+def test_a_held_run_is_refused_to_others(journal):
+    def meanwhile():
+        with pytest.raises(kotto.RunBusyError):
+            go(journal, Doer(None))
+        with pytest.raises(kotto.RunBusyError):
+            journal.delete("t-1")
+        return [run.status for run in journal.runs()], go(journal, [], "other", id="t-2")
+
+    go(journal, Doer(meanwhile), call("act"), "done")
+    assert journal.events("t-1")[3].result == '[["running"], "other"]'
+
+
+def test_threads_and_tasks_share_a_new_file(journal):
+    async def many(prefix):
+        config = Config(model=Script(*["ok"] * 5))
+        runs = (kotto.agen(str, using=[config, journal.run(f"{prefix}{n}")]) for n in range(5))
+        await asyncio.gather(*runs)
+
+    threads = [threading.Thread(target=asyncio.run, args=[many(prefix)]) for prefix in "abcd"]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert [run.status for run in journal.runs()] == ["done"] * 20
+
+
+def test_a_cancel_inside_a_tool_leaves_its_outcome_to_a_person(journal):
+    async def main():
+        using = [Doer(lambda: over.wait(30)), Config(model=Script(call("act"))), journal.run("t-1")]
+        async with kotto.watch(kotto.agen(str, "Go.", using=using)) as run:
+            async for event in run:
+                if event.type == "call_started":
+                    break
+
+    over = threading.Event()
+    asyncio.run(main())
+    over.set()
+    with pytest.raises(Paused) as caught:
+        go(journal, Doer(None))
+    assert caught.value.calls[0].needs == "outcome"
+
+
+@pytest.mark.parametrize("use", ["events", "delete", "decide"])
+def test_an_unknown_id_is_named(journal, use):
+    for _ in range(2):
+        with pytest.raises(kotto.UsageError, match="no run 'nothing'"):
+            getattr(journal, use)("nothing", *["call_1", True] * (use == "decide"))
+        go(journal, Bank(), "done")
+
+
+@pytest.mark.parametrize("id", ["", 5, None, "a\nb", "x" * 201])
+def test_a_bad_id_is_refused(journal, id):
+    with pytest.raises(kotto.UsageError, match="printable text"):
+        journal.run(id)
+
+
+def sql(journal, script):
+    with closing(sqlite3.connect(journal.path)) as connection:
+        connection.executescript(script)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda j: j.path.write_text("name,age\n" * 99), "not a kotto journal"),
+        (lambda j: (j.path.unlink(), sql(j, "CREATE TABLE runs (a)")), "not a kotto journal"),
+        (lambda j: sql(j, "PRAGMA user_version = 2"), "Upgrade"),
+        (lambda j: sql(j, "UPDATE events SET event = '{' WHERE number = 1"), "cannot be read"),
+        (lambda j: sql(j, "DELETE FROM events WHERE number = 1"), "cannot be read"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_left_alone(journal, spoil, cause):
+    go(journal, Bank(), CHARGE, "done")
+    sql(journal, "UPDATE runs SET status = 'failed'")
+    spoil(journal)
+    before = journal.path.read_bytes()
+    for use in (lambda: go(journal, Bank(), CHARGE), journal.runs):
+        with pytest.raises(JournalError, match=cause):
+            use()
+    assert journal.path.read_bytes() == before
+
+
+def test_a_folder_is_no_journal(tmp_path):
+    with pytest.raises(JournalError, match="Check its path"):
+        go(Journal(tmp_path), Bank(), "done")
+
+
+def test_no_tool_starts_while_the_file_is_locked(journal, monkeypatch):
+    def lock(event):
+        if event.type == "reply":
+            other.execute("BEGIN IMMEDIATE")
+
+    monkeypatch.setattr(database, "LOCKED_FOR", 0.01)
+    go(journal, [], "ok", id="first")
+    with closing(sqlite3.connect(journal.path)) as other:
+        with pytest.raises(JournalError, match="locked"):
+            go(journal, bank := Bank(), CHARGE, using=kotto.Listener(lock))
+        assert bank.log == []
+    assert (go(journal, bank, "done"), bank.log) == ("done", [("charge", 5)])
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing_stored(journal, monkeypatch):
+    def small(path):
+        connection = connect(path)
+        connection.execute("PRAGMA max_page_count = 8")
+        return connection
+
+    connect, bank = database.connect, Bank()
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "connect", small)
+        with pytest.raises(JournalError, match="Free some space"):
+            go(journal, bank, *[CHARGE] * 99)
+    started = [event for event in journal.events("t-1") if event.type == "call_started"]
+    assert 0 < len(bank.log) == len(started)
