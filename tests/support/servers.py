@@ -81,7 +81,7 @@ class Received:
 class Server:
     """Plays `steps` in order, then `then` for ever. Without `then`, further requests get a 400."""
 
-    def __init__(self, *steps, then=None, keep=True):
+    def __init__(self, *steps, then=None, keep=True, tls=None):
         self.steps = deque(steps)
         self.then = then or Failure(400, "the script has no more steps")
         self.requests = []
@@ -94,7 +94,9 @@ class Server:
         self._lock = threading.Lock()
         self._http = _Listener(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.origin}/v1"
 
     @property

@@ -173,8 +173,9 @@ def _parse(
     text: str, providers: dict[str, Provider], reason: str, named: bool = True, likely: str = ""
 ) -> Choice:
     name, _, model = (part.strip() for part in text.partition(":"))
+    wanted = name.lower()
     for provider in providers.values():
-        if name.lower() in provider.names:
+        if wanted == provider.name or wanted in provider.access.aliases:
             return Choice(provider, model or provider.access.default, reason, named)
     owners = [f"{each.name}:{text}" for each in providers.values() if text in each.models]
     owners = [f"{likely}:{text}"] if likely else owners

@@ -199,7 +199,7 @@ class ChatReader(Reader):
 
 def _first_count(report: Json, paths: tuple[str, ...]) -> int | None:
     """Return the first count above 0. A gateway may leave 0 in the usual place."""
-    counts = [token_count(report, *path.split(".")) for path in paths]
+    counts = [token_count(report, *p.split(".")) for p in paths if p.partition(".")[0] in report]
     return next(filter(None, counts), 0 if 0 in counts else None)
 
 

@@ -1,19 +1,18 @@
 """One POST, and its answer as JSON values: a whole body, or the events of a stream.
 
-Unless the user gives a client, this uses the SDKs' HTTP library without the SDKs, which are slow to
-import and read keys and addresses from the environment. It follows no redirect and keeps no cookie.
+Unless the user gives a client, no SDK is involved: they are slow to import, and read keys and
+addresses from the environment. No redirect is followed, and no cookie is kept.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
-
-import httpx2
+from typing import Any, Protocol
+from urllib.parse import quote, urlsplit
 
 from kotto import _errors as errors
 from kotto._manifest import exact_json
@@ -23,8 +22,8 @@ from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.secrets import encode_login
 from kotto._providers.remote.target import Target
 from kotto._providers.remote.wires import connections, sse
+from kotto._providers.remote.wires.connections import Incoming, Origin
 
-_LONGEST_CONNECT = 10.0
 # A stream that has ended is read on for this long, so that its connection can be used again.
 _LINGER = 0.25
 # Once the model has stopped, only its token counts can still come.
@@ -48,14 +47,6 @@ class Reader(Protocol):
     def event(self, event: Any) -> None: ...
 
 
-class Incoming(NamedTuple):
-    """A response whose body is still arriving."""
-
-    status: int
-    headers: Mapping[str, str]
-    chunks: AsyncIterator[bytes]
-
-
 class Sender(Protocol):
     def send(self, body: bytes) -> AbstractAsyncContextManager[Incoming]:
         """Post the body. Leaving the block closes the response."""
@@ -66,37 +57,36 @@ class DirectSender:
 
     def __init__(self, target: Target, prefix: str, path: str, headers: dict[str, str]) -> None:
         try:
-            self._url, login = _endpoint(target.url, prefix, path)
-        except httpx2.InvalidURL:
+            self._origin, self._path, login = _parse_endpoint(target.url, prefix, path)
+        except UnicodeError:
             problem = f"{target.server} is not a valid address. Correct it."
             raise errors.UsageError(problem) from None
         named = {
             "content-type": "application/json",
             "user-agent": f"kotto/{__version__}",
             "authorization": login and f"Basic {login}",
-            **{name: value for name, value in headers.items() if value},
+            **{name: value.strip() for name, value in headers.items() if value},
             **target.headers,
         }
-        self._headers = {name: value for name, value in named.items() if value}
-        connections.load_tls(self._url.scheme)  # Now, so that it does not count against `timeout`.
+        self._headers = {"host": self._origin.authority} | {k: v for k, v in named.items() if v}
+        if self._origin.scheme == "https":
+            connections.load_certificates()  # Now, so that it does not count against `timeout`.
 
-    @asynccontextmanager
-    async def send(self, body: bytes) -> AsyncIterator[Incoming]:
-        limits = {"timeout": {"connect": _LONGEST_CONNECT}}
-        request = httpx2.Request(
-            "POST", self._url, headers=self._headers, content=body, extensions=limits
-        )
-        response = await connections.transport.handle_async_request(request)
-        async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
-            yield Incoming(response.status_code, response.headers, chunks)
+    def send(self, body: bytes) -> AbstractAsyncContextManager[Incoming]:
+        return connections.post(self._origin, self._path, self._headers, body)
 
 
 @lru_cache(maxsize=64)
-def _endpoint(base_url: str, prefix: str, path: str) -> tuple[httpx2.URL, str]:
-    """Return the URL to post to, and its login. The base may already end in the prefix or path."""
-    base = httpx2.URL(base_url)
-    root = base.path.rstrip("/").removesuffix(path).removesuffix(prefix)
-    return base.copy_with(path=root + prefix + path), encode_login(base_url)
+def _parse_endpoint(base_url: str, prefix: str, path: str) -> tuple[Origin, str, str]:
+    """Return the origin, the path with its query, and the login. The base may hold the path too."""
+    base = urlsplit(base_url)
+    host = (base.hostname or "").encode("idna").decode()
+    usual_port = 443 if base.scheme == "https" else 80
+    port = base.port or usual_port
+    authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port != usual_port else "")
+    path = base.path.rstrip("/").removesuffix(path).removesuffix(prefix) + prefix + path
+    path = quote(f"{path}?{base.query}" if base.query else path, safe="/?%:@!$&'()*+,;=[]")
+    return Origin(base.scheme, host, port, authority), path, encode_login(base_url)
 
 
 async def post(sender: Sender, body: bytes, reader: Reader, timeout: float) -> None:
@@ -107,7 +97,7 @@ async def post(sender: Sender, body: bytes, reader: Reader, timeout: float) -> N
     except TimeoutError:
         if reader.draft.stop is None:
             raise Fault(errors.RequestTimeoutError, f"nothing came for {timeout:g} s") from None
-    except (httpx2.RequestError, OSError) as error:
+    except OSError as error:
         if reader.draft.stop is None:
             raise Fault(errors.TransportError, str(error)) from None
 

@@ -25,8 +25,9 @@ from kotto import _errors as errors
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.model import find_sdk
 from kotto._providers.remote.target import Target
-from kotto._providers.remote.wires.connections import PooledTransport
-from kotto._providers.remote.wires.http import Incoming, parse_failure
+from kotto._providers.remote.wires.connections import Incoming
+from kotto._providers.remote.wires.http import parse_failure
+from kotto._providers.remote.wires.transports import PooledTransport
 
 _ABOUT_CREDENTIALS = re.compile(r"credential|auth|token|api.key", re.IGNORECASE)
 # Where the clients keep credentials. A program may set new ones on a client that is in use.
@@ -121,7 +122,7 @@ class SdkSender:
         if isinstance(error, self._sdk.APITimeoutError | httpx2.TimeoutException):
             return TimeoutError()
         if begun or isinstance(error, self._sdk.APIConnectionError):
-            return httpx2.TransportError(str(error.__cause__ or error))
+            return ConnectionError(error.__cause__ or error)
         said = f"{type(error).__name__}: {error}"
         kind = (
             errors.AuthenticationError if _ABOUT_CREDENTIALS.search(said) else errors.RequestError
@@ -198,7 +199,7 @@ def _pooled(transport: Any) -> Any:
     if not isinstance(transport, httpx2.AsyncHTTPTransport):
         return transport
 
-    def open_transport(_: httpx2.URL) -> httpx2.AsyncHTTPTransport:
+    def open_transport() -> httpx2.AsyncHTTPTransport:
         empty = copy.copy(transport)
         empty._pool = copy.copy(transport._pool)
         empty._pool._connections, empty._pool._requests = [], []
