@@ -1,8 +1,10 @@
 """The user's settings file, which `kotto config` edits."""
 
 import json
+import os
 import re
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,18 @@ PROVIDER_SETTINGS = ("key", "base_url", "organization")
 
 
 def folder() -> Path:
-    return platformdirs.user_config_path("kotto")
+    return path().parent
 
 
-def path() -> Path:
-    return folder() / "config.toml"
+def path(name: str = "config.toml") -> Path:
+    """Return the path of a file in the settings folder."""
+    return _find_path(name, os.environ.get("HOME"), os.environ.get("XDG_CONFIG_HOME"))
+
+
+@lru_cache(maxsize=2)
+def _find_path(name: str, *_: str | None) -> Path:
+    """Every generation asks, and the look-up is slow. It depends on the further arguments."""
+    return platformdirs.user_config_path("kotto") / name
 
 
 def read_toml(file: Path) -> dict[str, Any]:

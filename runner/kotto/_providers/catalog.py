@@ -115,7 +115,7 @@ def _with_family(capabilities: Capabilities, model: str) -> Capabilities:
 
 
 def user_path() -> Path:
-    return preferences.folder() / "models.toml"
+    return preferences.path("models.toml")
 
 
 def load() -> dict[str, Provider]:
