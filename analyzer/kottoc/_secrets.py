@@ -73,7 +73,7 @@ def _is_sample(label: str, value: str) -> bool:
 
 
 def in_node(node: object) -> Iterator[Secret]:
-    """The secrets anywhere in a part of a manifest."""
+    """Yield the secrets anywhere in a part of a manifest."""
     if isinstance(node, str):
         # In JSON text, the `n` of a `\n` would seem to run into the key after it.
         yield from in_text(re.sub(r'\\[nrt]|\\(?=")', " ", node))
@@ -86,7 +86,7 @@ def in_node(node: object) -> Iterator[Secret]:
 
 
 def _default(field: nodes.Field) -> Iterator[Secret]:
-    """Any text is suspect as the default of a `password`. A `token` may be a mere word."""
+    """Yield the default of a field named like `password`. For a `token` it needs a digit."""
     if _SECRET_FIELD.search(field.name) and (field.default or "").startswith('"'):
         value = str(field.default)[1:-1]
         is_word = field.name.lower().endswith("token") and not re.search(r"\d", value)
@@ -96,7 +96,7 @@ def _default(field: nodes.Field) -> Iterator[Secret]:
 
 
 def masked(text: str, known: Collection[Secret] = ()) -> str:
-    """Stars stand for each secret, and for the pieces of one that the source joins or wraps.
+    """Return a text with stars for each secret, and for each piece of a split one.
 
     The length stays the same, so columns still hold.
     """

@@ -19,22 +19,22 @@ from kottoc._source.syntax import FUNCTIONS, keywords
 
 
 def agent(cls: Binding, context: Context) -> Agent | None:
-    """None for a class that is not one."""
+    """Return a class as an agent, or None if it has no marks and is no prompt."""
     build, modules = context.build, context.resolver.modules
     consulted = set(modules.consulted)
     family = lineage(cls, context.resolver)
     members = _marked(family, context)
     is_prompt = "kotto.Prompt" in family.externals
     if not members and not is_prompt:
-        # The user may yet mark a base of their own, but a library's release is no reason to build.
+        # The user's own bases stay sources, since they may gain a mark. Installed ones do not.
         modules.consulted = consulted | {p for p in modules.consulted if not _files.is_installed(p)}
         return None
     _report_bases(family, context)
     name = cls.qualified_name
     build.places["agent", name] = cls.place
     contexts = generics.inherited(family, replace(context, faults=[]))
-    speakers = [each for each in family.classes if _speaks(each, context)]
-    docs = [docstrings.parse(each.docstring, members) for each in speakers]
+    agent_bases = [each for each in family.classes if _is_agent(each, context)]
+    docs = [docstrings.parse(each.docstring, members) for each in agent_bases]
     tools, state = [], []
     for mark in members.values():
         inner = replace(contexts[mark.binding.scope.owner or cls], faults=context.faults)
@@ -44,11 +44,11 @@ def agent(cls: Binding, context: Context) -> Agent | None:
                 state.append(_state(mark, docs, inner))
             else:
                 tools.append(functions.tool(mark, name, inner))
-    texts = [build.comment(each) for each in speakers]
+    texts = [build.comment(each) for each in agent_bases]
     task = None
     if is_prompt:
         tools += prompts.listed_tools(family, name, context)
-        task = prompts.task(family, speakers, contexts, context)
+        task = prompts.task(family, agent_bases, contexts, context)
     else:
         texts = [joined(text, doc.prose) for text, doc in zip(texts, docs, strict=True)]
     build.diagnostics.extend(_duplicates(tools, name, context))
@@ -70,8 +70,8 @@ def _marked(family: Lineage, context: Context) -> dict[str, Mark]:
     return members
 
 
-def _speaks(cls: Binding, context: Context) -> bool:
-    """Whether a class is an agent itself. The text of any other base is not for the model."""
+def _is_agent(cls: Binding, context: Context) -> bool:
+    """Return whether a base class is an agent itself. Only then is its text sent."""
     family = lineage(cls, context.resolver)
     return "kotto.Prompt" in family.externals or bool(_marked(family, context))
 

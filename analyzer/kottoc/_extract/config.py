@@ -75,7 +75,7 @@ def value(config: Config, name: str, context: Context) -> Any:
 def generated_alias(
     field: Field, generator: tuple[ast.expr, Scope], context: Context
 ) -> str | None:
-    """What an `alias_generator` calls a field. Nothing of the user's is run to find out."""
+    """Return the alias that an `alias_generator` gives a field, without running user code."""
     node, context = context.inside(generator[1]).followed(generator[0])
     name = context.known(node)
     if isinstance(node, ast.Constant) and node.value is None:

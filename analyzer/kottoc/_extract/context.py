@@ -30,7 +30,7 @@ class Extraction:
     faults: dict[str, list[Diagnostic]] = field(default_factory=dict)
     """By a definition's key: why it cannot be decoded. That matters only if it has to be."""
     waiting: list[Callable[[], None]] = field(default_factory=list)
-    """Definitions that are named and not yet read. A worklist ends cycles and spares the stack."""
+    """Definitions that are named and not yet read. A queue avoids cycles and deep recursion."""
     abridged: set[str] = field(default_factory=set)
     """The keys that only results have named so far. Any other use reads them again, in full."""
     keys: dict[tuple[Binding, object], str] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Extraction:
     strays: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
     def at(self, scope: Scope) -> Context:
-        """A context whose faults are the build's errors."""
+        """Return a context that reports its faults as the build's errors."""
         return Context(self, scope, self.diagnostics)
 
     def warn(self, place: Place, code: str, message: str, remedy: str) -> None:
@@ -67,7 +67,7 @@ class Extraction:
         return comment
 
     def text(self, binding: Binding) -> str:
-        """An assignment's comments and the docstring under it."""
+        """Return an assignment's comments and the docstring under it."""
         return joined(self.comment(binding), docstrings.cleaned(binding.docstring))
 
 
@@ -82,7 +82,7 @@ class Context:
     by_pydantic: bool = False
     """Whether pydantic is handed the real object, and so enforces what kotto cannot read."""
     alias_generator: tuple[ast.expr, Scope] | None = None
-    """The enclosing model's, which pydantic also applies to the plain records inside it."""
+    """The enclosing model's generator, which pydantic also applies to dataclasses inside it."""
     depth: int = 0
     result_of: Binding | None = None
     """The tool whose result is being read. There, an installed package's types are only named."""
@@ -106,7 +106,7 @@ class Context:
         return value
 
     def followed(self, node: ast.expr) -> tuple[ast.expr, Context]:
-        """The expression that a name was assigned, as `Field(gt=0)` for `POSITIVE`."""
+        """Return the expression that a name was assigned, as `Field(gt=0)` for `POSITIVE`."""
         if isinstance(node, ast.Name | ast.Attribute):
             symbol = self.resolver.resolve(node, self.scope, as_value=True)
             if isinstance(symbol, Binding) and symbol.value:
@@ -117,7 +117,7 @@ class Context:
     def call_of(
         self, node: ast.expr | None, names: Container[str]
     ) -> tuple[ast.Call, Context] | None:
-        """The call of a well-known function that a value is, or was assigned. It never raises."""
+        """Return the call of one of `names` that a value is or was assigned. It never raises."""
         modules = self.resolver.modules
         consulted = set(modules.consulted)
         with suppress(Fault), self.resolver.probing(self.scope):
@@ -129,7 +129,7 @@ class Context:
 
     @contextmanager
     def noting(self, node: ast.AST) -> Iterator[None]:
-        """A fault inside is noted, and the reading goes on after the block."""
+        """Record a fault that is raised inside the block, and go on after it."""
         try:
             yield
         except Fault as fault:

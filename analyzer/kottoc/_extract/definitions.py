@@ -17,7 +17,7 @@ from kottoc._source.syntax import keywords
 
 
 def use(binding: Binding, arguments: Sequence[Type], node: ast.AST, context: Context) -> Type:
-    """The node for a class or an alias where it is named. Its definition is read later."""
+    """Return the node for a class or an alias where it is named. Its definition is read later."""
     binding = _renamed_class(binding, context) or binding
     if context.result_of and results.is_from_a_package(binding, context.result_of):
         results.warn_if_opaque(binding, context)
@@ -74,7 +74,7 @@ def key_of(binding: Binding, context: Context) -> str:
 
 
 def _renamed_class(binding: Binding, context: Context) -> Binding | None:
-    """`Basket = Cart` adds nothing to a class, unless it has a text of its own."""
+    """Return the class `Cart` for `Basket = Cart`, unless the alias has a text of its own."""
     if not (renamed := context.resolver.renamed(binding)):
         return None
     with context.resolver.following(binding):
@@ -122,8 +122,8 @@ def _class(cls: Binding, key: str, context: Context) -> Definition:
         return Alias(key, cls.name, Opaque("object"))
     base = family.external(name)
     assert base
-    heir = generics.inherited(family, context)[base.child].inside(base.written_in.header)
-    target = types.external(name, base.node, base.arguments, heir)
+    subclass = generics.inherited(family, context)[base.child].inside(base.written_in.header)
+    target = types.external(name, base.node, base.arguments, subclass)
     text = joined(context.build.comment(cls), docstrings.parse(cls.docstring).prose)
     if family.attribute("__get_pydantic_core_schema__", context.resolver):
         return Alias(key, cls.name, target, text, path=context.build.path(cls))
@@ -132,7 +132,7 @@ def _class(cls: Binding, key: str, context: Context) -> Definition:
 
 
 def _built_in_base(family: Lineage) -> str | None:
-    """The base of `class Sku(str)`, whose constructor takes a value of that base."""
+    """Return the base of `class Sku(str)`, whose constructor takes a value of that base."""
     simple = ("builtins.str", "builtins.int", "builtins.float", "builtins.list", "builtins.dict")
     return next((name for name in family.externals if name in simple), None)
 
@@ -155,7 +155,7 @@ def _assigned(binding: Binding, key: str, context: Context) -> Definition:
 
 
 def _needs_pydantic(context: Context) -> bool:
-    """What has a name can be handed to pydantic as the very object, with its lambdas and all."""
+    """Return whether a type has a part, such as a lambda, that only pydantic can enforce."""
     return any(fault.code == "unenforceable" for fault in context.faults)
 
 
@@ -166,5 +166,5 @@ def _alias(binding: Binding, value: ast.expr, key: str, context: Context) -> Ali
         target = types.read(value, replace(context, by_pydantic=True))
         return replace(alias, target=target, path=context.build.path(binding))
     context.faults.extend(own.faults)
-    # What is not a type may be any variable, and its comment is not for the model.
+    # If this is not a type it may be any variable, so its comment must not be sent.
     return replace(alias, text="") if isinstance(alias.target, Opaque) else alias

@@ -61,7 +61,7 @@ def of_class(family: Lineage, context: Context) -> dict[Binding, Constant]:
 
 
 def of_call(call: ast.Call, context: Context) -> dict[str, Constant]:
-    """Return the names and values of `Enum("Roast", "LIGHT DARK")` and its other spellings."""
+    """Return the names and values of a call such as `Enum("Roast", "LIGHT DARK")`."""
     options = keywords(call)
     given = context.constant([*call.args[1:], options.get("names", call)][0])
     first = context.constant(options["start"]) if "start" in options else 1

@@ -18,7 +18,7 @@ def is_enum(family: Lineage) -> bool:
 
 
 def member_named(node: ast.expr, context: Context) -> Choice | None:
-    """The choice of one value that `Roast.DARK` stands for."""
+    """Return the choice of one value that `Roast.DARK` stands for."""
     if not isinstance(node, ast.Attribute):
         return None
     if node.attr == "value" and (member := member_named(node.value, context)):
@@ -51,7 +51,7 @@ def declared(family: Lineage, key: str, context: Context) -> Enumeration:
 
 
 def called(binding: Binding, call: ast.Call, key: str, context: Context) -> Enumeration:
-    """`Enum("Roast", "LIGHT DARK")` and its other spellings."""
+    """Return the enum that a call such as `Enum("Roast", "LIGHT DARK")` makes."""
     values = enum_values.of_call(call, context)
     members = [Member(name, value) for name, value in values.items()]
     return _enumeration(binding, key, members, context.build.text(binding), context)

@@ -23,7 +23,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 
 
 def read(binding: Binding, task: Task, types: Types, context: Context) -> tuple[Example, ...]:
-    """`task` holds linked types. The file is named from the module that has the `examples`."""
+    """Return the checked examples. `task` is linked; the path is relative to its module."""
     assert binding.value
     module = binding.scope.module
     path = _files.absolute(module.path.parent / context.inside(binding.scope).string(binding.value))
@@ -73,7 +73,7 @@ def _place(path: Path, text: str, at: int) -> Place:
 
 
 def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tuple[str, str]]:
-    """What is wrong with an example. What is only loosely written is put right in place."""
+    """Yield the faults of an example, and correct in place the values that need coercion."""
     if not isinstance(item, dict) or item.keys() not in ({"input", "output"}, {"input", "error"}):
         has = (
             f"the keys {', '.join(map(repr, item))}"
@@ -84,7 +84,7 @@ def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tup
         return
     for role in sorted(item.keys() & decoders):
         try:
-            item[role] = _as_meant(item[role], decoders[role].decode(json.dumps(item[role])))
+            item[role] = _coerced(item[role], decoders[role].decode(json.dumps(item[role])))
         except Invalid as error:
             faults = "; ".join(str(error).splitlines())
             yield f"this example's {role} does not fit: {faults}", "correct the example or the type"
@@ -96,12 +96,12 @@ def _faults(item: Any, task: Task, decoders: dict[str, Decoder]) -> Iterator[tup
             yield "an error needs a `type` and a `message`, both as text", _SHAPE
 
 
-def _as_meant(written: Any, decoded: Any) -> Any:
-    """A `"5"` passes for a number, but a model should not be taught to write one so."""
+def _coerced(written: Any, decoded: Any) -> Any:
+    """Return `5` for `"5"`: it passes as a number, but should not be shown to a model as one."""
     if isinstance(written, dict) and isinstance(decoded, dict):
-        return {key: _as_meant(value, decoded.get(key)) for key, value in written.items()}
+        return {key: _coerced(value, decoded.get(key)) for key, value in written.items()}
     if isinstance(written, list) and isinstance(decoded, list | tuple):
-        return list(map(_as_meant, written, decoded))
+        return list(map(_coerced, written, decoded))
     coerced = isinstance(decoded, int) or (isinstance(decoded, float) and isinstance(written, str))
     return decoded if coerced else written
 

@@ -37,7 +37,7 @@ _EMPTY = {"builtins.list": "[]", "builtins.dict": "{}"}
 
 @dataclass
 class Wrapping:
-    """What stands around the type in an annotation."""
+    """The qualifiers and `Field(...)` options around the type in an annotation."""
 
     qualifiers: set[str] = field(default_factory=set)
     options: dict[str, tuple[ast.expr, Context]] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Wrapping:
 
 
 def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = None) -> Wrapping:
-    """It never raises and opens no installed package, so any annotation may be asked about."""
+    """Return an annotation's wrapping. It never raises, and opens no installed package."""
     found = found or Wrapping()
     if node is None:
         return found
@@ -131,7 +131,7 @@ def _options(call: ast.expr, context: Context) -> dict[str, tuple[ast.expr, Cont
 
 
 def _described(options: dict[str, tuple[ast.expr, Context]]) -> str:
-    """The text of `field(doc=...)` or `field(metadata={"description": ...})`."""
+    """Return the text of `field(doc=...)` or `field(metadata={"description": ...})`."""
     with suppress(Fault):
         match options.get("doc") or options.get("metadata"):
             case ast.Dict(keys, values), context:
@@ -144,7 +144,7 @@ def _described(options: dict[str, tuple[ast.expr, Context]]) -> str:
 
 
 def without_text(node: Type) -> tuple[Type, str]:
-    """A text on the whole type is the field's own."""
+    """Return a type without its outermost description, and that description."""
     if not isinstance(node, Refined):
         return node, ""
     return (replace(node, text="") if node.bounds or node.validators else node.base), node.text
@@ -162,7 +162,7 @@ def _without_repeats(node: Type, text: str) -> Type:
 def _defaulted(
     result: Field, options: dict[str, tuple[ast.expr, Context]], *, supplied: bool = False
 ) -> Field | None:
-    """`supplied` says that Python knows no default here, so the manifest must hold its value."""
+    """Return the field with its default, if any. If `supplied`, kotto has to pass it in."""
     if given := options.get("default"):
         default = literal(*given)
     elif given := options.get("default_factory") or options.get("factory"):
@@ -181,7 +181,7 @@ def _defaulted(
 
 
 def literal(node: ast.expr, context: Context) -> str | None:
-    """A default as JSON text, if it is written out. An enum's member is as public as the enum."""
+    """Return a default as JSON text if it is a literal or an enum member, and otherwise None."""
     with suppress(Fault), context.resolver.probing(context.scope):
         if (member := enums.member_named(node, context)) and member.enum:
             return json.dumps(member.values[0], ensure_ascii=False)
@@ -207,7 +207,7 @@ def _alias(options: dict[str, tuple[ast.expr, Context]]) -> str | None:
 
 
 def parameters(function: AnyFunction) -> list[tuple[ast.arg, ast.expr | None, bool]]:
-    """Each named parameter, with its default and whether it can only be passed by position."""
+    """Return each named parameter, with its default and whether it is positional-only."""
     given = function.args
     leading = given.posonlyargs + given.args
     defaults = [None] * (len(leading) - len(given.defaults)) + given.defaults + given.kw_defaults

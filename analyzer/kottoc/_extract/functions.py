@@ -18,7 +18,7 @@ _NO_RESULT = ("typing.NoReturn", "typing.Never")
 
 
 def tool(mark: Mark, owner: str, context: Context) -> Function:
-    """`owner` is the agent's name, or "" for a function that stands alone."""
+    """Return a marked function as a tool. `owner` is its agent's name, or "" if it has none."""
     binding, build = mark.binding, context.build
     function = _definition(mark, context)
     node = function.node
@@ -56,14 +56,14 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
 
 
 def _attribute(method: Binding) -> str:
-    """Python prefixes a `__private` name with its class's."""
+    """Return a method's attribute name, which Python mangles for a `__private` one."""
     if method.scope.owner and method.name.startswith("__") and not method.name.endswith("__"):
         return f"_{method.scope.owner.name.lstrip('_')}{method.name}"
     return method.name
 
 
 def _definition(mark: Mark, context: Context) -> Binding:
-    """The `def` that a mark is on, or that `name = use(function)` names."""
+    """Return the `def` that a mark is on, or that `name = use(function)` names."""
     function: object = mark.binding
     if isinstance(call := mark.binding.value, ast.Call):
         function = context.resolver.origin(call.args[0], mark.binding.scope)
@@ -118,7 +118,7 @@ def _warn_of_variadics(function: Binding, context: Context) -> None:
 
 
 def _awaited(node: ast.expr, context: Context) -> ast.expr:
-    """The `T` of `Awaitable[T]`, which is what the model gets."""
+    """Return the `T` of `Awaitable[T]`, which is what the model gets."""
     try:
         head, arguments = subscripted(unquoted(node, context.scope))
     except Fault:

@@ -21,7 +21,7 @@ def is_variable(binding: Binding, context: Context) -> bool:
 
 
 def fallback(variable: Binding, context: Context) -> Type:
-    """What a variable stands for when it is given no argument."""
+    """Return what a variable stands for when it is given no argument."""
     if isinstance(call := variable.value, ast.Call):
         default, bound = keywords(call).get("default"), keywords(call).get("bound")
         options = [bound] if bound else call.args[1:]
@@ -35,7 +35,7 @@ def fallback(variable: Binding, context: Context) -> Type:
 
 
 def variables_of(binding: Binding, context: Context) -> list[Binding]:
-    """The parameters of a class or an alias, in order."""
+    """Return the parameters of a class or an alias, in order."""
     if binding.header is not binding.scope:
         return binding.header.bindings
     context = context.inside(binding.scope)
@@ -69,12 +69,12 @@ def _mentioned(written: Iterable[ast.expr], scope: Scope, context: Context) -> I
 
 
 def inherited(lineage: Lineage, context: Context) -> dict[Binding, Context]:
-    """For each class of a lineage, the context in which its variables mean what its heir gave."""
+    """Return a context for each class of a lineage, with its subclass's type arguments."""
     contexts = {lineage.classes[0]: context}
     for base in lineage.bases:
         if isinstance(base.symbol, Binding) and base.symbol not in contexts:
-            heir = contexts[base.child].inside(base.written_in.header)
-            arguments = [types.read(each, heir) for each in base.arguments]
+            subclass = contexts[base.child].inside(base.written_in.header)
+            arguments = [types.read(each, subclass) for each in base.arguments]
             given = zip(variables_of(base.symbol, context), arguments, strict=False)
             contexts[base.symbol] = replace(context, variables=dict(given))
     return {

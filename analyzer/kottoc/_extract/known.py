@@ -104,7 +104,7 @@ QUALIFIERS = (
     "pydantic.SkipJsonSchema",
 )
 
-# `conint(gt=0)` and its kin. None stands for a container, whose item is the first argument.
+# `conint(gt=0)` and the like. None stands for a container, whose item is the first argument.
 CONSTRAINED: dict[str, Type | None] = {
     **{
         f"pydantic.con{n.lower()}": Scalar(n)

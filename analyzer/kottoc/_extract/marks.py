@@ -22,7 +22,7 @@ class Mark:
 
 
 def called(binding: Binding, name: str, context: Context) -> ast.expr | None:
-    """The mark of this name that decorates a binding, or is called for its value."""
+    """Return the mark of this name that decorates a binding, or is called for its value."""
     written = list(binding.decorators)
     if isinstance(binding.value, ast.Call):
         written.append(binding.value.func)
@@ -30,7 +30,7 @@ def called(binding: Binding, name: str, context: Context) -> ast.expr | None:
 
 
 def used(binding: Binding, context: Context) -> Mark | None:
-    """The `@use` or `Use[T]` on a binding."""
+    """Return the `@use` or `Use[T]` on a binding."""
     context = context.inside(binding.scope)
     if node := called(binding, "kotto.use", context):
         if node is getattr(binding.value, "func", None) and not getattr(binding.value, "args", ()):
@@ -40,7 +40,9 @@ def used(binding: Binding, context: Context) -> Mark | None:
             for each in binding.decorators
         )
         return Mark(binding, node, is_property)
-    if node := next(filter(None, (_prepared(each, context) for each in binding.decorators)), None):
+    if node := next(
+        filter(None, (_configured_mark(each, context) for each in binding.decorators)), None
+    ):
         return Mark(binding, node)
     if binding.annotation:
         consulted = set(context.resolver.modules.consulted)
@@ -50,15 +52,15 @@ def used(binding: Binding, context: Context) -> Mark | None:
     return None
 
 
-def _prepared(decorator: ast.expr, context: Context) -> ast.expr | None:
-    """The call behind `@careful`, after `careful = use(confirm=True)` in the same module."""
+def _configured_mark(decorator: ast.expr, context: Context) -> ast.expr | None:
+    """Return the call behind `@careful`, after `careful = use(confirm=True)` in the same module."""
     bindings = context.scope.module.scope.by_name.get(getattr(decorator, "id", ""), [])
     value = bindings[-1].value if bindings else None
     return value if isinstance(value, ast.Call) and context.known(value) == "kotto.use" else None
 
 
 def hidden(scope: Scope, context: Context, function: Binding | None = None) -> Iterator[Diagnostic]:
-    """The marks that stand inside a function, where nothing can be imported from."""
+    """Yield the marks that stand inside a function, where nothing can be imported from."""
     for binding in context.resolver.live(scope):
         if function and (node := _any_mark(binding, context)):
             message = f"this mark is inside the function `{function.name}`, where no build sees it"
@@ -95,7 +97,7 @@ def _any_mark(binding: Binding, context: Context) -> ast.expr | None:
 
 
 def redefined(earlier: Binding, later: Binding) -> list[Diagnostic]:
-    """The fault of a tool that replaces another, unless each is in a branch or is an overload."""
+    """Return the fault of a tool that replaces another, except in a branch or as an overload."""
     if earlier.guards or later.guards or not (earlier.is_function and later.is_function):
         return []
     if {"overload", "setter"} & set(map(last_name, [*earlier.decorators, *later.decorators])):

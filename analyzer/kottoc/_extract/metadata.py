@@ -82,7 +82,7 @@ def is_field(node: ast.expr | None, context: Context) -> bool:
 
 
 def arguments(call: ast.Call, names: Sequence[str]) -> dict[str, ast.expr]:
-    """A call's arguments by name, less those that are None."""
+    """Return a call's arguments by name, without those that are None."""
     given = {**dict(zip(names, call.args, strict=False)), **keywords(call)}
     unset = {k for k, v in given.items() if isinstance(v, ast.Constant) and v.value is None}
     return {name: value for name, value in given.items() if name not in unset - {"default"}}
@@ -110,7 +110,7 @@ def _applied(base: Type, item: ast.expr, context: Context) -> Type:
         return base
     if isinstance(node, ast.Call) and name in _VALIDATORS:
         return _validated(base, _VALIDATORS[name], node, inner)
-    if _is_remark(node, inner):
+    if _is_ignored(node, inner):
         return base
     if isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "left", None), ast.Constant):
         return _option(base, "description", node, inner)
@@ -121,8 +121,8 @@ def _applied(base: Type, item: ast.expr, context: Context) -> Type:
     return _described(base, value) if isinstance(value, str) else base
 
 
-def _is_remark(node: ast.expr, context: Context) -> bool:
-    """An object of a plain class that has none of the hooks through which pydantic would ask it."""
+def _is_ignored(node: ast.expr, context: Context) -> bool:
+    """Return whether pydantic ignores this metadata, because its class has none of its hooks."""
     head = node.func if isinstance(node, ast.Call) else node
     try:
         cls = context.resolver.origin(head, context.scope)

@@ -14,7 +14,7 @@ from kottoc._source.scopes import Binding, Scope
 
 
 def manifest(build: Extraction) -> Manifest:
-    """Faults are left in `build.diagnostics`. With an error among them, the result is partial."""
+    """Return the manifest, which is partial if an error was added to `build.diagnostics`."""
     scope = build.resolver.modules.main.scope
     context = build.at(scope)
     found: dict[str, Agent] = {}

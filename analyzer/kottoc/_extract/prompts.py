@@ -22,36 +22,36 @@ _SHAPE = 'write Prompt[Input, Output], or Prompt[Input, Output, Literal["a kind 
 
 def task(
     family: Lineage,
-    speakers: Sequence[Binding],
+    agent_bases: Sequence[Binding],
     contexts: Mapping[Binding, Context],
     context: Context,
 ) -> Task:
     build, base = context.build, family.external("kotto.Prompt")
     assert base
-    heir = contexts[base.child].inside(base.written_in.header)
+    subclass = contexts[base.child].inside(base.written_in.header)
     if len(base.arguments) not in (2, 3):
-        raise heir.scope.fault(base.node, "invalid-prompt", "a prompt needs its types", _SHAPE)
+        raise subclass.scope.fault(base.node, "invalid-prompt", "a prompt needs its types", _SHAPE)
     errors_before = sum(each.severity == "error" for each in build.diagnostics)
     given = []
     for role, node in zip(("input", "output", "errors"), base.arguments, strict=False):
-        own = replace(heir, faults=list(heir.faults))
-        is_never = heir.known(node) in ("typing.Never", "typing.NoReturn")
+        own = replace(subclass, faults=list(subclass.faults))
+        is_never = subclass.known(node) in ("typing.Never", "typing.NoReturn")
         given.append(nodes.NONE if is_never else types.read(node, own))
         what = f"the {role} of `{family.classes[0].name}`"
-        roots.decoded(given[-1], what, heir.scope.module.place(node), own)
-    speaker = next((cls for cls in speakers if cls.docstring.strip()), speakers[0])
-    result = Task(docstrings.cleaned(speaker.docstring), given[0], given[1])
+        roots.decoded(given[-1], what, subclass.scope.module.place(node), own)
+    documented = next((cls for cls in agent_bases if cls.docstring.strip()), agent_bases[0])
+    result = Task(docstrings.cleaned(documented.docstring), given[0], given[1])
     if sum(each.severity == "error" for each in build.diagnostics) > errors_before:
         return result
     linker = Linker(build.definitions)
     linked, definitions = [linker.type(each) for each in given], linker.finish()
-    # A generic base is only a pattern: its input is known once an heir names it.
+    # A generic base's input is only known once a subclass gives the type arguments.
     if options(linked[0], definitions) != [nodes.ANY]:
-        build.diagnostics.extend(_unknown_variables(speaker, linked[0], definitions))
+        build.diagnostics.extend(_unknown_variables(documented, linked[0], definitions))
     if linked[2:]:
         with context.noting(base.node):
             result = replace(
-                result, errors=_errors(linked[2], definitions, base.arguments[2], heir)
+                result, errors=_errors(linked[2], definitions, base.arguments[2], subclass)
             )
     binding = family.attribute("examples", context.resolver)
     if binding and binding.value and context.inside(binding.scope).constant(binding.value):
@@ -91,7 +91,7 @@ def _unknown_variables(cls: Binding, input: Type, definitions: Types) -> Iterato
 
 
 def _fields(node: Type, definitions: Types) -> dict[str, Type] | None:
-    """What a value may have, by name. None where it may have any name."""
+    """Return a type's fields by name, or None if it allows any name."""
     found: dict[str, Type] = {}
     for option in options(node, definitions):
         if option == nodes.ANY or isinstance(option, nodes.Map):
@@ -110,7 +110,7 @@ def _place_of(variable: str, cls: Binding) -> Place:
 
 
 def listed_tools(family: Lineage, owner: str, context: Context) -> list[Function]:
-    """The functions in a prompt's `tools = (...)`."""
+    """Return the functions in a prompt's `tools = (...)`."""
     binding, tools = family.attribute("tools", context.resolver), []
     if binding and binding.value:
         with context.noting(binding.node):

@@ -38,12 +38,12 @@ def form_of(family: Lineage, context: Context) -> Form | None:
     if plain == "class" and not any(decorators):
         return None
     return (
-        "model" if _PYDANTIC_DATACLASS in decorators or _asks_pydantic(family, context) else plain
+        "model" if _PYDANTIC_DATACLASS in decorators or _uses_pydantic(family, context) else plain
     )
 
 
 def takes_config(cls: Binding, context: Context) -> bool:
-    """Whether pydantic reads a class under the configuration of the model that holds it."""
+    """Return whether pydantic reads a class under the configuration of the model that holds it."""
     return form_of(lineage(cls, context.resolver), context) in ("class", "dict")
 
 
@@ -61,8 +61,8 @@ def _decorator(cls: Binding, context: Context) -> tuple[str, ast.expr | None]:
     return "", None
 
 
-def _asks_pydantic(family: Lineage, context: Context) -> bool:
-    """Whether a plain record has pydantic's validators or configuration, which must not be lost."""
+def _uses_pydantic(family: Lineage, context: Context) -> bool:
+    """Return whether a plain record has pydantic's validators or configuration."""
     for cls in family.classes:
         if {"__pydantic_config__", "__get_pydantic_core_schema__"} & cls.body.by_name.keys():
             return True
@@ -92,10 +92,10 @@ def declared(family: Lineage, form: Form, key: str, context: Context) -> Record 
     text = joined(build.comment(cls), doc.prose)
     path = None if form == "dict" else build.path(cls)
     if base := family.external("pydantic.RootModel"):
-        heir = contexts[base.child].inside(base.written_in.header)
+        subclass = contexts[base.child].inside(base.written_in.header)
         if root := found.get("root"):
             return Alias(key, cls.name, root.type, joined(text, root.text), path=path)
-        target = types.read(base.arguments[0], heir) if base.arguments else ANY
+        target = types.read(base.arguments[0], subclass) if base.arguments else ANY
         return Alias(key, cls.name, target, text, path=path)
     shown = [_documented(field, doc) for field in found.values() if field]
     shown = [_configured(field, settings, context) for field in shown]
@@ -106,7 +106,7 @@ def declared(family: Lineage, form: Form, key: str, context: Context) -> Record 
 def _own_fields(
     owner: Binding, family: Lineage, key: str, context: Context
 ) -> Iterator[tuple[str, Field | None]]:
-    """The fields that one class of a lineage declares. None takes an inherited one away."""
+    """Yield the fields that one class of a lineage declares. None takes an inherited one away."""
     if isinstance(owner.value, ast.Call):
         yield from ((field.name, field) for field in _called_fields(owner.value, context))
         return
@@ -147,7 +147,7 @@ def _own_fields(
 
 
 def _inherited_default(binding: Binding, family: Lineage, context: Context) -> ast.expr | None:
-    """A dataclass field that is declared again keeps a default that is a class attribute."""
+    """Return the default that a redeclared dataclass field keeps from a base class."""
     later = Lineage(family.classes[family.classes.index(binding.scope.owner or binding) + 1 :])
     inherited = later.attribute(binding.name, context.resolver)
     return inherited.value if inherited and isinstance(inherited.value, ast.Constant) else None
@@ -156,14 +156,14 @@ def _inherited_default(binding: Binding, family: Lineage, context: Context) -> a
 def _only_specified(
     decorator: str, call: ast.expr | None, specified: list[Binding], context: Context
 ) -> bool:
-    """Whether attrs ignores annotations, and takes only what is assigned a `field()`."""
+    """Return whether attrs ignores annotations, and takes only what is assigned a `field()`."""
     if automatic := keywords(call).get("auto_attribs"):
         return not context.constant(automatic)
     return decorator == "attrs.s" or any(binding.annotation is None for binding in specified)
 
 
 def _as_attrs(field: Field, owner: Binding) -> Field:
-    """attrs takes a field by its alias, or without underscores. A method may give a default."""
+    """Return a field as an attrs constructor takes it: by its alias, or without underscores."""
     decorators = [ast.unparse(node) for each in owner.body.bindings for node in each.decorators]
     required = field.required and f"{field.name}.default" not in decorators
     return replace(field, name=field.alias or field.name.lstrip("_"), alias=None, required=required)
@@ -175,7 +175,7 @@ def _keyed(field: Field, qualifiers: set[str], total: bool) -> Field:
 
 
 def _own_constructor(family: Lineage, context: Context) -> Binding | None:
-    """An `__init__` that is written out, and that no decorator has replaced."""
+    """Return the `__init__` that is written out, unless a decorator has replaced it."""
     for cls in family.classes:
         decorator, call = _decorator(cls, context)
         written = Lineage([cls]).attribute("__init__", context.resolver)
@@ -202,7 +202,7 @@ def _parameters(
 
 
 def _documented(field: Field, doc: docstrings.Docstring) -> Field:
-    """A class's docstring may also describe the fields that it inherits."""
+    """Return a field with its text from the docstring, which may describe inherited ones too."""
     text = doc.names.get(field.name, "")
     return field if text in field.text else replace(field, text=joined(field.text, text))
 
@@ -230,7 +230,7 @@ def _distinct(found: list[Field], binding: Binding) -> tuple[Field, ...]:
 
 
 def called(binding: Binding, call: ast.Call, key: str, context: Context) -> Record:
-    """`TypedDict("Name", {...})`, `NamedTuple("Name", [...])` or `namedtuple("Name", "a b")`."""
+    """Return the record that a call of `TypedDict`, `NamedTuple` or `namedtuple` makes."""
     found, text = tuple(_called_fields(call, context)), context.build.text(binding)
     context.build.places.update({("field", key, field.name): binding.place for field in found})
     if context.known(call) == "typing.TypedDict":

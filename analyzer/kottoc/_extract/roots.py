@@ -17,7 +17,7 @@ _UNSHOWABLE = ("too-deep", "endless-type", "alias-cycle")
 
 
 def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> list[str]:
-    """The keys of the definitions that types need, in the order met."""
+    """Return the keys of the definitions that types need, in the order met."""
     keys: dict[str, None] = {}
     stack = list(roots)[::-1]
     while stack:
@@ -33,12 +33,12 @@ def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> lis
 
 
 def decoded(node: Type, what: str, place: Place, context: Context) -> None:
-    """Report all that stands in the way of decoding a type that was read in `context`."""
+    """Report each fault that prevents decoding a type that was read in `context`."""
     build = context.build
     _drain(build)
     keys = reached([node], build.definitions)
     faults = context.faults + [fault for key in keys for fault in build.faults[key]]
-    faults = faults or _unsound(node, place, build)
+    faults = faults or _type_faults(node, place, build)
     said = {(each.place, each.code) for each in build.diagnostics}
     for fault in faults:
         if (fault.place, fault.code) not in said:
@@ -46,11 +46,11 @@ def decoded(node: Type, what: str, place: Place, context: Context) -> None:
 
 
 def shown(annotation: ast.expr, context: Context) -> Type:
-    """A type that the model only reads. Whatever is wrong with it is no error."""
+    """Return a type that the model only reads. A fault in it is not reported."""
     place = context.scope.module.place(annotation)
     node = types.read(annotation, replace(context, faults=[], by_pydantic=True))
     _drain(context.build)
-    if any(fault.code in _UNSHOWABLE for fault in _unsound(node, place, context.build)):
+    if any(fault.code in _UNSHOWABLE for fault in _type_faults(node, place, context.build)):
         return Opaque(last_name(annotation) or "object")
     return node
 
@@ -73,7 +73,7 @@ def _drain(build: Extraction) -> None:
         build.waiting.pop(0)()
 
 
-def _unsound(node: Type, place: Place, build: Extraction) -> list[Diagnostic]:
+def _type_faults(node: Type, place: Place, build: Extraction) -> list[Diagnostic]:
     linker = Linker(build.definitions)
     try:
         linked = linker.type(node)

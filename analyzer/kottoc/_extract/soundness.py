@@ -1,4 +1,4 @@
-"""What only shows once a type is whole: bounds that do not fit, unions without tags, and so on."""
+"""Checks of a complete type: bounds that do not fit it, unions without tags, and so on."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _FITS = {
 
 
 def flaws(root: Type, types: Types) -> Iterator[Flaw]:
-    """Walks a linked type in the order that a decoder is built, which also gives its depth."""
+    """Yield the flaws of a linked type, walking it in the order that its decoder is built."""
     stack, seen = [(root, "", 0, False)], set()
     while stack:
         node, owner, depth, by_pydantic = stack.pop()
@@ -54,14 +54,14 @@ def _flaws(node: Type, types: Types) -> Iterator[Flaw]:
     match node:
         case nodes.Refined(base, bounds) if not _is_converted(base):
             for name, value in bounds:
-                yield from _misfit(name, value, _kinds(base, types) - {"None", "Any"})
+                yield from _bound_flaws(name, value, _kinds(base, types) - {"None", "Any"})
         case nodes.Map(key) if _kinds(key, types) & {"list", "tuple", "dict", "record"}:
             message = "the keys of a JSON object are text, so they cannot hold several values"
             yield "unsupported-type", message, "use a list of records or pairs"
         case nodes.Many(item, "set" | "frozenset") if _kinds(item, types) & {"list", "dict"}:
             yield "unsupported-type", "a set cannot hold lists or dicts", "use a list, or tuples"
         case nodes.OneOf(tag=str(tag)):
-            yield from _untold(node, tag, types)
+            yield from _tag_flaws(node, tag, types)
 
 
 def _is_converted(node: Type) -> bool:
@@ -69,7 +69,7 @@ def _is_converted(node: Type) -> bool:
 
 
 def options(node: Type, types: Types) -> list[Type]:
-    """The members of a union, however it is nested or named. Any other type is its only member."""
+    """Return the members of a union, however it is nested or named, or else the type itself."""
     if isinstance(node := underlying(node, types), nodes.OneOf):
         return [each for option in node.options for each in options(option, types)]
     return [node]
@@ -94,7 +94,7 @@ def _kinds(node: Type, types: Types) -> set[str]:
     return kinds
 
 
-def _misfit(name: str, value: nodes.Constant, kinds: set[str]) -> Iterator[Flaw]:
+def _bound_flaws(name: str, value: nodes.Constant, kinds: set[str]) -> Iterator[Flaw]:
     wrong = kinds - (_SIZED if name.endswith("_length") else _FITS.get(name, kinds))
     if name in nodes.ORDER_BOUNDS and isinstance(value, str):
         wrong |= kinds & {"int", "float"}
@@ -114,7 +114,7 @@ def _misfit(name: str, value: nodes.Constant, kinds: set[str]) -> Iterator[Flaw]
         yield "invalid-constraint", f"`{name}` cannot be {value}", "correct the value"
 
 
-def _untold(union: nodes.OneOf, tag: str, types: Types) -> Iterator[Flaw]:
+def _tag_flaws(union: nodes.OneOf, tag: str, types: Types) -> Iterator[Flaw]:
     taken: set[nodes.Constant] = set()
     for option in (o for each in union.options for o in _variants(each, tag, types)):
         values = set()
@@ -133,7 +133,7 @@ def _untold(union: nodes.OneOf, tag: str, types: Types) -> Iterator[Flaw]:
 
 
 def _variants(node: Type, tag: str, types: Types) -> list[Type]:
-    """A union's members, where one with a tag of its own counts as one."""
+    """Return a union's members. An inner union with another tag counts as one member."""
     inner = underlying(node, types)
     if isinstance(inner, nodes.OneOf) and inner.tag in (None, tag):
         return [each for option in inner.options for each in _variants(option, tag, types)]

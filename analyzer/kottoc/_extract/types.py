@@ -164,7 +164,7 @@ def _constrained(name: str, call: ast.Call, context: Context) -> Type:
 
 
 def _literal(arguments: Sequence[ast.expr], context: Context) -> Type:
-    """One choice for each run of values that are plain, or members of one enum."""
+    """Return one choice for each run of values that are plain, or members of one enum."""
     parts: list[Type] = []
     for part in (each for node in arguments for each in _literal_parts(node, context)):
         last = parts[-1] if parts else None

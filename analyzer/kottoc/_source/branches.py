@@ -9,7 +9,7 @@ _STAND_INS = ("Any", "object", "dict", "Dict")
 
 
 def is_member(binding: Binding) -> bool:
-    """A field or a method, which in `date: date = None` must not hide the type of its name."""
+    """Return whether it is a field or a method. In `date: date`, it must not hide the type."""
     is_field = binding.annotation is not None and last_name(binding.annotation) != "TypeAlias"
     return is_field or binding.is_function
 
@@ -23,7 +23,7 @@ def in_handler(binding: Binding) -> bool:
 
 
 def is_placeholder(binding: Binding) -> bool:
-    """The `Thing = None` that stands in for an import that failed."""
+    """Return whether it is the `Thing = None` that stands in for a failed import."""
     return isinstance(binding.value, ast.Constant)
 
 

@@ -26,7 +26,7 @@ def calls_in(scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
 
 
 def _own_names(node: ast.AST) -> list[str]:
-    """What a lambda or a comprehension binds, which hides the same names outside it."""
+    """Return what a lambda or a comprehension binds, which hides the same names outside it."""
     if isinstance(node, ast.Lambda):
         return [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
     targets = [generator.target for generator in getattr(node, "generators", ())]

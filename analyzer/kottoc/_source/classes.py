@@ -29,9 +29,9 @@ class Lineage:
     classes: list[Binding] = field(default_factory=list)
     """The class itself, then those of its ancestors that have a source."""
     bases: list[Base] = field(default_factory=list)
-    """A class's own come before those of its ancestors."""
+    """Every base in the lineage. A class's own come before those of its ancestors."""
     faults: list[Diagnostic] = field(default_factory=list)
-    """For each base that could not be read."""
+    """One fault for each base that could not be read."""
 
     @property
     def externals(self) -> list[str]:
@@ -41,7 +41,7 @@ class Lineage:
         return next((base for base in self.bases if base.symbol == External(name)), None)
 
     def attribute(self, name: str, resolver: Resolver) -> Binding | None:
-        """The binding that gives a class attribute its value."""
+        """Return the binding that gives a class attribute its value."""
         for cls in self.classes:
             own = (
                 [b for b in resolver.live(cls.body) if b.name == name]
@@ -91,7 +91,7 @@ def _base(child: Binding, node: ast.expr, written_in: Binding, resolver: Resolve
 
 
 def _merged(orders: list[list[Binding]]) -> list[Binding]:
-    """The C3 merge. Where Python would refuse the order, the first class wins."""
+    """Return the C3 merge. Where Python would refuse the order, the first class wins."""
     merged: list[Binding] = []
     while orders := [order for order in orders if order]:
         free = (order[0] for order in orders if not any(order[0] in o[1:] for o in orders))

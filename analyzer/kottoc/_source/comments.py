@@ -13,7 +13,7 @@ import libcst as cst
 
 from kottoc import _files
 from kottoc._source.dead_code import is_declaration, without_code
-from kottoc._source.remarks import spoken
+from kottoc._source.remarks import public_text
 from kottoc._source.scopes import Module
 from kottoc._source.syntax import FUNCTIONS, AnyFunction, end, start
 
@@ -30,13 +30,13 @@ class Comments:
         self._read: set[ast.stmt] = set()
 
     def of(self, node: ast.AST, module: Module) -> str:
-        """The text for a class, function, assignment, parameter or return annotation."""
+        """Return the text for a class, function, assignment, parameter or return annotation."""
         # The setting is the project's, so a package that it imports keeps its comments.
         if self._docstrings_only and not (module.name and _files.is_installed(module.path)):
             return ""
         if node not in self._found:
             self._read_around(node, module)
-        return "\n".join(filter(None, map(spoken, self._found.get(node, []))))
+        return "\n".join(filter(None, map(public_text, self._found.get(node, []))))
 
     def _read_around(self, node: ast.AST, module: Module) -> None:
         body = module.tree.body
@@ -117,7 +117,7 @@ class Comments:
 
 
 def _outline(module: Module, after: int, statements: Sequence[ast.stmt]) -> str:
-    """The statements and the comments above them, with `...` for the body of each function."""
+    """Return the statements with their comments, and `...` for the body of each function."""
     lines = dict(enumerate(module.lines[after : end(statements[-1])[0]], after + 1))
     for node in _in_ast(statements):
         if isinstance(node, FUNCTIONS) and (indent := _body_indent(node, module)):
@@ -146,7 +146,7 @@ def _parsed(text: str, statements: Sequence[ast.stmt], module: Module) -> cst.Mo
 
 
 def _body_indent(function: AnyFunction, module: Module) -> str:
-    """Empty where the body shares a line with the signature, and so cannot be cut out."""
+    """Return the body's indentation, or "" if the body is on the signature's line."""
     line, offset = start(function.body[0])
     before = module.lines[line - 1].encode()[:offset].decode()
     return before if before.isspace() else ""
@@ -167,7 +167,7 @@ def _in_ast(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _in_cst(block: Any, line: Any) -> Iterator[tuple[cst.CSTNode, Any]]:
-    """The same declarations in the same order, each with the node that holds its comments."""
+    """Yield the same declarations in the same order, each with the node that holds its comments."""
     for node in [block] if isinstance(block, cst.CSTNode) else block or ():
         if type(node).__name__ in _DECLARATIONS:
             yield node, line if isinstance(node, cst.BaseSmallStatement) else node
@@ -194,7 +194,7 @@ def _beside(gap: object) -> list[str]:
 
 
 def _above(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
-    """The block that touches the declaration. One indented further ends what came before."""
+    """Return the comments directly above a declaration, without any that are indented further."""
     block: list[str] = []
     for line in reversed(lines):
         if not line.comment or (line.indent and len(line.whitespace.value) > len(aligned)):
@@ -204,7 +204,7 @@ def _above(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
 
 
 def _run_on(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
-    """The lines that go on with the comment at the end of the line before."""
+    """Return the lines that go on with the comment at the end of the line before."""
     block = []
     for line in lines:
         if not line.comment or len(line.whitespace.value) <= len(aligned):
@@ -214,7 +214,7 @@ def _run_on(lines: Sequence[cst.EmptyLine], aligned: str = "") -> list[str]:
 
 
 def _opening(*expressions: cst.BaseExpression | None) -> list[list[str]]:
-    """Comments that a formatter left inside the brackets of a declaration that it split."""
+    """Return the comments that a formatter left inside the brackets of a declaration."""
     gaps: list[object] = []
     for node in filter(None, expressions):
         gaps += [paren.whitespace_after for paren in node.lpar]
@@ -232,7 +232,7 @@ def _inside(statement: Any) -> list[list[str]]:
 
 
 def _choices(node: cst.BaseExpression | None) -> Iterator[list[str]]:
-    """A comment on one value of a `Literal`, led by that value."""
+    """Yield the comment on each value of a `Literal`, with that value in front."""
     if not isinstance(node, cst.Subscript):
         return
     if getattr(getattr(node.value, "attr", node.value), "value", "") != "Literal":
@@ -241,6 +241,6 @@ def _choices(node: cst.BaseExpression | None) -> Iterator[list[str]]:
     for element in node.slice:
         above = _above(getattr(gap, "empty_lines", ()), _indent(gap))
         gap = node.rbracket.whitespace_before if element is node.slice[-1] else _gap_after(element)
-        if text := spoken(above + _beside(gap)):
+        if text := public_text(above + _beside(gap)):
             value = cst.Module([]).code_for_node(element.slice).strip("\"'")
             yield [f"# {value}: {' '.join(text.split())}"]

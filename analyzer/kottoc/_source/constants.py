@@ -44,7 +44,7 @@ class Evaluator:
         return value
 
     def returned(self, function: ast.Lambda | AnyFunction, arguments: Sequence[object]) -> Any:
-        """What a function gives that is only assignments and a `return`."""
+        """Return the result of a function whose body is only assignments and a `return`."""
         names = [each.arg for each in function.args.posonlyargs + function.args.args]
         given = dict(zip([name for name in names if name != "cls"], arguments, strict=False))
         inner = self._with(given)
@@ -217,7 +217,7 @@ class Evaluator:
 
 
 def is_reassigned(binding: Binding) -> bool:
-    """Whether a function declares the name `global`."""
+    """Return whether a function declares the name `global`."""
     declared = re.compile(rf"\s*global\s[\w\s,]*\b{binding.name}\b")
     return binding.scope.owner is None and any(
         declared.match(line) for line in binding.scope.module.lines if "global" in line

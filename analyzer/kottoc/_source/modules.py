@@ -83,7 +83,7 @@ class Modules:
                 self.consulted.add(path)
 
     def read(self, path: Path, name: str | None = None) -> bytes:
-        """The bytes of a file, which becomes a source."""
+        """Return the bytes of a file, which becomes a source."""
         data = _files.read(path)
         imported_as = name if path.suffix == ".py" else None
         own = path.is_relative_to(self._package or self.root) or not _files.is_installed(self.root)
@@ -100,7 +100,7 @@ class Modules:
         return data
 
     def read_beside(self, module: Module, path: Path) -> bytes:
-        """The bytes of a data file that a module names, which is a source of the same kind."""
+        """Return the bytes of a data file that a module names. It becomes a source too."""
         data, owner = self.read(path), self._sources.get(module.path)
         if owner and not owner.local:
             inside = Path(owner.path).parent / os.path.relpath(path, module.path.parent)
@@ -110,7 +110,7 @@ class Modules:
         return data
 
     def reference(self, module: Module) -> str:
-        """How the manifest names a module."""
+        """Return how the manifest names a module."""
         if module is self.main:
             return ""
         if module.name is not None:
@@ -122,7 +122,7 @@ class Modules:
         return "." * (1 + parts.count("..")) + ".".join(part for part in parts if part != "..")
 
     def is_own(self, name: str) -> bool:
-        """Whether a top-level name is a module beside the user's, which hides any other."""
+        """Return whether a top-level name is a module beside the user's, which hides any other."""
         return _module_file(self.root, name) is not None
 
     def is_installed(self, name: str) -> bool:
@@ -174,12 +174,12 @@ class Modules:
 
     @cached_property
     def _roots(self) -> list[Path]:
-        """griffe adds what `.pth` files and editable installs point to, without running them."""
+        """The search path, with what `.pth` files and editable installs add. None is run."""
         added = griffe.ModuleFinder([p for p in self._search_path if _files.is_installed(p)])
         return list(dict.fromkeys([*self._search_path, *added.search_paths]))
 
     def _top_level(self, name: str) -> list[Path]:
-        """A module's file, or the `__init__.py` that each part of a namespace package lacks."""
+        """Return a module's file, or an `__init__.py` path for each part of a namespace package."""
         if name not in self._found:
             file = next(filter(None, (_module_file(root, name) for root in self._roots)), None)
             parts = (root / name for root in self._roots if os.path.isdir(root / name))

@@ -19,8 +19,8 @@ _REMARK = re.compile(
 _NEXT_COMMENT = re.compile(r"(?<=\s)#(?=[\s-]|noqa|nosec|[a-z]+:)")
 
 
-def spoken(comments: Iterable[str]) -> str:
-    """The text of consecutive comments, each given with its `#`."""
+def public_text(comments: Iterable[str]) -> str:
+    """Return the text of consecutive comments, each given with its `#`."""
     lines: list[str] = []
     remark_indent: int | None = None
     for comment in comments:
@@ -39,7 +39,7 @@ def spoken(comments: Iterable[str]) -> str:
 
 
 def _public(body: str) -> tuple[str, bool]:
-    """What is left of one line, and whether it ends in a remark."""
+    """Return what is left of one line, and whether it ends in a remark."""
     kept: list[str] = []
     for at, part in enumerate(_NEXT_COMMENT.split(body)):
         if at and part.startswith("-"):

@@ -46,7 +46,7 @@ class Resolver:
         """The values that were taken from other modules, by their dotted names in the main one."""
 
     def resolve(self, node: ast.expr, scope: Scope, *, as_value: bool = False) -> Symbol:
-        """The meaning of a dotted name. Imports are followed; assignments are not."""
+        """Return the meaning of a dotted name. Imports are followed; assignments are not."""
         match node:
             case ast.Name(name):
                 if found := self._visible(name, scope, start(node), as_value):
@@ -71,12 +71,12 @@ class Resolver:
         return symbol
 
     def renamed(self, binding: Binding) -> ast.expr | None:
-        """The `B` of `A = B` or `A = schema(B)`."""
+        """Return the `B` of `A = B` or `A = schema(B)`."""
         value = self.unmarked(binding)
         return value if isinstance(value, ast.Name | ast.Attribute) else None
 
     def unmarked(self, binding: Binding) -> ast.expr | None:
-        """An assignment's value, without a mark that is called on it."""
+        """Return an assignment's value, without a mark that is called on it."""
         match binding.value:
             case ast.Call(function, [marked]) if last_name(function) != binding.name:
                 with self.following((binding, "mark")):
@@ -85,7 +85,7 @@ class Resolver:
         return binding.value
 
     def known(self, node: ast.expr | None, scope: Scope) -> str:
-        """The canonical name of what is named, called or subscripted, or "". It never raises.
+        """Return the canonical name of a library's object, or "". It never raises.
 
         This is asked of code that may have nothing to do with a mark. So it opens no installed
         package on the off chance, and the files on the way count only if there is an answer.
@@ -103,7 +103,7 @@ class Resolver:
 
     @contextmanager
     def probing(self, scope: Scope, name: str = "") -> Iterator[None]:
-        """Inside, the user's code sees no installed package, unless it names a mark from one."""
+        """Open no installed package inside the block, unless `name` is a mark from one."""
         skipping, module = self._skip_installed, scope.module.name
         from_library = module is not None and self.modules.is_installed(module)
         self._skip_installed = not from_library and name not in wellknown.MARKS
@@ -145,7 +145,7 @@ class Resolver:
         return None
 
     def live(self, scope: Scope) -> Iterator[Binding]:
-        """A scope's bindings, less those in branches that are known not to run."""
+        """Yield a scope's bindings, without those in branches that are known not to run."""
         return (binding for binding in scope.bindings if self._runs(binding) is not False)
 
     def exists_at_run_time(self, binding: Binding) -> bool:
@@ -156,14 +156,14 @@ class Resolver:
         return owner is None or self.exists_at_run_time(owner)
 
     def replacement(self, binding: Binding) -> Binding | None:
-        """A later definition or import that takes over a binding's name in every run."""
+        """Return a later definition or import that takes over a binding's name in every run."""
         same = binding.scope.by_name[binding.name]
         later = (each for each in same[same.index(binding) + 1 :] if not each.guards)
         return next((b for b in later if b.is_class or b.is_function or b.imported), None)
 
     @contextmanager
     def following(self, step: Binding | tuple[Binding, str]) -> Iterator[None]:
-        """Guards a step from a name to its meaning against coming back to itself."""
+        """Raise `alias-cycle` if following this name leads back to it inside the block."""
         if step in self._following:
             binding = step if isinstance(step, Binding) else step[0]
             circle = self._following[self._following.index(step) :]
@@ -201,7 +201,7 @@ class Resolver:
     def _bound(
         self, scope: Scope, name: str, at: Position, *, types_only: bool = False
     ) -> Symbol | None:
-        """The last binding before a position that takes effect."""
+        """Return the last binding before a position that takes effect."""
         self.modules.consulted.add(scope.module.path)
         candidates = [
             binding
@@ -249,7 +249,7 @@ class Resolver:
         return next(iter(found), None)
 
     def _runs(self, binding: Binding) -> bool | None:
-        """Whether the branch that holds a binding is taken; None if that cannot be told."""
+        """Return whether the branch that holds a binding is taken; None if that cannot be told."""
         answer: bool | None = True
         for test, taken in binding.guards:
             if isinstance(test, ast.Try | ast.TryStar):
@@ -274,7 +274,7 @@ class Resolver:
         return answer
 
     def _target(self, binding: Binding, name: str) -> Symbol | None:
-        """What a binding stands for. None where an import leads back here, or lacks the name."""
+        """Return what a binding stands for, or None if an import is circular or lacks the name."""
         if (imported := binding.imported) is None:
             return binding
         if (binding, name) in self._following:

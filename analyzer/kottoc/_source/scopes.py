@@ -229,7 +229,7 @@ def _string(node: ast.stmt | None) -> str:
 
 
 def unquoted(node: ast.expr, scope: Scope) -> ast.expr:
-    """The type that a quoted annotation spells, placed where the quotes stand."""
+    """Return the type that a quoted annotation spells, placed where the quotes stand."""
     while isinstance(node, ast.Constant) and isinstance(node.value, str):
         try:
             with warnings.catch_warnings(action="ignore"):

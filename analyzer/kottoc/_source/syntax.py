@@ -28,7 +28,7 @@ def end(node: ast.AST) -> Position:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """The `b` of `b`, `a.b`, `a.b[c]` or `a.b(c)`."""
+    """Return the `b` of `b`, `a.b`, `a.b[c]` or `a.b(c)`."""
     match node:
         case ast.Name(name) | ast.Attribute(attr=name):
             return name
@@ -38,7 +38,7 @@ def last_name(node: ast.AST | None) -> str:
 
 
 def root_name(node: ast.AST) -> str:
-    """The `a` of `a`, `a.b.c` or `a[b].c`."""
+    """Return the `a` of `a`, `a.b.c` or `a[b].c`."""
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
@@ -60,7 +60,7 @@ def changed_by(statement: ast.stmt) -> list[ast.expr]:
 
 
 def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
-    """The `a` and `[b, c]` of `a[b, c]`. Anything else has no arguments."""
+    """Return the `a` and `[b, c]` of `a[b, c]`. Anything else has no arguments."""
     match node:
         case ast.Subscript(head, ast.Tuple(arguments)) if arguments:
             return head, arguments
@@ -70,7 +70,7 @@ def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
 
 
 def keywords(node: ast.AST | None) -> dict[str, ast.expr]:
-    """The keyword arguments of a call or a class. `**` stands for any that are unpacked."""
+    """Return the keyword arguments of a call or a class. `**` stands for any that are unpacked."""
     return {each.arg or "**": each.value for each in getattr(node, "keywords", ())}
 
 

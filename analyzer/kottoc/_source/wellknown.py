@@ -33,7 +33,7 @@ def canonical(name: str) -> str:
 
 
 def exports(module: str, name: str) -> bool:
-    """Whether `from module import *` binds a name. Only modules that hold types are asked."""
+    """Return whether `from module import *` binds a name, for the modules that hold types."""
     if module in ("attr", "attrs"):
         return name in ("define", "frozen", "mutable", "field", "Factory", "attrib", "attrs")
     asked = (

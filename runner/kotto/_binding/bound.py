@@ -30,7 +30,7 @@ class BoundTool:
 
     @cached_property
     def decode(self) -> Callable[[str], dict[str, Any]]:
-        """Reads JSON arguments, or raises `Invalid`."""
+        """A function that decodes JSON arguments, or raises `Invalid`."""
         if self.declaration.schema is not None:
             return _schema_decoder(json.loads(self.declaration.schema))
         return Decoder.of_fields(self.declaration.parameters, self.types, self.resolve).decode
@@ -112,15 +112,15 @@ class Bound:
         return self._resolve(tool.path) if tool.path else getattr(part.owner, tool.method or "")
 
     def decoder(self, node: Type) -> Decoder:
-        """For a type that the brief has linked."""
+        """Return a decoder for a type that the brief has linked."""
         return Decoder(node, self.brief.types, self._resolve)
 
     def written(self, value: object, node: Type, write: Callable[[object], str] = encode) -> str:
-        """A Python value as JSON text, with its fields under the names that the type reads."""
+        """Return a Python value as JSON text, with its fields under their aliases."""
         return encode(_aliased(json.loads(write(value)), node, self.brief.types))
 
     def conform(self, value: object, node: Type) -> Any:
-        """A Python value as the given type, or `Invalid`."""
+        """Return a Python value as the given type, or raise `Invalid`."""
         decoded = self.decoder(node).decode(self.written(value, node))
         # An instance is kept, with whatever it holds that JSON does not carry.
         same = type(decoded) is type(value) and not isinstance(value, dict | list | tuple | set)
@@ -150,7 +150,7 @@ def _aliased(data: Any, node: Type, types: Types) -> Any:
 
 
 def _state(owner: object, name: str) -> object:
-    """A field that is not set yet is None. A property's `AttributeError` is a failure."""
+    """Return a piece of state: None for an unset field, while a property's error is raised."""
     if isinstance(getattr(type(owner), name, None), property | cached_property):
         return getattr(owner, name)
     return getattr(owner, name, None)

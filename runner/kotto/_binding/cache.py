@@ -78,7 +78,7 @@ def _found_or_built(file: Path, sources: Sources) -> tuple[bytes, Manifest]:
 
 
 def _folders(file: Path) -> Iterator[Path | None]:
-    """Where a manifest may be kept, in order. None means beside the file."""
+    """Yield where a manifest may be kept, in order. None means beside the file."""
     if chosen := os.environ.get("KOTTO_MANIFEST_DIR"):
         yield Path(os.path.abspath(chosen))
     yield None

@@ -60,7 +60,7 @@ def _walk(namespace: Namespace, dotted: str) -> Any:
 
 
 def part_of(thing: Any) -> Part:
-    """The declarations of an agent, one of its methods, or a marked function."""
+    """Return the declarations of an agent, one of its methods, or a marked function."""
     if isinstance(thing, type):
         raise UsageError(f"`{thing.__name__}` is a class. Give an instance: `{thing.__name__}()`.")
     part = _method(thing) if ismethod(thing) else _function(thing) or _instance(thing)
@@ -113,7 +113,7 @@ def _function(thing: Any) -> Part | None:
     if not callable(thing):
         return None
     for function in _unwrapped(thing):
-        for namespace in _homes(function):
+        for namespace in _modules_holding(function):
             module = compiled(namespace)
             for tool in module.manifest.functions:
                 if tool.path and _walk(namespace, tool.path.name) is function:
@@ -121,8 +121,8 @@ def _function(thing: Any) -> Part | None:
     return None
 
 
-def _homes(function: object) -> Iterator[Namespace]:
-    """The marked modules that hold a function. A decorator may have changed its `__module__`."""
+def _modules_holding(function: object) -> Iterator[Namespace]:
+    """Yield the marked modules that hold a function, whose `__module__` may be misleading."""
     named = getattr(function, "__module__", None)
     for namespace in sorted(NAMESPACES.copy().values(), key=lambda ns: ns.get("__name__") != named):
         if any(value is function for value in namespace.copy().values()):
@@ -172,8 +172,8 @@ def _is_third_party(cls: type, namespace: Namespace) -> bool:
 
 
 def marked_type(marked: object) -> tuple[Type, Compiled] | None:
-    """The node of a type marked with `schema`."""
-    noted = SCHEMAS.get(id(marked)) or _remade(marked)
+    """Return the node of a type marked with `schema`."""
+    noted = SCHEMAS.get(id(marked)) or _replaced_class(marked)
     if noted is None:
         return None
     namespace = noted[1]
@@ -190,8 +190,8 @@ def marked_type(marked: object) -> tuple[Type, Compiled] | None:
     )
 
 
-def _remade(marked: object) -> tuple[object, Namespace] | None:
-    """A decorator above the mark, such as `dataclass(slots=True)`, may have made a new class."""
+def _replaced_class(marked: object) -> tuple[object, Namespace] | None:
+    """Return the mark of a class that a decorator such as `dataclass(slots=True)` replaced."""
     if isinstance(marked, type):
         for old, namespace in SCHEMAS.copy().values():
             same = isinstance(old, type) and old.__qualname__ == marked.__qualname__

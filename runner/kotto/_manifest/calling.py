@@ -24,14 +24,14 @@ def call_with(function: Any, fields: Sequence[Field], values: dict[str, Any]) ->
             if field.positional_only:
                 keywords[field.name] = default
         elif field.default is not None and field.name in names:
-            # Its default stands inside `Annotated`, where Python does not look.
+            # Its default is inside `Annotated`, where Python does not look.
             keywords[field.name] = json.loads(field.default)
     leading = [field.name for field in fields if field.positional_only and field.name in keywords]
     return function(*[keywords.pop(name) for name in leading], **keywords)
 
 
 def _parameter_values(function: Any) -> tuple[Sequence[str], dict[str, Any]]:
-    """The names that a function's code takes, and the default values that it holds."""
+    """Return the names that a function's code takes, and the default values that it holds."""
     if isinstance(function, type):
         function = getattr(function, "__new__" if issubclass(function, tuple) else "__init__")
     while hasattr(function, "__wrapped__"):

@@ -13,7 +13,7 @@ PLAIN_CONSTANTS = (int, float, str, bool, type(None))
 
 
 def digest(data: bytes) -> str:
-    """A hash that ignores a byte-order mark and the kind of line end."""
+    """Return a hash that ignores a byte-order mark and the kind of line end."""
     plain = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return hashlib.sha256(plain).hexdigest()
 

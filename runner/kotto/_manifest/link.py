@@ -1,4 +1,4 @@
-"""Closing a set of types: generics are filled in, and each definition gets a name of its own.
+"""Linking types: generics are filled in, and each definition gets a unique name.
 
 Renderers and decoders read linked types only. There, a `Named.key` is the name that the model
 sees, and no `Variable` is left.
@@ -71,7 +71,7 @@ class Linker:
         return replace(function, parameters=parameters, returns=returns)
 
     def finish(self) -> Types:
-        """Every definition reached so far, by its name."""
+        """Return every definition reached so far, by its name."""
         while self._waiting:
             use = self._waiting.pop(0)
             self._linked[self._names[use]] = self._definition(use)
@@ -104,11 +104,11 @@ class Linker:
                 return union
             case Named(key, arguments):
                 use = Named(key, tuple(self._node(argument, bound) for argument in arguments))
-                return Named(self._names.get(use) or self._christen(use), use.arguments)
+                return Named(self._names.get(use) or self._assign_name(use), use.arguments)
             case _:
                 return node
 
-    def _christen(self, use: Named) -> str:
+    def _assign_name(self, use: Named) -> str:
         name = self._definitions[use.key].name
         self._instances[use.key] += 1
         if self._instances[use.key] > MAX_INSTANCES or _size(use) > MAX_ARGUMENT_SIZE:
@@ -146,7 +146,7 @@ class Linker:
         return False
 
     def _require_tag(self, union: OneOf) -> None:
-        """A tagged union cannot be read without its tag, even where the tag has a default."""
+        """Make the tag required in each member: a union cannot be decoded without it."""
         for option in union.options:
             match underlying(option, self._linked):
                 case OneOf(options):
@@ -176,7 +176,7 @@ def _label(node: Type) -> str:
 
 
 def underlying(node: Type, types: Types) -> Type:
-    """What a linked type is, behind its aliases and annotations."""
+    """Return what a linked type is, behind its aliases and annotations."""
     while True:
         if isinstance(node, Refined):
             node = node.base
@@ -187,7 +187,7 @@ def underlying(node: Type, types: Types) -> Type:
 
 
 def uses(roots: Iterable[Type], types: Types) -> Counter[str]:
-    """How often each definition is named, in the roots and in the definitions that they reach."""
+    """Count how often each definition is named, in the roots and in all that they reach."""
     counts: Counter[str] = Counter()
     stack = list(roots)[::-1]
     while stack:
@@ -202,7 +202,7 @@ def uses(roots: Iterable[Type], types: Types) -> Counter[str]:
 
 
 def choices(node: Type, types: Types) -> tuple[Constant, ...]:
-    """The values of a literal or an enum; none for any other type."""
+    """Return the values of a literal or an enum; none for any other type."""
     match underlying(node, types):
         case Choice(values):
             return values

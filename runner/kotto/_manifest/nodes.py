@@ -196,7 +196,7 @@ Definition: TypeAlias = Record | Enumeration | Alias
 
 
 def children(node: Type | Definition) -> tuple[Type, ...]:
-    """The types that stand directly inside a node or a definition."""
+    """Return the types that stand directly inside a node or a definition."""
     match node:
         case Many():
             return (node.item,)

@@ -6,7 +6,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 
 def usable(pattern: str) -> str | re.Pattern[str]:
-    """pydantic's engine takes linear time. Python's is for what it lacks, such as look-ahead."""
+    """Return a pattern for pydantic's linear-time engine, or for Python's if it needs that."""
     try:
         SchemaValidator(core_schema.str_schema(pattern=pattern))
     except SchemaError:

@@ -26,13 +26,13 @@ class Goal:
 
     @classmethod
     def of(cls, agent: Agent) -> "Goal":
-        """The goal of an agent or a typed prompt that is run by itself."""
+        """Return the goal of an agent or a typed prompt that is run by itself."""
         return cls("prompt", agent.task.output, task=agent.task) if agent.task else cls()
 
 
 @dataclass(frozen=True)
 class Brief:
-    """Everything here is linked."""
+    """The instructions, tools, state and goal of a generation, with all their types linked."""
 
     instructions: tuple[str, ...]
     tools: tuple[Function, ...]

@@ -10,13 +10,13 @@ from kotto._render.schema import Json, SchemaWriter
 
 
 class _GrammarWriter(SchemaWriter):
-    """Writes no text, which a decoder has no use for."""
+    """Writes schemas without descriptions, which constrained decoding does not use."""
 
     def described(self, schema: Json, *texts: str) -> Json:
         return schema
 
     def object(self, fields: Sequence[Field], open: bool = False) -> Json:
-        """A pydantic model may ignore unknown keys, but nothing is gained by writing them."""
+        """Return an object that allows no unknown keys, unless it has no fields at all."""
         return super().object(fields, open and not fields)
 
 

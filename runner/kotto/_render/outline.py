@@ -12,7 +12,7 @@ from kotto._render.prompt import worked_examples
 
 
 def outline(brief: Brief) -> str:
-    """All that the user's source puts into requests, and none of kotto's own wording."""
+    """Return all that the user's source puts into requests, and none of kotto's own wording."""
     goal = brief.goal
     tools = [
         replace(tool, text=f"{tool.text}\n(needs approval)") if tool.confirm else tool

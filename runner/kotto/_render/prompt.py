@@ -13,7 +13,7 @@ from kotto._render.schema import Json, parameters_schema
 
 
 def shown_tools(brief: Brief, *, as_stubs: bool) -> tuple[Function, ...]:
-    """Plain text needs no `result`, unless a grammar would then leave no way to give it."""
+    """Return the tools to show. Plain text needs `result` only where a grammar forces a call."""
     if brief.goal.ending == "text" and not (as_stubs and brief.tools):
         return brief.tools
     return brief.offered
@@ -39,7 +39,7 @@ def system_prompt(brief: Brief, *, as_stubs: bool) -> str:
 
 
 def tool_definitions(brief: Brief) -> list[tuple[str, str, Json]]:
-    """The name, description and parameters of each tool, for the native protocol."""
+    """Return the name, description and parameters of each tool, for the native protocol."""
     # The system prompt declares the types of the state.
     declared = set(uses((field.type for field in brief.state), brief.types))
     definitions = []
@@ -70,7 +70,7 @@ def _result_stubs(tool: Function, types: Types) -> dict[str, str]:
 
 
 def task_message(template: str, input: str) -> str:
-    """A typed prompt's user message: the filled template, then the fields that it does not name."""
+    """Return a typed prompt's message: the filled template, then the fields that it omits."""
     data = json.loads(input)
     record = data if isinstance(data, dict) else {"input": data}
 

@@ -53,7 +53,7 @@ class SchemaWriter:
         self._shared = [key for key, count in uses(roots, types).items() if count > 1]
 
     def closed(self, schema: Json) -> Json:
-        """The schema, with the definitions that it refers to."""
+        """Return the schema, with the definitions that it refers to."""
         shared = {key: self.definition(self._types[key]) for key in self._shared}
         return {**schema, "$defs": shared} if shared else schema
 
@@ -138,7 +138,7 @@ class SchemaWriter:
         return self.described(schema, node.text, ", ".join(notes))
 
     def _kinds(self, node: Type) -> set[str]:
-        """The JSON types that a value may have."""
+        """Return the JSON types that a value may have."""
         match underlying(node, self._types):
             case nodes.OneOf(options):
                 return set().union(*map(self._kinds, options))

@@ -17,7 +17,7 @@ _INDENT = " "
 
 
 def declarations(tools: Sequence[Function], state: Sequence[Field], types: Types) -> str:
-    """The types that are reached, each once, then the state, then the tools."""
+    """Return the types that are reached, each once, then the state, then the tools."""
     roots = [field.type for field in state]
     for tool in tools:
         roots += [field.type for field in tool.parameters]
@@ -41,7 +41,7 @@ def function(tool: Function) -> str:
 
 
 def outcome_notes(tool: Function) -> list[str]:
-    """What the source says of a tool's result and exceptions."""
+    """Return what the source says of a tool's result and exceptions."""
     returned = " ".join(dict.fromkeys(filter(None, [tool.returns_text, *_inner(tool.returns)])))
     raised = [f"Raises {name}: {text}" if text else f"Raises {name}" for name, text in tool.raises]
     return [f"Returns: {returned}", *raised] if returned else raised
@@ -109,7 +109,7 @@ def _notes(field: Field) -> list[str]:
 
 
 def _inner(node: Type | None) -> list[str]:
-    """The text and the hints that stand inside a type expression."""
+    """Return the text and the hints that stand inside a type expression."""
     match node:
         case None:
             return []
