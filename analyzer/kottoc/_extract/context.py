@@ -149,8 +149,11 @@ def joined(*texts: str) -> str:
 
 
 def repeats(text: str, other: str) -> bool:
-    """Return whether a text is whole sentences of another, but for wrapping and a full stop."""
-    words = r"\s+".join(map(re.escape, text.rstrip(". \n").split()))
-    # Only a sentence's first letter may differ in case: `mB` is not `MB`.
-    words = f"(?i:{words[0]}){words[1:]}" if words[:1].isalpha() else words
-    return bool(re.search(rf"(\A|[.!?]\s+){words}(\.(\s|\Z)|\s*\Z|(?<=[!?])\s|\n(?=[A-Z]))", other))
+    """Return whether a text has only sentences of another, ignoring wrapping and full stops."""
+    others = set(_sentences(other))
+    return text.split() == other.split() or others.issuperset(_sentences(text))
+
+
+def _sentences(text: str) -> list[str]:
+    parts = (" ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n(?=[A-Z])", text))
+    return [each[:1].lower() + each[1:].rstrip(".") for each in parts if each]
