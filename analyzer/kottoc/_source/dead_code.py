@@ -48,7 +48,8 @@ def _code_length(lines: list[str]) -> int:
     """Return how many of the first lines are code, taking as many as parse together."""
     if not re.match(r"""\s*(@\w|["']|[\w.]+(\(|\[|\s*[:=+-])|[a-z]+ )""", lines[0]):
         return 0
-    for length in range(len(lines), 0, -1):
+    may_go_on = re.search(r"""[(\[{,:\\]\s*(#.*)?$|\"{3}|^\s*@""", lines[0])
+    for length in range(len(lines) if may_go_on else 1, 0, -1):
         text = textwrap.dedent("\n".join(lines[:length]))
         body = _parsed(text) if lines[length - 1].strip() else []
         if body and all(_is_code(statement, text) for statement in body):
