@@ -10,15 +10,12 @@ from kottoc import _files
 from kottoc._diagnostics import CompileError, Diagnostic, Fault, Place
 from kottoc._extract import inline, module
 from kottoc._extract.context import Extraction
-from kottoc._extract.frameworks import table, tools
 from kottoc._source.comments import Comments
 from kottoc._source.modules import Modules
 from kottoc._source.resolver import Resolver
 
-_MAY_REGISTER = re.compile(rb"ool|OOL|register")
-_SEEMS_TO_REGISTER = re.compile(
-    rb"(?m)^[ \t]*@.*tool\b|\.(%b)\(" % "|".join(sorted(table.METHODS)).encode()
-)
+_TELLING = ("ool", "TOOL_SPEC", "register")
+_SEEMS_TO_REGISTER = rb"(?m)^[ \t]*@.*tool\b|[._]tool(_plain)?\(|Tool\.from_function\("
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,9 @@ class Compilation:
     """Warnings that only `kottoc check` reports."""
     frameworks: Mapping[str, str] = field(default_factory=dict)
     """Only from `compile_foreign`: for each agent, the framework whose server it stands for."""
+
+    modules: Modules | None = field(default=None, compare=False)
+    """What was loaded, for further questions about the source. None if the file does not parse."""
 
     @property
     def gaps(self) -> list[Diagnostic]:
@@ -81,22 +81,23 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
         strays,
         written_inline,
         tuple(sorted(set(build.advice))),
+        modules=modules,
     )
 
 
-def compile_foreign(file: Path, search_path: Sequence[Path] = ()) -> Compilation | None:
-    """Return the tools that a file declares for other frameworks, or None if it has none.
+def compile_foreign(own: Compilation) -> Compilation | None:
+    """Return the tools that a compiled file declares for other frameworks, if it has any.
 
     Each server is an agent, whose tools have no `method` or `path`, so nothing can run them. What
     cannot be read is a warning. Only a file that does not parse has no manifest.
     """
-    if not _MAY_REGISTER.search(data := _files.read_if_there(file) or b""):
+    if (modules := own.modules) is None:
+        is_lost = re.search(_SEEMS_TO_REGISTER, _files.read_if_there(own.files[0]) or b"")
+        return own if is_lost else None
+    if not any(word in modules.main.text for word in _TELLING):
         return None
-    try:
-        modules = Modules(file, search_path)
-    except Fault as fault:
-        is_lost = _SEEMS_TO_REGISTER.search(data)
-        return Compilation(None, (fault.diagnostic,), (file,)) if is_lost else None
+    from kottoc._extract.frameworks import tools  # A build has no use for it.
+
     build = Extraction(Resolver(modules))
     found = tools.publish(build)
     if not (found.agents or build.diagnostics):

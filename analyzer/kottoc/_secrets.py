@@ -48,6 +48,7 @@ _NO_CREDENTIAL = re.compile(
     r"[ _-]?token\W*(is\W*)?$"
 )
 _SECRET_FIELD = re.compile(rf"(?i)(?:^|_){_NAME}$")
+_SHORTEST = len("://:abc@")
 _WORD = re.compile(r"[\w+/-]{6,}")
 
 
@@ -75,6 +76,8 @@ def _is_sample(label: str, value: str) -> bool:
 def in_node(node: object) -> Iterator[Secret]:
     """Yield the secrets anywhere in a part of a manifest."""
     if isinstance(node, str):
+        if len(node) < _SHORTEST:
+            return
         # In JSON text, the `n` of a `\n` would seem to run into the key after it.
         yield from in_text(re.sub(r'\\[nrt]|\\(?=")', " ", node))
     elif isinstance(node, tuple):

@@ -48,7 +48,7 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
             f.path.name: ([Agent("", tools=(f,))], Goal()) for f in manifest.functions if f.path
         }
     if name not in parts and (name or not parts):
-        foreign = compile_foreign(file, search_path)
+        foreign = compile_foreign(compilation)
         if foreign and (briefs := _foreign_briefs(foreign.checked(), name)):
             return Selection(foreign, briefs)
         if foreign and not parts:

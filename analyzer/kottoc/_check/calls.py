@@ -11,8 +11,9 @@ from kottoc._diagnostics import Fault
 from kottoc._source import wellknown
 from kottoc._source.calls import calls_in
 from kottoc._source.classes import lineage
+from kottoc._source.lines import Lines
 from kottoc._source.resolver import External, Resolver, Symbol
-from kottoc._source.scopes import Binding, Scope, unquoted
+from kottoc._source.scopes import Binding, Module, Scope, unquoted
 from kottoc._source.syntax import FUNCTIONS, last_name, subscripted
 
 GENERATING = ("gen", "agen", "stream", "astream")
@@ -21,8 +22,7 @@ RUNNING = ("run", "arun")
 _CHAT = External("kotto.Chat")
 _METHODS = (*GENERATING, *RUNNING, "enable")
 _WRAPPERS = ("typing.Optional", "typing.Annotated", "typing.Final", "typing.ClassVar")
-_NAMES = (*wellknown.FROM_KOTTO, "opening", "closing")
-_CALLED = re.compile(rf"(?:{'|'.join(_NAMES)}) *[(\[]")
+_RENAMED = re.compile(r"(?m) as (\w+)|^[ \t]*(\w+)(?::.*)? = [\w.]+[ \t]*(?:#|$)")
 _MAX_STEPS = 20
 
 
@@ -38,14 +38,14 @@ class Calls:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         module = resolver.modules.main
-        # Following a call parses the modules on its way. That is worth it for each call only in a
-        # file that names kotto, and may so have given its functions other names.
-        direct = any("kotto" in line for line in module.lines)
-        is_likely = direct or _CALLED.search("\n".join(module.lines))
+        # Following a call parses the modules on its way. That is worth it only in a file that
+        # names kotto, and may so have given its functions other names.
+        names = {*wellknown.FROM_KOTTO, "opening", "closing"}
+        if "kotto" in module.text:
+            names.update(_other_names(module))
+        lines = Lines(module, names, rf"\b({'|'.join(names)}) *[(\[]")
         self._written = [
-            (node, scope)
-            for node, scope in (calls_in(module.scope) if is_likely else ())
-            if direct or last_name(node) in _NAMES
+            pair for pair in calls_in(module.scope, lines) if last_name(pair[0]) in names
         ]
 
     def __iter__(self) -> Iterator[Call]:
@@ -153,6 +153,13 @@ class Calls:
             for node, scope in self._written
             if node.args and self.resolver.known(node, scope) in ("kotto.Actor", "kotto.Mode")
         ]
+
+
+def _other_names(module: Module) -> Iterator[str]:
+    """Yield the names that may stand for something else: `b` in `import a as b` or `b = a`."""
+    yield from (each.name for each in module.scope.bindings if each.imported and each.name != "*")
+    for renamed in _RENAMED.finditer(module.text):
+        yield renamed[1] or renamed[2]
 
 
 def _assignments(method: Binding, name: str) -> Iterator[ast.Assign | ast.AnnAssign]:

@@ -15,7 +15,6 @@ from kottoc._check.subject import Subject
 from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._files import observed
-from kottoc._source.modules import Modules
 from kottoc._source.resolver import Resolver
 
 
@@ -34,12 +33,12 @@ class Inspector:
             return Verdict((fault.diagnostic,), unreadable=True)
         silences = cache(silence.read)
         own = compile_file(file, self._search_path)
-        foreign = compile_foreign(file, self._search_path)
+        foreign = compile_foreign(own)
         findings: list[Finding] = []
         faults: list[Diagnostic] = []
         if own.manifest or named or _build.concerns_kotto(file, own):
             faults += (each for each in own.diagnostics if each.severity == "error")
-            findings += [*self._calls(file), *silence.unknown_rules(silences(file))]
+            findings += [*self._calls(own), *silence.unknown_rules(silences(file))]
             findings += self._declared(file, own, chosen)
         elif foreign and not foreign.manifest:
             findings += map(_unparsed, foreign.diagnostics)
@@ -94,9 +93,11 @@ class Inspector:
             found.rules,
         )
 
-    def _calls(self, file: Path) -> list[Finding]:
-        with suppress(Fault, RecursionError):  # The compiler reports a file that cannot be read.
-            resolver = Resolver(Modules(file, self._search_path))
+    def _calls(self, own: Compilation) -> list[Finding]:
+        if own.modules is None:
+            return []
+        with suppress(Fault, RecursionError):
+            resolver = Resolver(own.modules)
             compiled = cache(partial(compile_file, search_path=self._search_path))
             return list(usage.findings(resolver, self._elsewhere, compiled))
         return []

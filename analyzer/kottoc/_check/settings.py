@@ -13,11 +13,13 @@ from kottoc import _files
 from kottoc._check import providers
 from kottoc._check.rules import RULES, Level, Settings
 from kottoc._diagnostics import Fault, Place
+from kottoc._files import observed
 
 _CODE = "invalid-config"
 _KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only")
 
 
+@observed.shared
 def for_folder(folder: Path) -> Settings:
     """From the nearest pyproject.toml that has the table. Raises `Fault`."""
     for path in (each / "pyproject.toml" for each in (folder, *folder.parents)):

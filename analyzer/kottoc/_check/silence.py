@@ -32,7 +32,9 @@ class Silence:
 def read(path: Path) -> list[Silence]:
     found: list[Silence] = []
     with suppress(Fault, SyntaxError, tokenize.TokenError):
-        if _COMMENT.search(text := decoded(path, _files.read(path))):
+        if b"kotto:" in (data := _files.read(path)) and _COMMENT.search(
+            text := decoded(path, data)
+        ):
             found.extend(_comments(path, text))
     return found
 

@@ -8,6 +8,7 @@ from kottoc._cli import colour
 from kottoc._cli.options import Paths, SearchPath
 from kottoc._cli.output import say
 from kottoc._diagnostics import Refusal
+from kottoc._files import observed
 
 
 def check(
@@ -37,7 +38,8 @@ def check(
             remedy = settings.one_of(name, providers.PROVIDERS)
             raise Refusal(f"`{name}` is not a provider; {remedy}")
     given = rules.Settings(max_tokens, tuple(provider or ()), strict)
-    report = checker.check(paths, given, search_path or (), cached=not no_cache)
+    with observed.unchanging():
+        report = checker.check(paths, given, search_path or (), cached=not no_cache)
     say(
         formats.FORMATS[output_format](report),
         colour.DIAGNOSTICS if output_format == "text" else (),

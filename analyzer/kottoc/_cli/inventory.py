@@ -36,7 +36,7 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     entries: dict[tuple[Place, str, str, str], Entry] = {}
     said: set[Diagnostic] = set()
     for file, named in _build.targets(paths).items():
-        own, foreign = compile_file(file, search_path), compile_foreign(file, search_path)
+        foreign = compile_foreign(own := compile_file(file, search_path))
         found = [*_entries(own, own.manifest), *_entries(own, own.inline)]
         if not own.manifest and (named or _build.concerns_kotto(file, own)):
             said.update(each for each in own.diagnostics if each.severity == "error")

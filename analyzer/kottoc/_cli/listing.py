@@ -10,6 +10,7 @@ import typer
 from kottoc._cli.options import Paths, SearchPath
 from kottoc._cli.output import report, say
 from kottoc._diagnostics import shown
+from kottoc._files import observed
 
 if TYPE_CHECKING:
     from kottoc._cli.inventory import Entry
@@ -25,7 +26,8 @@ def list_tools(
     """List the tools in some files, whichever framework they are for."""
     from kottoc._cli.inventory import take
 
-    inventory = take(paths, search_path or ())
+    with observed.unchanging():
+        inventory = take(paths, search_path or ())
     report(inventory.diagnostics)
     say((_json if output_format == "json" else _text)(inventory.entries))
     raise typer.Exit(2 * any(each.severity == "error" for each in inventory.diagnostics))

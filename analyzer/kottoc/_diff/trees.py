@@ -1,6 +1,6 @@
 """The two sides of a comparison: the work tree, and a copy of the base."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -11,7 +11,8 @@ from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
 
-_Compiler: TypeAlias = Callable[[Path, Sequence[Path]], Compilation | None]
+_Both: TypeAlias = tuple[Compilation, Compilation | None]
+"""What a file declares for kotto, and for other frameworks."""
 
 
 @dataclass
@@ -43,15 +44,14 @@ class Tree:
 
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
-            compilation = self._compile(compile_file, self.root / file)
-            assert compilation
+            compilation, foreign = self._compile(self.root / file)
             self.read.update(compilation.files)
             if compilation.manifest:
                 self.units += units_of(file, compilation.manifest)
                 self.units += inline_units(file, compilation.inline)
             elif named or _build.concerns_kotto(self.root / file, compilation):
                 self.faults[file] = [d for d in compilation.diagnostics if d.severity == "error"]
-            if foreign := self._compile(compile_foreign, self.root / file):
+            if foreign:
                 self._add_foreign(file, foreign)
 
     def _add_foreign(self, file: Path, foreign: Compilation) -> None:
@@ -62,8 +62,8 @@ class Tree:
         else:
             self.faults[file] = list(foreign.diagnostics)
 
-    def _compile(self, compiler: _Compiler, file: Path) -> Compilation | None:
-        return compiler(file, self.search_path)
+    def _compile(self, file: Path) -> _Both:
+        return _both(file, self.search_path)
 
 
 @dataclass(kw_only=True)
@@ -75,20 +75,25 @@ class Copy(Tree):
 
     original: Path
 
-    def _compile(self, compiler: _Compiler, file: Path) -> Compilation | None:
+    def _compile(self, file: Path) -> _Both:
         roots = _files.search_path(self.original / file.relative_to(self.root), self.search_path)
-        compilation = compiler(file, [*self._copies(roots), *roots])
+        both = _both(file, [*self._copies(roots), *roots])
         # An editable install may point into the work tree from no entry of the path.
         strayed = [
             layout.module_location(path, _files.is_file)[0]
-            for path in (compilation.files if compilation else ())
+            for path in (both[1] or both[0]).files
             if self._copies([path])
         ]
         if not strayed:
-            return compilation
-        return compiler(file, [*self._copies([*roots, *strayed]), *roots])
+            return both
+        return _both(file, [*self._copies([*roots, *strayed]), *roots])
 
     def _copies(self, paths: Iterable[Path]) -> list[Path]:
         inside = (real for path in paths if (real := path.resolve()).is_relative_to(self.original))
         copies = (self.root / path.relative_to(self.original) for path in inside)
         return [copy for copy in copies if copy.exists()]
+
+
+def _both(file: Path, search_path: Sequence[Path]) -> _Both:
+    own = compile_file(file, search_path)
+    return own, compile_foreign(own)

@@ -13,6 +13,7 @@ from kotto._manifest.declarations import Agent, Function, Manifest
 from kottoc._extract.context import Extraction
 from kottoc._source import docstrings
 from kottoc._source.calls import calls_in
+from kottoc._source.lines import Lines
 from kottoc._source.partial import PartialReader
 from kottoc._source.scopes import Scope
 from kottoc._source.syntax import keywords, last_name, start
@@ -44,7 +45,7 @@ def manifest(build: Extraction) -> Manifest:
 
 def _calls(build: Extraction) -> Iterator[tuple[str, ast.Call, Scope]]:
     module = build.resolver.modules.main
-    if not any("Instruction" in line or "Tool" in line for line in module.lines):
+    if not any(name in module.text for name in _POSITIONAL):
         return
     # Following a name may parse other modules, so only the likely ones are followed.
     names = {*_POSITIONAL} | {
@@ -53,7 +54,8 @@ def _calls(build: Extraction) -> Iterator[tuple[str, ast.Call, Scope]]:
         if (binding.imported.attribute if binding.imported else last_name(binding.value))
         in _POSITIONAL
     }
-    likely = [pair for pair in calls_in(module.scope) if last_name(pair[0]) in names]
+    lines = Lines(module, names, rf"\b({'|'.join(names)})\b")
+    likely = [pair for pair in calls_in(module.scope, lines) if last_name(pair[0]) in names]
     for call, scope in sorted(likely, key=lambda pair: start(pair[0])):
         is_named = isinstance(call.func, ast.Name | ast.Attribute)
         package, _, kind = build.resolver.known(call.func, scope).partition(".")

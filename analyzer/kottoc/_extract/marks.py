@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kottoc._diagnostics import Diagnostic
 from kottoc._extract import fields
 from kottoc._extract.context import Context
+from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 
@@ -59,18 +60,28 @@ def _configured_mark(decorator: ast.expr, context: Context) -> ast.expr | None:
     return value if isinstance(value, ast.Call) and context.known(value) == "kotto.use" else None
 
 
-def hidden(scope: Scope, context: Context, function: Binding | None = None) -> Iterator[Diagnostic]:
+def hidden(scope: Scope, context: Context) -> Iterator[Diagnostic]:
     """Yield the marks that stand inside a function, where nothing can be imported from."""
-    for binding in context.resolver.live(scope):
+    words = ("@", "class ", "use(", "schema(", "Use", *["self."] * ("Use as" in scope.module.text))
+    lines = Lines(scope.module, words, r"^\s*(@|class |self\.\w+\s*:)|\b(use\(|schema\(|Use\b)")
+    return _hidden(scope, context, lines, None)
+
+
+def _hidden(
+    scope: Scope, context: Context, lines: Lines, function: Binding | None
+) -> Iterator[Diagnostic]:
+    for binding in scope.bindings:
+        if not (lines.touch(binding.node) and context.resolver.is_live(binding)):
+            continue
         if function and (node := _any_mark(binding, context)):
             message = f"this mark is inside the function `{function.name}`, where no build sees it"
             remedy = "move it to module level, or describe the tool with kotto.Tool"
             yield Diagnostic(scope.module.place(node), "hidden-mark", message, remedy)
         if binding.is_function:
             yield from _on_instances(binding, context.inside(binding.scope))
-        if binding.is_class or binding.is_function:
+        if (binding.is_class or binding.is_function) and lines.touch_body(binding.node):
             inside = function or (binding if binding.is_function else None)
-            yield from hidden(binding.body, context, inside)
+            yield from _hidden(binding.body, context, lines, inside)
 
 
 def _on_instances(function: Binding, context: Context) -> Iterator[Diagnostic]:

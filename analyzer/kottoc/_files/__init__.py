@@ -40,9 +40,14 @@ def is_installed(path: Path) -> bool:
 
 def search_path(file: Path, extra: Sequence[Path]) -> list[Path]:
     """Where a file's imports are looked for, in order."""
+    return list(_search_path(file.parent, tuple(extra)))
+
+
+@observed.shared
+def _search_path(folder: Path, extra: tuple[Path, ...]) -> list[Path]:
     # Unless Python was told otherwise, the first entry is only where the program was started.
     own = sys.path if sys.flags.safe_path else sys.path[1:]
-    folders = [*layout.import_roots(file, is_file), *extra, *map(Path, own)]
+    folders = [*layout.import_roots(folder / "module.py", is_file), *extra, *map(Path, own)]
     return list(dict.fromkeys(map(absolute, folders)))
 
 

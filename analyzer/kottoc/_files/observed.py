@@ -7,8 +7,9 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 Answers: TypeAlias = dict[str, bool | str]
 """By question, which is written `kind:path`."""
@@ -16,7 +17,11 @@ Answers: TypeAlias = dict[str, bool | str]
 _TESTS: dict[str, Callable[[str], bool]] = {"file": os.path.isfile, "folder": os.path.isdir}
 _SPOILED = "spoiled:"
 
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
 _open: list[Answers] = []
+_shared: list[dict[object, tuple[Any, Answers]]] = []
 
 
 @contextmanager
@@ -27,6 +32,38 @@ def recording() -> Iterator[Answers]:
         yield answers
     finally:
         _open.pop()
+
+
+@contextmanager
+def unchanging() -> Iterator[None]:
+    """Inside, the disk is taken not to change, so `shared` functions keep their results."""
+    _shared.append({})
+    try:
+        yield
+    finally:
+        _shared.pop()
+
+
+def shared(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Keep a function's results, and record what it asked of the disk each time one is used."""
+
+    @wraps(function)
+    def kept(*arguments: _P.args, **named: _P.kwargs) -> _T:
+        if not _shared:
+            return function(*arguments, **named)
+        if (found := _shared[-1].get(key := (function, arguments, *named.items()))) is None:
+            try:
+                with recording() as answers:
+                    found = _shared[-1][key] = function(*arguments, **named), answers
+            except BaseException:
+                spoil()
+                raise
+        for question, answer in found[1].items() if _open else ():
+            _note(question, answer)
+        result: _T = found[0]
+        return result
+
+    return kept
 
 
 def ask(kind: Literal["file", "folder"], path: Path | str) -> bool:

@@ -3,18 +3,21 @@
 import ast
 from collections.abc import Iterator
 
+from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Scope
 
 
-def calls_in(scope: Scope) -> Iterator[tuple[ast.Call, Scope]]:
-    """Yield the calls in a scope and in the scopes inside it, in no fixed order."""
+def calls_in(scope: Scope, lines: Lines) -> Iterator[tuple[ast.Call, Scope]]:
+    """Yield the calls on some lines, in a scope and in those inside it, in no fixed order."""
     definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
     stack: list[tuple[ast.AST, Scope]] = [(node, scope) for node in getattr(scope.node, "body", ())]
     while stack:
         node, around = stack.pop()
+        if not lines.touch(node):
+            continue
         children = list(ast.iter_child_nodes(node))
         if node in definitions:
-            yield from calls_in(definitions[node].body)
+            yield from calls_in(definitions[node].body, lines)
             children = [child for child in children if not isinstance(child, ast.stmt)]
         elif isinstance(node, ast.Call):
             yield node, around

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import griffe
@@ -13,6 +13,8 @@ from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import digest
 from kottoc import _files
 from kottoc._diagnostics import Fault, Place
+from kottoc._files import observed
+from kottoc._source import recent
 from kottoc._source.scopes import Import, Module
 
 
@@ -26,6 +28,8 @@ class Modules:
         self._sources: dict[Path, Source] = {}
         self._missing: dict[Path, Source] = {}
         self._found: dict[str, list[Path]] = {}
+        self._own: dict[str, bool] = {}
+        self._imported: dict[tuple[Module | None, str], Module] = {}
         self.consulted: set[Path] = set()
         """The files that the result depends on."""
         self.main = self._load(file, None)
@@ -34,7 +38,7 @@ class Modules:
     def docstrings_only(self) -> bool:
         """Whether the project sends no comments."""
         try:
-            return bool(project.docstrings_only(self._file, _files.read_if_there))
+            return _docstrings_only(self._file.parent)
         except project.UnreadableSetting as error:
             message = "cannot read `docstrings-only` from this file"
             remedy = (
@@ -123,7 +127,9 @@ class Modules:
 
     def is_own(self, name: str) -> bool:
         """Return whether a top-level name is a module beside the user's, which hides any other."""
-        return _module_file(self.root, name) is not None
+        if name not in self._own:
+            self._own[name] = _module_file(self.root, name) is not None
+        return self._own[name]
 
     def is_installed(self, name: str) -> bool:
         return all(map(_files.is_installed, self._top_level(name.partition(".")[0])))
@@ -132,8 +138,10 @@ class Modules:
         top, *rest = name.split(".")
         if not (files := self._top_level(top)):
             return None
-        own = files[0].parent == self._package
-        return self._descend(self._load(files[0], None if own else top), rest)
+        if (None, top) not in self._imported:
+            own = files[0].parent == self._package
+            self._imported[None, top] = self._load(files[0], None if own else top)
+        return self._descend(self._imported[None, top], rest)
 
     def relative(self, origin: Module, level: int, name: str) -> Module | None:
         if origin.name is not None:
@@ -156,7 +164,7 @@ class Modules:
             top, *rest = package.name.split(".")
             folders += [file.parent.joinpath(*rest) for file in self._top_level(top)]
         files = [file for folder in folders if (file := _module_file(folder, name))]
-        files += [f / name / "__init__.py" for f in folders if os.path.isdir(f / name)]
+        files += [f / name / "__init__.py" for f in folders if _files.is_folder(f / name)]
         return self._load(files[0], package.name and f"{package.name}.{name}") if files else None
 
     def stub(self, module: Module) -> Module | None:
@@ -167,22 +175,25 @@ class Modules:
 
     def _descend(self, module: Module, names: Sequence[str]) -> Module | None:
         for name in names:
-            if (inner := self.submodule(module, name)) is None:
+            inner = self._imported.get((module, name)) or self.submodule(module, name)
+            if inner is None:
                 return None
+            self._imported[module, name] = inner
             module = inner
         return module
 
     @cached_property
     def _roots(self) -> list[Path]:
         """The search path, with what `.pth` files and editable installs add. None is run."""
-        added = griffe.ModuleFinder([p for p in self._search_path if _files.is_installed(p)])
-        return list(dict.fromkeys([*self._search_path, *added.search_paths]))
+        installed = filter(_files.is_installed, self._search_path)
+        stamped = tuple((p, os.stat(p).st_mtime_ns) for p in installed if _files.is_folder(p))
+        return list(dict.fromkeys([*self._search_path, *_with_editables(stamped)]))
 
     def _top_level(self, name: str) -> list[Path]:
         """Return a module's file, or an `__init__.py` path for each part of a namespace package."""
         if name not in self._found:
             file = next(filter(None, (_module_file(root, name) for root in self._roots)), None)
-            parts = (root / name for root in self._roots if os.path.isdir(root / name))
+            parts = (root / name for root in self._roots if _files.is_folder(root / name))
             self._found[name] = [file] if file else [part / "__init__.py" for part in parts]
         return self._found[name]
 
@@ -192,7 +203,7 @@ class Modules:
             known = set(self.consulted)
             try:
                 exists = _files.is_file(path) or path == self._file
-                self._loaded[identity] = Module(
+                self._loaded[identity] = recent.parse(
                     path, name, self.read(path, name) if exists else None
                 )
             except Fault as fault:
@@ -206,9 +217,24 @@ class Modules:
         return loaded
 
 
+@observed.shared
+def _docstrings_only(folder: Path) -> bool:
+    return bool(project.docstrings_only(folder / "module.py", _files.read_if_there))
+
+
+@lru_cache(maxsize=4)
+def _with_editables(stamped: tuple[tuple[Path, int], ...]) -> list[Path]:
+    """griffe adds what `.pth` files and editable installs point to, without running them."""
+    return griffe.ModuleFinder([folder for folder, _ in stamped]).search_paths
+
+
+@observed.shared
 def _module_file(folder: Path, name: str) -> Path | None:
+    stem = os.path.join(folder, name)
+    is_package = _files.is_folder(stem)
     for suffix in (".py", ".pyi"):
-        for file in (folder / name / f"__init__{suffix}", folder / f"{name}{suffix}"):
-            if _files.is_file(file):
-                return file
+        if is_package and _files.is_file(file := os.path.join(stem, f"__init__{suffix}")):
+            return Path(file)
+        if _files.is_file(stem + suffix):
+            return Path(stem + suffix)
     return None

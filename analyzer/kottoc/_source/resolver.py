@@ -42,6 +42,8 @@ class Resolver:
         self.modules = modules
         self._following: list[object] = []
         self._skip_installed = False
+        self._undecided: set[tuple[ast.AST, bool]] = set()
+        """The tests of branches that have been tried, and cannot be told."""
         self.constants: dict[str, object] = {}
         """The values that were taken from other modules, by their dotted names in the main one."""
 
@@ -146,7 +148,10 @@ class Resolver:
 
     def live(self, scope: Scope) -> Iterator[Binding]:
         """Yield a scope's bindings, without those in branches that are known not to run."""
-        return (binding for binding in scope.bindings if self._runs(binding) is not False)
+        return (binding for binding in scope.bindings if self.is_live(binding))
+
+    def is_live(self, binding: Binding) -> bool:
+        return not binding.guards or self._runs(binding) is not False
 
     def exists_at_run_time(self, binding: Binding) -> bool:
         owner = binding.scope.owner
@@ -203,6 +208,8 @@ class Resolver:
     ) -> Symbol | None:
         """Return the last binding before a position that takes effect."""
         self.modules.consulted.add(scope.module.path)
+        if name not in scope.by_name and "*" not in scope.by_name:
+            return None
         candidates = [
             binding
             for binding in scope.by_name.get(name, []) + scope.by_name.get("*", [])
@@ -210,6 +217,8 @@ class Resolver:
             and not (types_only and branches.is_member(binding))
             and not (binding.annotation and binding.value is None)
         ]
+        if len(candidates) == 1 and not candidates[0].guards and candidates[0].name != "*":
+            return self._target(candidates[0], name)
         # What a `try` binds comes before what its handlers fall back on.
         candidates.sort(key=lambda binding: (not branches.in_handler(binding), start(binding.node)))
         found: dict[Symbol, Binding] = {}
@@ -259,6 +268,9 @@ class Resolver:
                 if for_checkers:
                     return False
                 continue
+            if (test, self._skip_installed) in self._undecided:
+                answer = None
+                continue
             consulted, constants = set(self.modules.consulted), dict(self.constants)
             try:
                 with self.following((binding, "guard")):
@@ -268,6 +280,8 @@ class Resolver:
                         return False
             except Fault:
                 self.modules.consulted, answer = consulted, None
+                if not self._following:
+                    self._undecided.add((test, self._skip_installed))
             finally:
                 # The branch may have nothing to do with a mark.
                 self.constants = constants

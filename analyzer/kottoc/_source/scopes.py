@@ -35,7 +35,7 @@ class Module:
         """The file; for a namespace package, the `__init__.py` that it lacks."""
         self.name = name
         """The dotted name, or None where it is named relative to the module being compiled."""
-        text = decoded(path, data or b"")
+        self.text = text = decoded(path, data or b"")
         self.lines = text.split("\n")
         self.tree = parsed_module(path, text)
         self.scope = Scope(self, self.tree)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,8 @@ from kottoc._extract.frameworks.values import Follower, Value, is_method
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS
+
+_ITEM = re.compile(r"(?m)^[ \t*`-]*(?::param (?:.* )?)?([a-z_][\w.]*)[`*]* ?(?:[(:,]|-+ |$)")
 
 
 class Draft:
@@ -165,6 +168,9 @@ class Draft:
         if arguments.kwarg:
             return ()
         names = [each.name for each in function.body.bindings if isinstance(each.node, ast.arg)]
+        # Parsing a docstring is slow, and few have so much as an item that could be a stray.
+        if set(_ITEM.findall(doc)) <= set(names):
+            return ()
         if not (strays := [n for n in docstrings.parse(doc, names).names if n not in names]):
             return ()
         known = self._publisher.build.definitions

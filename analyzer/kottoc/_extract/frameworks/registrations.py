@@ -41,6 +41,7 @@ class Finder:
         self._servers = servers.Servers(follower)
         self._entered: list[Scope] = []
         self._helpers: set[Binding] = set()
+        self._unbound: dict[Binding, set[ast.expr]] = {}
         self._open: dict[Diagnostic, Binding] = {}
         self.warnings: list[Diagnostic] = []
 
@@ -216,7 +217,10 @@ class Finder:
         self._entered.append(function.body)
         try:
             # Those that need no argument belong to the module in which they are written.
-            unbound = {each.at.node for each in self._within(function, {}) if self._is_open(each)}
+            if function not in self._unbound:
+                inner = self._within(function, {})
+                self._unbound[function] = {each.at.node for each in inner if self._is_open(each)}
+            unbound = self._unbound[function]
             found = self._within(function, given) if unbound else []
         finally:
             self._entered.pop()

@@ -13,15 +13,16 @@ from kottoc._diagnostics import Fault
 from kottoc._extract.frameworks import table
 from kottoc._extract.frameworks.table import Framework
 from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._files import observed
 from kottoc._source.classes import lineage
 
 _MAX_FILES = 300
 
 # `mcp.types` says nothing, since FastMCP's users import it too.
 _IMPORTS = [
-    (table.FASTMCP, re.compile(rb"(?m)^[ \t]*(from|import) fastmcp\b")),
-    (table.MCP, re.compile(rb"(?m)^[ \t]*(from|import) mcp\.server\b")),
-    (table.PYDANTIC_AI, re.compile(rb"(?m)^[ \t]*(from|import) pydantic_ai\b")),
+    (table.FASTMCP, b"fastmcp"),
+    (table.MCP, b"mcp.server"),
+    (table.PYDANTIC_AI, b"pydantic_ai"),
 ]
 
 
@@ -70,10 +71,13 @@ def _serving(dotted: str) -> Framework | None:
     return framework if framework and name.partition(".")[0] in framework.servers else None
 
 
+@observed.shared
 def _imported(file: Path) -> Framework | None:
     with suppress(Fault):
-        data = _files.read(file).removeprefix(b"\xef\xbb\xbf")
-        return next((framework for framework, shape in _IMPORTS if shape.search(data)), None)
+        data = _files.read(file)
+        for framework, name in _IMPORTS:
+            if re.search(rb"from %b\b" % name, data) or re.search(rb"import %b\b" % name, data):
+                return framework
     return None
 
 

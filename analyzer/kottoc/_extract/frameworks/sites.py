@@ -4,20 +4,17 @@ Most of a module is about something else, so only statements with a telling line
 """
 
 import ast
-import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from kottoc._extract.frameworks import literals
 from kottoc._extract.frameworks.values import Follower, Given, Value
+from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Module, Scope
-from kottoc._source.syntax import FUNCTIONS
 
-_TELLING = re.compile(
-    r"^\s*@|[Tt]ool\w*[(\[.)]|\btools\s*=|TOOL_SPEC|(register|add_function|_agent\b)\w*\("
-)
+_WORDS = ("@", "ool", "register", "add_function", "_agent(")
+_TELLING = r"^\s*@|[Tt]ool\w*[(\[)]|Tool\.|\btools\s*=|(register\w*|add_function|_agent)\("
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,13 @@ def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
     turns = 0
     while stack:
         node, given = stack.pop()
-        if not _spans(node, lines):
+        if not lines.touch(node):
             continue
         if binding := definitions.get(node):
             yield from (Site(Value(each, scope, given), binding) for each in binding.decorators)
             if binding.is_class:
                 yield Site(named(binding, given))
-            if _spans(node, lines, with_decorators=False):
+            if lines.touch_body(node):
                 yield from sites(binding.body, given, follower)
             continue
         if isinstance(node, ast.Call):
@@ -81,18 +78,5 @@ def _turns(node: ast.AST, scope: Scope, given: Given, follower: Follower) -> lis
 
 
 @lru_cache(maxsize=8)
-def _telling_lines(module: Module) -> list[int]:
-    return [
-        number
-        for number, line in enumerate(module.lines, 1)
-        if ("ool" in line or "@" in line or "(" in line or "OOL" in line) and _TELLING.search(line)
-    ]
-
-
-def _spans(node: ast.AST, lines: list[int], *, with_decorators: bool = True) -> bool:
-    if not hasattr(node, "lineno"):
-        return True
-    is_definition = isinstance(node, (*FUNCTIONS, ast.ClassDef))
-    decorators = vars(node)["decorator_list"] if with_decorators and is_definition else []
-    at = bisect_left(lines, vars(decorators[0] if decorators else node)["lineno"])
-    return at < len(lines) and lines[at] <= vars(node)["end_lineno"]
+def _telling_lines(module: Module) -> Lines:
+    return Lines(module, _WORDS, _TELLING)

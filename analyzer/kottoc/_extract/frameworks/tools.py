@@ -12,7 +12,7 @@ from kottoc._extract.context import Extraction
 from kottoc._extract.frameworks import descriptions, literals, table
 from kottoc._extract.frameworks.draft import Draft
 from kottoc._extract.frameworks.literals import Unknown
-from kottoc._extract.frameworks.names import ProjectResolver
+from kottoc._extract.frameworks.names import ProjectResolver, QuickResolver
 from kottoc._extract.frameworks.parameters import Publisher
 from kottoc._extract.frameworks.registrations import Finder, Registration
 from kottoc._extract.frameworks.table import Framework
@@ -53,6 +53,7 @@ def publish(build: Extraction) -> Published:
 class _Reader:
     def __init__(self, build: Extraction, follower: Follower) -> None:
         self._build, self._follower = build, follower
+        self._resolver = QuickResolver(build.resolver.modules)
         self._publishers: dict[tuple[Framework, bool], Publisher] = {}
         self._published = Published()
         self._sites: dict[tuple[str, str], Registration] = {}
@@ -75,7 +76,7 @@ class _Reader:
         strict = framework.strict and self._setting(options.get("strict_mode")) is not False
         if (framework, strict) not in self._publishers:
             # With `faults` in common, no two of them give a type the same key.
-            own = Extraction(self._build.resolver, _NoComments(), faults=self._build.faults)
+            own = Extraction(self._resolver, _NoComments(), faults=self._build.faults)
             own.places = self._build.places
             self._publishers[framework, strict] = Publisher(framework, strict, own, self._follower)
         publisher = self._publishers[framework, strict]
