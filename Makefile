@@ -34,6 +34,7 @@ pictures: $(VENV)/all.done
 # A stopped run goes on from the replies kept in RESULTS; delete it when the wording changes.
 bench: $(VENV)/all.done
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/observing.py
 	$(BIN)/python benchmarks/build.py
 ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"

@@ -37,6 +37,7 @@ if _typing.TYPE_CHECKING:
     from kotto._api.serving import Handler as Handler
     from kotto._api.serving import handler as handler
     from kotto._api.spending import Spent as Spent
+    from kotto._api.spending import cost_budget as cost_budget
     from kotto._api.spending import token_budget as token_budget
     from kotto._api.spending import track as track
     from kotto._api.watching import Watch as Watch
@@ -114,7 +115,7 @@ _HOMES = {
     "_api.prompt": ("Prompt",),
     "_api.scopes": ("configure", "current_config", "enable", "forget", "fresh"),
     "_api.serving": ("Handler", "handler"),
-    "_api.spending": ("Spent", "token_budget", "track"),
+    "_api.spending": ("Spent", "cost_budget", "token_budget", "track"),
     "_api.watching": ("Watch", "watch"),
     "_api.web": ("Request", "Response"),
     "_config": ("Config", "Settings"),

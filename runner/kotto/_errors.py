@@ -80,7 +80,7 @@ class RunBusyError(JournalError):
 
 
 class BudgetError(HaltError):
-    """A token budget is spent."""
+    """A budget of tokens or dollars is spent."""
 
 
 class ReplayError(HaltError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from kotto._api.private import refuse_private
 from kotto._conversation.encode import sendable
 from kotto._conversation.history import Exchange, History, checked
 from kotto._conversation.inputs import user_messages
@@ -55,7 +56,7 @@ class Chat:
 
     def user(self, *inputs: object) -> None:
         """Add a user message, and generate nothing."""
-        self._memory.append(scope.current().views, Exchange(user_messages(inputs)))
+        self._memory.append(scope.current().views, Exchange(user_messages(inputs, refuse_private)))
 
     def enable(self, *using: object) -> None:
         """Enable more for this chat's later generations."""
@@ -117,7 +118,7 @@ class Chat:
         return self._stream(wanted, inputs, using, Awaiting())
 
     def _spec(self, inputs: tuple[object, ...], **fields: Any) -> RunSpec:
-        return RunSpec(self, self._memory, user_messages(inputs), **fields)
+        return RunSpec(self, self._memory, user_messages(inputs, refuse_private), **fields)
 
     def _scope(self, using: object, around: Scope | None = None) -> Scope:
         own = [self._own.config, self._own.enabled, self._own.watchers]

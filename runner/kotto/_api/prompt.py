@@ -1,16 +1,21 @@
 """Typed prompts: a prepared statement for a model."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, Generic, Never, TypeAlias
 
 from typing_extensions import TypeVar
 
 from kotto._api.chat import Chat
+from kotto._api.private import refuse_private
 from kotto._binding.bound import Bound
 from kotto._binding.lookup import part_of
+from kotto._conversation.encode import Attachments, Encoder
+from kotto._conversation.media import Document, Image
 from kotto._engine import runs
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import ArgumentError, PromptError, UsageError
+from kotto._manifest.declarations import Task
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import Goal
 from kotto._render.prompt import task_message
@@ -19,6 +24,8 @@ Input = TypeVar("Input")
 Output = TypeVar("Output")
 Errors = TypeVar("Errors", default=Never)
 Handlers: TypeAlias = Mapping[str, Callable[[PromptError], Any]]
+
+_LARGE_INPUT = 20_000
 
 
 class Json(str):
@@ -85,15 +92,33 @@ async def answer(
     for kind in handlers.keys() - linked.kinds:
         kinds = ", ".join(map(repr, linked.kinds))
         raise UsageError(f"`{name}` has no error {kind!r}. Its kinds: {kinds}.")
-    text = input if isinstance(input, Json) else bound.written(input, linked.input)
+    # A large body would hold up every other request on a server's event loop.
+    is_large = isinstance(input, Json) and len(input) > _LARGE_INPUT
+    inputs = await runtime.call(
+        partial(_read_input, input, linked, bound, name), inline=not is_large
+    )
+    chat = chat or Chat()
+    spec = chat._spec(inputs, prompt=part, handlers=handlers)
+    return await runs.answer(spec, chat._scope(using).adding([prompt]), runtime)
+
+
+def _read_input(input: object, task: Task, bound: Bound, name: str) -> tuple[object, ...]:
+    """Return the filled template and the files in the input, or raise `ArgumentError`."""
+    files: list[Image | Document] = []
+
+    def check(each: object) -> None:
+        refuse_private(each, bound.brief.types)
+        files.extend([each] if isinstance(each, Image | Document) else ())
+
+    write = Encoder(check=check).text
+    text = input if isinstance(input, Json) else bound.written(input, task.input, write)
     try:
-        valid = bound.decoder(linked.input).decode(text)
+        valid = bound.decoder(task.input).decode(text)
     except Invalid as faults:
         raise ArgumentError(f"Invalid input for `{name}`.\n{faults}") from None
     # A model's validators ran when it was made, and may not bear repeating.
     if type(valid) is type(input) and hasattr(valid, "__pydantic_validator__"):
         valid = input
-    chat = chat or Chat()
-    message = task_message(linked.message, bound.written(valid, linked.input))
-    spec = chat._spec((message,), prompt=part, handlers=handlers)
-    return await runs.answer(spec, chat._scope(using).adding([prompt]), runtime)
+    write = Encoder(attached := Attachments(), known_files=files).text
+    message = task_message(task.message, bound.written(valid, task.input, write))
+    return (message, *attached.images, *attached.documents)

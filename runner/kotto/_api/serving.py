@@ -1,7 +1,6 @@
 """An ASGI app that makes one agent for each request."""
 
 import asyncio
-import logging
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -14,14 +13,16 @@ from kotto._api.chat import Chat
 from kotto._api.web import Request, Response
 from kotto._binding.manifests import compiled
 from kotto._engine import scope as scopes
+from kotto._engine.enablements import Watcher
 from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import Awaiting, in_thread
 from kotto._engine.user_code import UserCodeRunner
 from kotto._host import person
+from kotto._host.log import LOG, LoggingFor
+from kotto._loop import events
 from kotto._manifest.declarations import BUILT_IN_ERRORS
 from kotto._marks import NAMESPACES
 
-_LOG = logging.getLogger("kotto")
 # The first that fits. Anything else is a 500.
 _STATUSES = {
     (errors.RunBusyError, errors.ResumeError): 409,
@@ -110,15 +111,18 @@ class Handler:
 
     async def _respond(self, request: Request) -> Response:
         person.SERVING.set(True)
+        first = _FirstRun()
         try:
             # The scope around this call is ignored: a server may hand one request's context on
             # to the next on the same connection.
-            with scopes.entered(self._scope):
+            with scopes.entered(self._scope.adding([first])):
                 return asgi.response_for(await self._value(request))
         except Paused as paused:
-            return _paused(paused)
+            with LoggingFor(paused.run_id):
+                return _paused(paused)
         except (Exception, SystemExit) as error:
-            return _failed(request, error)
+            with LoggingFor(first.run_id):
+                return _failed(request, error)
 
     async def _value(self, request: Request) -> object:
         made = await UserCodeRunner(replace(self._scope, enabled=()), Awaiting())(
@@ -146,10 +150,19 @@ class Handler:
             return asgi.failure(422, error.kind)
 
 
+class _FirstRun(Watcher):
+    """Notes the id of a request's run, for the log."""
+
+    run_id: str | None = None
+
+    def _hear(self, event: events.Event, run: object) -> None:
+        self.run_id = self.run_id or event.run_id
+
+
 def _paused(paused: Paused) -> Response:
     """The client is told what waits. The conversation stays on the server."""
     if not paused._record.is_kept:
-        _LOG.warning(
+        LOG.warning(
             "The run %s has paused, and nothing keeps it. Let the factory return a list that holds"
             " `journal.run(ID)` beside the agent.",
             paused.run_id,
@@ -159,5 +172,5 @@ def _paused(paused: Paused) -> Response:
 
 def _failed(request: Request, error: BaseException) -> Response:
     status = next((code for kinds, code in _STATUSES.items() if isinstance(error, kinds)), 500)
-    _LOG.error("%s %r failed with %d", request.method, request.path, status, exc_info=error)
+    LOG.error("%s %r failed with %d", request.method, request.path, status, exc_info=error)
     return asgi.failure(status)

@@ -1,20 +1,22 @@
-"""Counting tokens, and stopping at a budget."""
+"""Counting tokens and dollars, and stopping at a budget."""
 
 from collections.abc import Awaitable, Iterator
+from decimal import Decimal
 from weakref import WeakKeyDictionary
 
 from kotto._api.blocks import with_block
 from kotto._api.chat import Chat
 from kotto._api.hooks import Observer, Turn
-from kotto._conversation.usage import Usage
+from kotto._conversation.usage import Usage, spell_dollars
 from kotto._engine import scope
 from kotto._engine.context import RunContext
 from kotto._engine.enablements import Watcher
-from kotto._errors import BudgetError
+from kotto._engine.models import Candidate
+from kotto._errors import BudgetError, MisuseError, UsageError
 from kotto._host.locks import Lock
 from kotto._loop.events import Event, Reply, Sending
 
-_NOTHING = Usage(input_tokens=0, output_tokens=0)
+_NOTHING = Usage(input_tokens=0, output_tokens=0, cost=Decimal(0))
 
 
 class Spent(Watcher):
@@ -85,4 +87,54 @@ class _TokenBudget(Observer):
             raise BudgetError(
                 f"{total} tokens are spent, of a budget of {self._tokens}."
                 " Raise it, or ask for less."
+            )
+
+
+def cost_budget(dollars: Decimal | float) -> Watcher:
+    """Return an enablement that raises `BudgetError` on the turn that passes this many US dollars.
+
+    Once it is spent, no further request is sent under it. A model whose price is unknown, a
+    fallback included, is a `UsageError` before the first request.
+    """
+    is_number = isinstance(dollars, Decimal | float | int) and not isinstance(dollars, bool)
+    limit = Decimal(str(dollars) if is_number else "nan")
+    if not limit.is_finite() or limit < 0:
+        raise UsageError(f"The budget is {dollars!r}. Give a number of dollars from 0 up.")
+    return _CostBudget(limit)
+
+
+class _CostBudget(Watcher):
+    def __init__(self, dollars: Decimal) -> None:
+        self._dollars = dollars
+        self._spent = Spent()
+
+    def _hear(self, event: Event, run: RunContext) -> None:
+        if isinstance(event, Reply):
+            self._spent._hear(event, run)
+            # A reply that cannot be priced is still used. It is the next request that is stopped.
+            if (cost := self._spent.total.cost) is not None and cost > self._dollars:
+                raise self._exceeded(cost)
+        elif isinstance(event, Sending):
+            _require_prices(run)
+            if (cost := self._spent.total.cost) is None:
+                raise BudgetError(
+                    "A reply came without its token counts, so it is unknown what is left of the"
+                    " budget. Use a server that reports usage, or leave `cost_budget` out."
+                )
+            if cost >= self._dollars:
+                raise self._exceeded(cost)
+
+    def _exceeded(self, cost: Decimal) -> BudgetError:
+        return BudgetError(
+            f"{spell_dollars(cost)} is spent, of a budget of {spell_dollars(self._dollars)}."
+            " Raise it, or ask for less."
+        )
+
+
+def _require_prices(run: RunContext) -> None:
+    for each in run.agent.models.candidates:
+        if isinstance(each, Candidate) and not each.pricing.is_known:
+            raise MisuseError(
+                f"`cost_budget` needs the price of {each.model.name}, which is unknown."
+                f" {each.pricing.remedy()}"
             )

@@ -44,9 +44,10 @@ class Stepper(Trace):
             self.line("tool", f"{tool.name}: {tool.description}\n{parameters}", "cyan")
         for message in self._request.messages:
             calls = [f"{call.name} {call.arguments}" for call in message.calls]
-            images = [f"[{image.media_type}]" for image in message.images]
+            files = [f"[{image.media_type}]" for image in message.images]
+            files += [f"[{each.name or each.media_type}]" for each in message.documents]
             label = {"assistant": "model", "tool": "return"}.get(message.role, message.role)
-            self.line(label, "\n".join(filter(None, [message.text, *images, *calls])), "cyan")
+            self.line(label, "\n".join(filter(None, [message.text, *files, *calls])), "cyan")
 
     def _edit(self, arguments: str) -> str | None:
         self.line("now", arguments, "cyan")

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from kotto._conversation.exchange import Delta
-from kotto._conversation.usage import Usage
+from kotto._conversation.usage import Usage, spell_dollars
 from kotto._engine.context import RunContext
 from kotto._engine.enablements import Watcher
 from kotto._loop import events as ev
@@ -134,6 +134,8 @@ class Trace(Watcher):
         spent = self._spent
         tokens = f"{spent.input_tokens} tokens in, {spent.output_tokens or 0} out"
         tokens = "tokens not reported" if spent.input_tokens is None else tokens
+        # A model that is free, or whose price is unknown, has no cost to show.
+        tokens += f", {spell_dollars(spent.cost)}" if self._steps and spent.cost else ""
         steps = f"{spent.turns} step{'' if spent.turns == 1 else 's'}"
         return f"{steps}, {tokens}"
 

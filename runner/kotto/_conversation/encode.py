@@ -78,6 +78,7 @@ class Encoder:
         shown: Where the caller will cut the text. Without it, the caller needs all of it, and a
             value that repeats itself out of all proportion is a `UsageError`.
         check: Is given each object that is not plain JSON, and may raise.
+        known_files: Pictures and documents that the value may hold as dicts of their fields.
     """
 
     def __init__(
@@ -87,6 +88,7 @@ class Encoder:
         *,
         shown: float = math.inf,
         check: Callable[[object], None] | None = None,
+        known_files: Iterable[Image | Document] = (),
     ) -> None:
         self._attached, self._most, self._shown, self._check = attached, most_chars, shown, check
         self._written = 0
@@ -94,7 +96,7 @@ class Encoder:
         self._stopped = False
         self._inside: set[int] = set()
         self._repeats = Repeats()
-        self._dumped_files: dict[str, Image | Document] = {}
+        self._dumped_files = {file.data: file for file in known_files}
 
     def text(self, value: object) -> str:
         """Return the JSON text."""

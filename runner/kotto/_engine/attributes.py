@@ -1,6 +1,5 @@
 """An agent's `Use[T]` attributes: noting which ones a run changes, and setting them back."""
 
-import logging
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -8,11 +7,10 @@ from kotto._binding.bound import Bound
 from kotto._binding.lookup import Part
 from kotto._conversation.encode import encode
 from kotto._errors import ResumeError
+from kotto._host.log import LOG
 from kotto._manifest import nodes
 from kotto._manifest.decoder import Invalid
 from kotto._manifest.link import Types, uses
-
-_LOG = logging.getLogger("kotto")
 
 
 class Attributes:
@@ -34,7 +32,7 @@ class Attributes:
                 continue
             self._known[key] = now
             if now is None or _has_opaque(field.type, self._bound.brief.types):
-                _LOG.warning("`%s` has no JSON form, so resuming cannot set it back.", key)
+                LOG.warning("`%s` has no JSON form, so resuming cannot set it back.", key)
             else:
                 changed[key] = self._bound.written(getattr(owner, field.name, None), field.type)
         return changed or None

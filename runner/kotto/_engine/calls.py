@@ -107,7 +107,8 @@ class CallRunner:
 
         try:
             inside = run_code.under(branch=branch, call=info)
-            return await inside.within(tool.declaration.timeout, work)
+            with run.around_call(call.id):
+                return await inside.within(tool.declaration.timeout, work)
         except TimedOut:
             branch.status = "abandoned"
             raise

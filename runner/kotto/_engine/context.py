@@ -1,10 +1,11 @@
 """What the effects of one generation share, and what its watchers can see of it."""
 
-import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import Unfinished, sendable
 from kotto._engine.outcomes import Outcomes
 from kotto._engine.plan import ActiveAgent, activate
 from kotto._engine.record import Branch
@@ -13,12 +14,11 @@ from kotto._engine.scope import Scope
 from kotto._engine.spec import RunSpec
 from kotto._engine.user_code import UserCodeRunner
 from kotto._errors import HaltError, described
+from kotto._host.log import LOG as LOG
 from kotto._loop.events import Event
 from kotto._loop.state import RunState
 from kotto._render import wording
 from kotto._signals import Exit, Interrupt
-
-LOG = logging.getLogger("kotto")
 
 
 class RunContext:
@@ -31,6 +31,8 @@ class RunContext:
         self.outcomes = Outcomes(stored=branch.resumable)
         self.agents: dict[str, ActiveAgent] = {}
         """By the id of the call that handed over to it. The first is under ""."""
+        self.around_call: Callable[[str], AbstractContextManager[object]] = nullcontext
+        """Given a call's id, it returns the block that the tool runs in, such as its span."""
 
     @property
     def agent(self) -> ActiveAgent:
@@ -71,4 +73,6 @@ class RunContext:
     def cut(self, said: Any) -> str:
         """Return text for the model, cut at `max_result_chars`."""
         text, most = sendable(str(said)), self.agent.scope.config.max_result_chars
-        return text if len(text) <= most else wording.cut(text[:most], len(text))
+        if len(text) <= most:
+            return text
+        return wording.cut(text[:most], len(text), at_least=isinstance(said, Unfinished))

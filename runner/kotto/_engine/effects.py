@@ -13,6 +13,7 @@ from kotto._engine.context import RunContext
 from kotto._engine.model_caller import ModelCaller
 from kotto._engine.results import read_state
 from kotto._engine.runtimes import cancel_tasks, start_task
+from kotto._host.log import LoggingFor
 from kotto._loop import events as ev
 from kotto._loop import steps
 from kotto._loop.streaming import PartialAnswer
@@ -31,6 +32,10 @@ class DefaultEffects:
         self._running: dict[str, asyncio.Task[Future[ev.Event]]] = {}
 
     async def perform(self, step: steps.Step) -> ev.Event:
+        with LoggingFor(self._run.state.run_id):
+            return await self._perform(step)
+
+    async def _perform(self, step: steps.Step) -> ev.Event:
         if self._run.branch.status == "abandoned":
             raise asyncio.CancelledError
         match step:

@@ -11,12 +11,14 @@ from kotto._engine.calls import CallRunner, not_idempotent
 from kotto._engine.context import LOG, RunContext
 from kotto._engine.effects import DefaultEffects
 from kotto._engine.enablements import Check
+from kotto._engine.instrumenting import instrumented
 from kotto._engine.pausing import Paused
 from kotto._engine.plan import ActiveAgent
 from kotto._engine.runtimes import Runtime
 from kotto._engine.scope import Scope
 from kotto._engine.spec import RunSpec
 from kotto._errors import KottoError, ResumeError
+from kotto._host.log import LoggingFor
 from kotto._loop import events as ev
 from kotto._loop.data import Opening
 from kotto._loop.driver import Driver
@@ -47,7 +49,8 @@ class Generation:
         run, scope = self.run, self._scope
         history = run.spec.memory.read(scope.views)
         run_id = failed.run.state.run_id if failed else run.branch.new_id()
-        agent = run.agents[""] = await run.activate(scope, run_id)
+        with LoggingFor(run_id):
+            agent = run.agents[""] = await run.activate(scope, run_id)
         fingerprint = _fingerprint(run.spec.inputs, agent, run.branch.record.other_inputs)
         if not failed and (recorded := run.branch.claim(fingerprint, agent.name)):
             agent.run_code = agent.run_code.under(parent_id=recorded)
@@ -72,7 +75,7 @@ class Generation:
         # A check may refuse the answer, so nothing of it is given before it has passed.
         effects = DefaultEffects(run, self._calls, None if scope.every(Check) else self.answer)
         effects.is_replay = self._is_replay
-        self.driver = Driver(run.state, effects)
+        self.driver = Driver(run.state, instrumented(run, effects))
 
     async def begin(self) -> None:
         """Publish the start."""
@@ -99,7 +102,8 @@ class Generation:
             error = error or run.outcomes.error(outcome)
         for other in late:
             if isinstance(other, Exception) and type(other) is not type(error):
-                LOG.error("Also, while run %s was ending:", run.state.run_id, exc_info=other)
+                with LoggingFor(run.state.run_id):
+                    LOG.error("Also, while run %s was ending:", run.state.run_id, exc_info=other)
         if error is None:
             return run.outcomes.value(outcome, run.agent.bound)
         if isinstance(error, KottoError):
@@ -170,7 +174,8 @@ class Generation:
 def _start_event(
     agent: ActiveAgent, run_id: str, parent_id: str | None, opening: Opening | None
 ) -> ev.RunStarted:
-    setup = agent.setup()
+    with LoggingFor(run_id):
+        setup = agent.setup()
     return ev.RunStarted(
         agent.name,
         setup.models[0],

@@ -134,4 +134,5 @@ class _Flight:
     def _read(self, reply: Reply) -> ev.Reply:
         message = reading.read(reply.message, calls_in_text=self._calls_in_text)
         message = self._run.branch.record.with_unique_ids(message)
-        return ev.Reply(message, reply.usage, self._candidate.model.name, stubs=self._calls_in_text)
+        usage = self._candidate.pricing.apply(reply.usage)
+        return ev.Reply(message, usage, self._candidate.model.name, stubs=self._calls_in_text)

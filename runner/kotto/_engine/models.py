@@ -8,6 +8,7 @@ from kotto._engine.scope import Scope
 from kotto._errors import AuthenticationError
 from kotto._loop.requests import RequestWriter
 from kotto._providers.choice import choose
+from kotto._providers.prices import Pricing
 from kotto._render.brief import Brief
 
 
@@ -17,6 +18,7 @@ class Candidate:
     def __init__(self, model: Model, config: Config, brief: Brief) -> None:
         self.model = model
         self.config = config
+        self.pricing = Pricing(model.name, getattr(model, "server", ""))
         self._brief = brief
 
     @property

@@ -38,6 +38,7 @@ class ActiveAgent:
         bound: Bound,
         reminder: str,
         hooks: Sequence[tuple[str, Callable[[Any], object]]],
+        computed_texts: Sequence[str],
     ) -> None:
         self.scope = scope
         self.run_code = run_code
@@ -45,6 +46,8 @@ class ActiveAgent:
         self.name = next((part.agent.name for part in parts[::-1] if part.agent.name), "")
         self.hooks = hooks
         """Each thought's hook, with the name of the thought's argument."""
+        self.computed_texts = computed_texts
+        """The instructions that functions gave, which may differ from run to run."""
         self.attributes = Attributes(parts, bound)
         self._reminder = reminder
 
@@ -99,7 +102,9 @@ async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> Act
         for each in sorted(thoughts, key=lambda each: each.position != "opening")
         if each.hook
     ]
-    return ActiveAgent(scope, run_code, parts, bound, "\n\n".join(filter(None, reminders)), hooks)
+    computed = [text for text, each in zip(texts, instructions, strict=True) if callable(each.text)]
+    reminder = "\n\n".join(filter(None, reminders))
+    return ActiveAgent(scope, run_code, parts, bound, reminder, hooks, computed)
 
 
 def _goal(spec: RunSpec, reader: Reader, *, needs_result: bool) -> Goal:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from kotto._conversation.encode import sendable
 from kotto._conversation.exchange import Delta
 from kotto._conversation.messages import Call, Message
+from kotto._manifest import exact_json
 
 OPEN, CLOSE = "<think>", "</think>"
 MAX_NESTING = 200
@@ -24,8 +25,6 @@ _RESUME = re.compile(rf"{CLOSE}|```|\n\n")
 # Outside a string: a quote, a bracket, or a character that JSON cannot have there.
 _STRUCTURE = re.compile(r"[^\s\w,:.+-]")
 _STRING_PART = re.compile(r'(?:[^"\\]++|\\.)*+', re.S)
-# Small models put raw line ends inside strings.
-_DECODER = json.JSONDecoder(strict=False)
 
 
 class ReplyReader:
@@ -144,7 +143,7 @@ class ReplyReader:
     def _take_object(self, source: str) -> bool:
         """Keep the object if it is a call that counts. Return whether it is JSON at all."""
         try:
-            value = _DECODER.decode(source)
+            value = exact_json.DECODER.decode(source)
         except (ValueError, RecursionError):
             return False
         counts = _is_call(value) and not (self.calls and self._has_prose)
@@ -180,7 +179,7 @@ def _is_call(value: dict[str, Any]) -> bool:
 
 
 def _arguments(call: dict[str, Any]) -> str:
-    return sendable(json.dumps(call.get("arguments", call.get("parameters")), ensure_ascii=False))
+    return sendable(exact_json.dumps(call.get("arguments", call.get("parameters"))))
 
 
 def looks_like_call(text: str, tools: Iterable[str], *, stubs: bool) -> bool:

@@ -101,4 +101,7 @@ def transcript(messages: Sequence[Message]) -> Iterator[str]:
         yield from (f"{who}: {line}" for line in message.text.splitlines())
         for image in message.images:
             yield f"{who}: image {hashlib.sha256(image.data.encode()).hexdigest()[:16]}"
+        for document in message.documents:
+            digest = hashlib.sha256(document.data.encode()).hexdigest()[:16]
+            yield f"{who}: document {digest} {document.name}".rstrip()
         yield from (f"call: {call.name} {call.arguments}" for call in message.calls)

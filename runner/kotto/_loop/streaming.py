@@ -1,7 +1,8 @@
 """From the deltas of a reply to text events, and to the pieces that `stream` gives."""
 
+import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from kotto._conversation.encode import encode, sendable
 from kotto._conversation.exchange import Delta
@@ -15,6 +16,15 @@ from kotto._manifest.decoder import Decoder
 _PLAYED_PIECE = 8
 
 
+class _Item(NamedTuple):
+    """An element of a list that was given."""
+
+    written: Any
+    """What the model wrote. That leaves out defaults, which may differ each time they are made."""
+    decoded: Any
+    """The value as plain data."""
+
+
 class PartialAnswer:
     """What `stream` has given so far: text, or with `item` list elements. None is given twice."""
 
@@ -22,7 +32,8 @@ class PartialAnswer:
         self.item = item
         self.plain = plain
         """Whether the reply's own text is the answer, and not the value of a `result` call."""
-        self._given: list[str] = []
+        self._chars: list[str] = []
+        self._items: list[_Item] = []
         self._position = 0
 
     def restart(self) -> None:
@@ -31,29 +42,47 @@ class PartialAnswer:
 
     def add_text(self, text: str) -> list[str]:
         """Return the part of the text that is new, if any."""
-        known = self._count_known(list(text))
-        return [text[known:]] if known < len(text) else []
+        before = "".join(self._chars[self._position : self._position + len(text)])
+        if not text.startswith(before):
+            raise _contradiction()
+        self._chars += (new := text[len(before) :])
+        self._position += len(text)
+        return [new] if new else []
 
-    def add_items(self, values: list[Any]) -> list[Any]:
-        """Return the values that are new."""
-        return values[self._count_known([encode(value) for value in values]) :]
+    def add_item(self, value: Any, json_text: str) -> list[Any]:
+        """Return the value that was decoded from this text, unless it has been given."""
+        item = _Item(json.loads(json_text), json.loads(encode(value)))
+        self._position += 1
+        if self._position > len(self._items):
+            self._items.append(item)
+            return [value]
+        given = self._items[self._position - 1]
+        if given.written != item.written and given.decoded != item.decoded:
+            raise _contradiction()
+        return []
 
     def rest(self, answer: Any) -> list[Any]:
         """Return what the final answer holds beyond the pieces given."""
         self.restart()
-        pieces = self.add_items(answer) if self.item else self.add_text(answer)
-        if self._position < len(self._given):
+        if len(answer) < len(self._items or self._chars):
             raise _contradiction()
-        return pieces
+        if not self.item:
+            return self.add_text(answer)
+        for given, value in zip(self._items, answer, strict=False):
+            if not _agree(given.decoded, json.loads(encode(value)), given.written):
+                raise _contradiction()
+        return list(answer[len(self._items) :])
 
-    def _count_known(self, units: list[str]) -> int:
-        """Note that these come next. Return how many of them were given before."""
-        before = self._given[self._position : self._position + len(units)]
-        if before != units[: len(before)]:
-            raise _contradiction()
-        self._given += units[len(before) :]
-        self._position += len(units)
-        return len(before)
+
+def _agree(one: Any, other: Any, written: Any) -> bool:
+    """Return whether two decoded values are the same in all that the model wrote."""
+    if one == other:
+        return True
+    if type(one) is type(other) is type(written) is dict:
+        return all(_agree(one.get(key), other.get(key), part) for key, part in written.items())
+    if type(one) is type(other) is type(written) is list:
+        return len(one) == len(other) and all(map(_agree, one, other, written))
+    return False
 
 
 def _contradiction() -> StreamError:
@@ -114,7 +143,7 @@ class ReplyStream:
                     # The loop will have the whole answer repaired, or report it.
                     self._scanner = None
                     return
-                yield from map(ev.Piece, answer.add_items([value]))
+                yield from map(ev.Piece, answer.add_item(value, found))
             elif found and not is_item and self._wants_text:
                 yield ev.Text(found)
                 yield from map(ev.Piece, answer.add_text(found) if answer else ())

@@ -7,6 +7,7 @@ request holds the summary, the few messages that it `keeps`, and whatever follow
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kotto._conversation.media import PDF
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._loop.events import SummaryPlanned
@@ -21,6 +22,8 @@ PER_SUMMARY_REQUEST = 0.5
 DENSE, PROSE = 3, 4
 _WORDING_AROUND = 60
 _PER_IMAGE = 3000
+# A few pages. Its bytes say little of its tokens, and the server's count soon takes over.
+_PER_PDF = 20_000
 
 
 def sent(messages: Sequence[Message]) -> list[Message]:
@@ -46,6 +49,7 @@ def size(messages: Sequence[Message]) -> int:
         _WORDING_AROUND
         + len(message.text)
         + len(message.images) * _PER_IMAGE
+        + sum(_PER_PDF if f.media_type == PDF else len(f.data) * 3 // 4 for f in message.documents)
         + sum(len(call.name) + len(call.arguments) for call in message.calls)
         for message in messages
     )

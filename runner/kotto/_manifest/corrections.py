@@ -3,8 +3,9 @@
 Each function follows the data along with every type that could stand at that place.
 """
 
+import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from kotto._manifest import exact_json, nodes
@@ -14,6 +15,9 @@ from kotto._manifest.nodes import Record, Type
 Option: TypeAlias = Type | Record
 Path: TypeAlias = tuple[str | int, ...]
 
+# What JSON text must hold for a correction to be worth a look.
+_FRACTION = re.compile(r"\d[.eE]")
+_QUOTED_JSON = re.compile(r'"(?:\s|\\[nrt])*[\[{]')
 _NOT_TEXT = {"None", "bool", "int", "float", "Decimal", "date", "time", "datetime", "UUID"}
 
 
@@ -53,13 +57,17 @@ class Corrections:
 
     def keep_digits(self, text: str | bytes) -> str | bytes:
         """Return the JSON with a decimal's digits in quotes, where a float would change them."""
-        return self._rewrite(text, _quote_decimal)
+        return self._rewrite(text, _quote_decimal, _FRACTION)
 
     def unquote(self, text: str | bytes) -> str | bytes:
         """Return the JSON with text that holds an array or object opened, where no text fits."""
-        return self._rewrite(text, _unquote)
+        return self._rewrite(text, _unquote, _QUOTED_JSON)
 
-    def _rewrite(self, text: str | bytes, change: Callable[[Any, "_Place"], Any]) -> str | bytes:
+    def _rewrite(
+        self, text: str | bytes, change: Callable[[Any, "_Place"], Any], sign: re.Pattern[str]
+    ) -> str | bytes:
+        if isinstance(text, str) and not sign.search(text):
+            return text
         changed = False
 
         def walk(data: Any, place: _Place) -> Any:
@@ -115,13 +123,14 @@ class _Place:
         self._inner: dict[object, _Place] = {}
 
     def parts(self, data: Any) -> list[tuple[Any, Any, "_Place"]]:
-        """Return an array's or object's parts, each with its key and its place."""
+        """Return the parts that a correction could apply to, each with its key and its place."""
         if not self.options or "Any" in self.scalars:
             return []
         if isinstance(data, list):
-            return [(at, v, self._at(min(at, self._positions))) for at, v in enumerate(data)]
+            return [(n, v, self._at(min(n, self._positions))) for n, v in _notable(enumerate(data))]
         if isinstance(data, dict):
-            return [(k, v, self._at(k if k in self._keys else None)) for k, v in data.items()]
+            pairs = _notable(data.items())
+            return [(key, v, self._at(key if key in self._keys else None)) for key, v in pairs]
         return []
 
     def _at(self, key: int | str | None) -> "_Place":
@@ -137,6 +146,10 @@ class _Place:
                     found.append(each.value)
             self._inner[key] = _Place(options_of(found, self._types), self._types)
         return self._inner[key]
+
+
+def _notable(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    return [(key, v) for key, v in pairs if (v and type(v) is not int) or type(v) is float]
 
 
 def _positions(option: Option) -> Sequence[Type]:

@@ -111,7 +111,7 @@ def _describe(error: pydantic.ValidationError, at: Path = ()) -> str:
     for fault in faults[:_MANY_VALUES]:
         # A union names the option that it tried, in pydantic's own notation.
         steps = [step for step in (*at, *fault["loc"]) if "[" not in str(step) or step == "[key]"]
-        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.200}" for step in steps)
         message = "Unknown name" if fault["type"] == "extra_forbidden" else fault["msg"]
         lines[f"{path.removeprefix('.')}: {message}" if path else message] = None
     more = len(lines) - MAX_FAULTS + len(faults[_MANY_VALUES:])

@@ -134,8 +134,8 @@ def bad_arguments(faults: str) -> str:
     return f"Invalid arguments.\n{faults}"
 
 
-def cut(text: str, whole: int) -> str:
-    return f"{text}\n[cut: {len(text)} of {whole} characters are shown]"
+def cut(text: str, whole: int, *, at_least: bool = False) -> str:
+    return f"{text}\n[cut: {len(text)} of {'over ' * at_least}{whole} characters are shown]"
 
 
 def summary(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import difflib
+import re
 import threading
 import unicodedata
 from collections.abc import Iterator
@@ -156,8 +157,9 @@ class _Player(Watcher):
 
 
 def _plain(lines: list[str]) -> str:
-    """Systems differ in how they compose accents, in file names above all."""
-    return unicodedata.normalize("NFC", "\n".join(lines))
+    """Systems differ in how they compose accents, and releases in how far they count past a cut."""
+    text = re.sub(r"(\[cut: \d+ of )(over )?\d+", r"\1", "\n".join(lines))
+    return unicodedata.normalize("NFC", text)
 
 
 @dataclass
