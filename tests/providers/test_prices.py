@@ -1,6 +1,7 @@
 """A turn's cost: from genai-prices or the catalog, and never a false zero."""
 
 import pickle
+import sys
 from decimal import Decimal
 
 import pytest
@@ -77,8 +78,13 @@ def test_the_server_says_whose_prices_hold(model, server, seller):
     ],
 )
 def test_what_is_not_known_is_none(model, usage):
-    write_catalog('[my-openai]\nbase_url = "http://127.0.0.1:9"')
+    write_catalog('[my-openai]\nbase_url = "https://llm.example.com"')
     assert cost(model, usage) is None
+
+
+def test_a_server_of_ones_own_does_not_load_the_table(monkeypatch):
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    assert cost("compatible:gpt-4o", server="http://127.0.0.1:9") is None
 
 
 def test_the_embedded_model_is_free():

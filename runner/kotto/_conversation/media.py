@@ -43,7 +43,7 @@ _PICTURES = {
 
 @dataclass(frozen=True)
 class Image:
-    """A picture to send to a model: PNG, JPEG, GIF or WebP."""
+    """A picture to send to a model."""
 
     data: str = field(repr=False)
     """The picture in base64."""

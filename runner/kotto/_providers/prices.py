@@ -58,6 +58,8 @@ class Pricing:
             return None
         if price:
             return _at_stated_price(usage, price)
+        if not (self.server.startswith("https") or provider.access.base_url.startswith("https")):
+            return None  # A server of the user's own, or a harness: the table need not be loaded.
         return _at_listed_price(usage, _PROVIDER_IDS.get(name, name), model, self.server, when)
 
 
