@@ -5,6 +5,7 @@ The pauses between tries are skipped. The script fails if a run breaks a rule.
 
 import argparse
 import asyncio
+import logging
 import os
 import sys
 import tempfile
@@ -21,6 +22,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
     runs = parser.parse_args().runs
+    logging.getLogger("kotto").setLevel(logging.ERROR)  # Each fallback is a warning.
     model.pause = lambda seconds: asyncio.sleep(0)
     with tempfile.TemporaryDirectory() as home:
         os.environ.clear()  # No key or setting of the user's takes part.

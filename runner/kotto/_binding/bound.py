@@ -9,13 +9,14 @@ from itertools import islice
 from operator import getitem
 from typing import Any
 
+from kotto._binding.decoders import arguments_decoder
 from kotto._binding.lookup import Part, resolve
 from kotto._binding.manifests import Compiled
 from kotto._conversation.encode import encode
 from kotto._errors import UsageError
 from kotto._manifest.calling import call_with
 from kotto._manifest.declarations import Function
-from kotto._manifest.decoder import MAX_FAULTS, Decoder, Invalid, Resolve
+from kotto._manifest.decoder import MAX_FAULTS, Decoder, Invalid
 from kotto._manifest.link import Types, underlying
 from kotto._manifest.nodes import Fixed, Many, Map, Named, OneOf, Record, Type
 from kotto._render.brief import Goal, compose
@@ -26,14 +27,14 @@ class BoundTool:
     declaration: Function
     function: Any
     types: Types
-    resolve: Resolve
+    modules: Sequence[Compiled]
 
     @cached_property
     def decode(self) -> Callable[[str], dict[str, Any]]:
         """A function that decodes JSON arguments, or raises `Invalid`."""
         if self.declaration.schema is not None:
             return _schema_decoder(json.loads(self.declaration.schema))
-        return Decoder.of_fields(self.declaration.parameters, self.types, self.resolve).decode
+        return arguments_decoder(self.declaration.parameters, self.types, self.modules).decode
 
     def call(self, values: dict[str, Any]) -> Any:
         return call_with(self.function, self.declaration.parameters, values)
@@ -102,7 +103,7 @@ class Bound:
         functions = [self._function(part, tool) for part in parts for tool in part.agent.tools]
         functions += [None] * len(self.brief.enders)
         self.tools = {
-            tool.name: BoundTool(tool, function, self.brief.types, self._resolve)
+            tool.name: BoundTool(tool, function, self.brief.types, modules)
             for tool, function in zip(self.brief.offered, functions, strict=True)
         }
 
