@@ -35,6 +35,8 @@ pictures: $(VENV)/all.done
 bench: $(VENV)/all.done
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/observing.py
+	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/storm.py
 	$(BIN)/python benchmarks/build.py
 ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
