@@ -15,6 +15,7 @@ from kotto._engine.pausing import Paused
 from kotto._engine.plan import OF_THE_ANSWER, ActiveAgent
 from kotto._engine.record import Branch
 from kotto._engine.results import drained
+from kotto._engine.sources import SourceError
 from kotto._engine.user_code import TimedOut, UserCodeRunner
 from kotto._errors import HaltError, MisuseError, described
 from kotto._loop import events as ev
@@ -193,8 +194,8 @@ class CallRunner:
         outcome = run.outcomes.of(signal, run.agent.bound)
         if isinstance(signal, Answer | Exit):
             return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
-        hidden = run.agent.scope.config.tool_errors == "hide"
         cause = signal.error if isinstance(signal, Interrupt) else signal
+        hidden = run.agent.scope.config.tool_errors == "hide" or isinstance(cause, SourceError)
         told = wording.HIDDEN_ERROR if hidden else run.cut(described(cause))
         return self._finished(call, told, failed=True, ours=hidden, outcome=outcome)
 

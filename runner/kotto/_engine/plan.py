@@ -15,6 +15,7 @@ from kotto._engine.attributes import Attributes
 from kotto._engine.enablements import Check, Instruction, Middleware, Text, Thought
 from kotto._engine.models import Models
 from kotto._engine.scope import Scope
+from kotto._engine.sources import ToolSource
 from kotto._engine.spec import RunSpec
 from kotto._engine.tool import as_part
 from kotto._engine.user_code import UserCodeRunner
@@ -80,8 +81,9 @@ class ActiveAgent:
 async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> ActiveAgent:
     """Bind what is enabled in the scope, and compute its instructions."""
     reader = Reader(list(spec.prompt.modules) if spec.prompt else [])
-    shaping = (Instruction, *OF_THE_ANSWER)
-    parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, shaping)]
+    others = (Instruction, ToolSource, *OF_THE_ANSWER)
+    parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, others)]
+    parts += await spec.holds.load(scope.every(ToolSource), parts, run_code.runtime)
     for name in (part.agent.name for part in parts if part.agent.task and not spec.prompt):
         raise UsageError(f"`{name}` is a typed prompt. Run it as `{name}().run(input)`.")
     thoughts = scope.every(Thought)

@@ -61,8 +61,11 @@ async def answer(spec: RunSpec, scope: Scope, runtime: Runtime) -> Any:
         except BaseException:
             attempts.remember_failure()
             raise
-        attempts.remember_answer(value)
-        return value
+        else:
+            attempts.remember_answer(value)
+            return value
+        finally:
+            await spec.holds.release(runtime)
 
 
 async def stream(
@@ -94,4 +97,7 @@ async def stream(
         except BaseException:
             attempts.remember_failure()
             raise
-        attempts.remember_answer(value)
+        else:
+            attempts.remember_answer(value)
+        finally:
+            await spec.holds.release(runtime)

@@ -7,6 +7,7 @@ from typing import Any
 from kotto._binding.lookup import Part
 from kotto._conversation.messages import Message
 from kotto._engine.memory import Memory
+from kotto._engine.sources import Holds
 from kotto._errors import PromptError
 from kotto._render.wording import Ending
 
@@ -23,3 +24,5 @@ class RunSpec:
     prompt: Part | None = None
     """The typed prompt that is run."""
     handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)
+    holds: Holds = field(default_factory=Holds)
+    """What its generations have opened. The call releases them when it ends."""

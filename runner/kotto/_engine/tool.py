@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from kotto._engine import scope
 from kotto._engine.approval import ask_approval, validated_json
 from kotto._engine.current_call import CallInfo
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
+from kotto._engine.sources import Holds, ToolSource
 from kotto._engine.user_code import TimedOut, UserCodeRunner
 from kotto._errors import ApprovalError, ArgumentError, UsageError
 from kotto._loop.reading import object_text
@@ -182,10 +183,20 @@ def as_part(thing: object) -> Part:
     return thing._part if isinstance(thing, Tool) else part_of(thing)
 
 
+def parts_now(things: Sequence[object]) -> list[Part]:
+    """Return the parts of what is enabled. A source is opened just to list its tools."""
+    parts = [as_part(each) for each in things if not isinstance(each, ToolSource)]
+    sources, holds = [each for each in things if isinstance(each, ToolSource)], Holds()
+    try:
+        return parts + block(holds.load(sources, parts, Blocking()))
+    finally:
+        block(holds.release(Blocking()))
+
+
 def tools(*agents: object) -> list[Tool]:
     """Return the tools of agents or marked functions, for use under any other SDK."""
     found = []
-    for part in map(as_part, scope.Scope().adding(agents).enabled):
+    for part in parts_now(scope.Scope().adding(agents).enabled):
         for declaration in part.agent.tools:
             tool = Tool.__new__(Tool)
             tool._part = replace(part, agent=Agent("", tools=(declaration,)))
