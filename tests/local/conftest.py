@@ -1,5 +1,9 @@
-import pytest
+import json
 
+import pytest
+from jsonschema import Draft202012Validator
+
+from kotto._conversation.exchange import Delta
 from support.process import REPOSITORY
 
 
@@ -9,5 +13,32 @@ def downloads(monkeypatch):
     folder = REPOSITORY / ".models"
     monkeypatch.setenv("HF_HOME", str(folder / "huggingface"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
-    # On a busy machine the engine's threads spend most of their time waiting for each other.
-    monkeypatch.setenv("RAYON_NUM_THREADS", "1")
+
+
+class ScriptedEngine:
+    """Takes the embedded engine's place. Each reply must fit the grammar that it is asked under."""
+
+    def __init__(self):
+        self.replies, self.jobs = [], []
+
+    async def answer(self, job, heard, *, streamed):
+        self.jobs.append(job)
+        reply = self.replies.pop(0)
+        assert not job["grammar"] or self.takes(-1, reply)
+        heard(Delta("text", job["lead"] + json.dumps(reply)))
+        return {"cut": False, "input_tokens": 10, "cached_tokens": 0, "output_tokens": 1}
+
+    def takes(self, turn, reply):
+        return Draft202012Validator(self.jobs[turn]["grammar"]).is_valid(reply)
+
+    def texts(self, turn):
+        return [message["content"] for message in self.jobs[turn]["messages"]]
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    pytest.importorskip("mistralrs")
+    scripted = ScriptedEngine()
+    monkeypatch.setattr("kotto._providers.local.engine.of", lambda weights: scripted)
+    yield scripted
+    assert not scripted.replies

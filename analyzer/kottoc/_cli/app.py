@@ -48,6 +48,10 @@ def show(
     tokens: Annotated[
         bool, typer.Option("--tokens", help="Print what each tool and type costs instead.")
     ] = False,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="PROVIDER[:NAME]", help="Print what this model reads instead."),
+    ] = None,
     search_path: SearchPath = None,
 ) -> None:
     """Print exactly what is sent to the model."""
@@ -55,9 +59,16 @@ def show(
     from kottoc._cli import show as command
     from kottoc._selection import select
 
+    if model is not None and (tokens or format != "stubs"):
+        raise typer.BadParameter("--model chooses the format. Leave out --format and --tokens")
     selection = select(target, search_path or ())
     report(selection.compilation.diagnostics)
-    say(costs.text(selection.briefs) if tokens else command.text(selection, format))
+    if model is not None:
+        from kottoc._cli import show_model
+
+        say(show_model.text(selection, model))
+    else:
+        say(costs.text(selection.briefs) if tokens else command.text(selection, format))
 
 
 app.command("list")(listing.list_tools)

@@ -3,8 +3,11 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from dataclasses import replace
 
 from kotto._conversation.exchange import Delta, Reply, Request
+from kotto._conversation.messages import Message
+from kotto._conversation.usage import Usage
 from kotto._engine import io_loop
 from kotto._engine.context import LOG, RunContext
 from kotto._engine.models import Candidate
@@ -15,6 +18,8 @@ from kotto._loop.requests import summary_request
 from kotto._loop.steps import Ask, Summarise
 from kotto._loop.streaming import PartialAnswer, ReplyStream, play
 from kotto._manifest import nodes
+
+_REPEATED = Message("assistant", reasoning="It repeated a call, which is not run again.")
 
 
 class ModelCaller:
@@ -74,8 +79,10 @@ class _Flight:
         self.request: Request = (
             summary_request(step.text)
             if isinstance(step, Summarise)
-            else candidate.writer.write(window.sent(run.state.messages))
+            else candidate.writer.write(window.sent(run.state.messages), run.state.plan)
         )
+        self._lists = asks and candidate.writer.lists_calls(run.state.plan)
+        self._planned = step.planned if isinstance(step, Ask) else None
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
         self._live = self._wants_pieces and not any(w._needs_whole_replies for w in watchers)
@@ -88,8 +95,7 @@ class _Flight:
     async def next_event(self) -> ev.Event:
         """Return the next event, of which `Reply` is the last, or raise the model's error."""
         if self._future is None:
-            asking = self._candidate.model.complete(self.request, self._put if self._live else None)
-            self._future = io_loop.submit(asking)
+            self._future = self._send()
             self._future.add_done_callback(self._put)
         while True:
             while self._ready:
@@ -104,7 +110,24 @@ class _Flight:
         future = self._future
         if future is None or future.cancel() or future.exception():
             return None
-        return self._read(future.result())
+        return self._read(self._take(future.result()))
+
+    def _send(self) -> Future[Reply]:
+        if self._planned:
+            known: Future[Reply] = Future()
+            known.set_result(Reply(self._planned, Usage(0, 0, turns=1)))
+            return known
+        emit = self._put if self._live else None
+        return io_loop.submit(self._candidate.model.complete(self.request, emit))
+
+    def _take(self, reply: Reply) -> Reply:
+        """Return a list of calls as one turn, or as no turn at all if it only repeats a call."""
+        plan = self._run.state.plan
+        if self._planned or not self._lists:
+            return reply
+        if plan.is_repeated_by(reply.message):
+            return Reply(_REPEATED, replace(reply.usage, turns=0))
+        return replace(reply, message=plan.take(reply.message))
 
     def _new_stream(self) -> ReplyStream:
         wants_text = self._run.agent.bound.brief.goal.value == nodes.STR
@@ -123,8 +146,9 @@ class _Flight:
         assert self._future
         if isinstance(self._future.exception(), ContextOverflowError):
             yield ev.Received(self.request, None)
-        reply = self._future.result()
-        yield ev.Received(self.request, reply)
+        reply = self._take(self._future.result())
+        if reply.message is not _REPEATED:
+            yield ev.Received(self.request, reply)
         if self._wants_pieces:
             for delta in () if self._has_streamed else play(reply.message):
                 yield from self._piece(delta)
@@ -135,4 +159,11 @@ class _Flight:
         message = reading.read(reply.message, calls_in_text=self._calls_in_text)
         message = self._run.branch.record.with_unique_ids(message)
         usage = self._candidate.pricing.apply(reply.usage)
-        return ev.Reply(message, usage, self._candidate.model.name, stubs=self._calls_in_text)
+        return ev.Reply(
+            message,
+            usage,
+            self._candidate.model.name,
+            stubs=self._calls_in_text,
+            listed=self._lists,
+            repeated=reply.message is _REPEATED,
+        )

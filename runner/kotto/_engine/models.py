@@ -6,20 +6,24 @@ from kotto._config import Config, with_fallbacks
 from kotto._conversation.exchange import Model
 from kotto._engine.scope import Scope
 from kotto._errors import AuthenticationError
+from kotto._loop.adapted import make_writer
 from kotto._loop.requests import RequestWriter
 from kotto._providers.choice import choose
+from kotto._providers.habits import find_habits
 from kotto._providers.prices import Pricing
 from kotto._render.brief import Brief
+from kotto._render.habits import NEUTRAL
 
 
 class Candidate:
     """One model, with the requests worded for it."""
 
-    def __init__(self, model: Model, config: Config, brief: Brief) -> None:
+    def __init__(self, model: Model, config: Config, brief: Brief, *, replayed: bool) -> None:
         self.model = model
         self.config = config
         self.pricing = Pricing(model.name, getattr(model, "server", ""))
         self._brief = brief
+        self._replayed = replayed
 
     @property
     def context_window(self) -> int | None:
@@ -28,7 +32,10 @@ class Candidate:
     @cached_property
     def writer(self) -> RequestWriter:
         as_stubs = (self.config.protocol or self.model.protocol) == "stubs"
-        return RequestWriter(self._brief, as_stubs=as_stubs)
+        # A recording holds each turn as the loop took it, so it does not depend on habits.
+        adapts = as_stubs and not self._replayed
+        habits = find_habits(self.model.name, self.config) if adapts else NEUTRAL
+        return make_writer(self._brief, habits, as_stubs=as_stubs)
 
 
 class Models:
@@ -44,7 +51,7 @@ class Models:
                 self.candidates.append(error)
                 names.append(str(config.model or "the default model"))
             else:
-                self.candidates.append(Candidate(model, config, brief))
+                self.candidates.append(Candidate(model, config, brief, replayed=bool(scope.replay)))
                 names.append(model.name)
         self.names = tuple(names)
 

@@ -110,6 +110,10 @@ class Reply(Event):
     model: str
     stubs: bool = _private(False)
     """Whether the model was asked to write its calls as text."""
+    listed: bool = _private(False)
+    """Whether the model lists its calls, so that its plan may settle its next turns."""
+    repeated: bool = _private(False)
+    """Whether such a model only repeated a call. That is no turn, and it is asked again."""
 
 
 @dataclass(frozen=True)

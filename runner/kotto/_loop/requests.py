@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kotto._conversation.exchange import Request, ToolDefinition
 from kotto._conversation.messages import Call, Message
+from kotto._loop.plan import Plan
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import prompt, wording
@@ -17,6 +18,9 @@ from kotto._render.outline import outline
 
 class RequestWriter:
     """Words each message once, so that a request only appends to the one before it."""
+
+    can_list = False
+    """Whether the model is asked for a list of calls, once the user has made a request."""
 
     def __init__(self, brief: Brief, *, as_stubs: bool) -> None:
         self._brief = brief
@@ -34,9 +38,13 @@ class RequestWriter:
         )
         self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
 
-    def write(self, messages: Sequence[Message]) -> Request:
+    def lists_calls(self, plan: Plan) -> bool:
+        """Return whether the next reply is a list of calls, of which the loop takes the first."""
+        return self.can_list and plan.requested
+
+    def write(self, messages: Sequence[Message], plan: Plan) -> Request:
         if self._seen and self._seen[0] is not messages[0]:
-            self._seen, self._worded = (), []
+            self._forget()
         for message in messages[len(self._seen) :]:
             self._worded += self._word(message)
         self._seen = messages
@@ -45,6 +53,9 @@ class RequestWriter:
             return [*outline(self._brief).splitlines(), "[messages]", *transcript(messages)]
 
         return replace(self._start, messages=tuple(self._worded), outline=lines)
+
+    def _forget(self) -> None:
+        self._seen, self._worded = (), []
 
     def _word(self, message: Message) -> list[Message]:
         if message.kind == "summary":
@@ -71,7 +82,7 @@ class RequestWriter:
         if message.failed:
             return wording.failed(message.name, message.text)
         if self.as_stubs:
-            return wording.returned(message.name, message.text, self._brief.goal.ending)
+            return wording.returned(message.name, message.text)
         return message.text
 
     def _call(self, call: Call, reasoning: str) -> str:

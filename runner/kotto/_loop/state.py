@@ -10,6 +10,7 @@ Invariants:
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 from kotto._conversation.history import Exchange
 from kotto._conversation.messages import Call, Message
@@ -17,6 +18,7 @@ from kotto._conversation.usage import Usage
 from kotto._loop import events as ev
 from kotto._loop import reading, window
 from kotto._loop.data import Opening, Outcome, Setup
+from kotto._loop.plan import Plan
 from kotto._loop.steps import Ask, ConcludeText, ReadState, Step, Summarise
 from kotto._loop.turn import CallState, TurnState
 from kotto._render import wording
@@ -32,6 +34,9 @@ class RunState:
     setup: Setup
     opening: Opening
     messages: list[Message] = field(default_factory=list)
+    plan: Plan = field(default_factory=Plan)
+    planner: int | None = None
+    """Which of the setup's models made the plan, if the last turn came from a list of calls."""
     turn: TurnState | None = None
     held: list[Message] = field(default_factory=list)
     """Messages that follow the next reading of the agent's state."""
@@ -90,6 +95,8 @@ class RunState:
             return ReadState(self.shown_state)
         if self.summary:
             return Summarise(self.model, self.summary.question())
+        if self.planner is not None and self.plan.is_settled:
+            return Ask(self.planner, self.plan.follow())
         return self.meter.plan_summary(self.messages, forced=self.must_summarise) or Ask(self.model)
 
     def apply(self, event: ev.Event) -> None:
@@ -191,6 +198,7 @@ class RunState:
     def _open(self) -> None:
         opening = self.opening
         self.messages = [*opening.history, *opening.carried]
+        self.plan = Plan.of(self.messages)
         self.acts = [m for m in opening.carried if m.calls or m.role == "tool"]
         self.meter.restart(self.messages)
         self._fit_meter()
@@ -207,6 +215,7 @@ class RunState:
             return
         self.outcome, self.model, self.overflows, self.retry = None, 0, 0, None
         self.state_is_stale &= setup.has_state
+        self.planner = self.planner if setup.models == self.setup.models else None
         self.setup = setup
         self._fit_meter()
         if self.turn:
@@ -220,6 +229,7 @@ class RunState:
 
     def _append(self, messages: list[Message]) -> None:
         self.messages += messages
+        self.plan = reduce(Plan.after, messages, self.plan)
         self.meter.size += window.size(messages)
 
     def _prepare_request(self) -> None:
@@ -242,6 +252,7 @@ class RunState:
 
     def _take_reply(self, reply: ev.Reply) -> None:
         self.usage += reply.usage
+        self.planner = self.model if reply.listed else None
         self.model = 0
         if self.summary:
             if self.summary.add(reply.message.text):
@@ -251,6 +262,9 @@ class RunState:
                 self._prepare_request()
             return
         self.meter.measured(reply.usage)
+        if reply.repeated:
+            self.plan = replace(self.plan, held_to_list=True)
+            return
         # The turn counts as failed until one of its calls succeeds.
         self.steps, self.failed_turns, self.overflows = self.steps + 1, self.failed_turns + 1, 0
         self.turn = TurnState(reply)

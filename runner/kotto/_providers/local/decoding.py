@@ -20,6 +20,10 @@ _engine: Any = mistralrs
 # The conversations whose keys and values stay on a GPU. For a CPU's limit, see `engine`.
 _REMEMBERED = 2
 
+# In a grammar, these name the tokens that a model which can think puts around its thinking.
+_THINKING_MARKS = {"<think>", "</think>"}
+_THINKING = r"(<think> /(.|\n)*/ </think> /\s{0,2}/)? "
+
 
 def cause(error: BaseException) -> str:
     """What a library says went wrong, fit to stand in a sentence."""
@@ -49,6 +53,7 @@ class Loaded:
             ) from None
         marks = [re.escape(token["content"]) for token in added if token["special"]]
         self._marks = re.compile("|".join(marks) or "(?!)")
+        self._can_think = _THINKING_MARKS.issubset(token["content"] for token in added)
 
     def answer(self, job: Job, tell: Tell) -> End:
         messages = [{**turn, "content": self._plain(turn["content"])} for turn in job["messages"]]
@@ -72,15 +77,16 @@ class Loaded:
         self, job: Job, messages: list[dict[str, str]], grammar: str | None
     ) -> Iterator[Any]:
         lead = json.dumps(job["lead"]) if job["lead"] else ""
+        thinking = job["thinking"] and (self._can_think or not grammar)
+        start = _THINKING * thinking + lead
         request = _engine.ChatCompletionRequest(
             messages,
             "default",
             stream=True,
             temperature=job["temperature"],
             max_tokens=job["max_tokens"],
-            # A grammar leaves no place for thinking.
-            enable_thinking=job["thinking"] and not grammar,
-            grammar=grammar and f"start: {lead} reply\nreply: %json {grammar}",
+            enable_thinking=thinking,
+            grammar=grammar and f"start: {start} reply\nreply: %json {grammar}",
             grammar_type=grammar and "lark",
         )
         yield from self._runner.send_chat_completion_request(request)

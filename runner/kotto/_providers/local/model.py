@@ -1,7 +1,6 @@
 """The embedded model behind the provider interface."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from itertools import groupby
 
@@ -11,12 +10,10 @@ from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._errors import ContextOverflowError, OutputLimitError, RequestError, UsageError
 from kotto._providers import catalog
+from kotto._providers.habits import find_habits
 from kotto._providers.local import engine
-from kotto._providers.local.forms import Forms
-from kotto._providers.local.pacing import Pace
 from kotto._providers.local.store import Weights, locate
 from kotto._providers.local.worker import Job
-from kotto._render import wording
 
 CEILING = 2048
 """Unless `max_tokens` is set. A small model that repeats itself would fill its whole window."""
@@ -52,33 +49,15 @@ class LocalModel:
             raise RequestError(
                 f"{self.name} reads only text. Leave the image out, or choose another model."
             )
-        if not request.grammar or "anyOf" not in request.grammar:
-            return await self._ask(request, emit)
-        forms = Forms(request.grammar)
-        pace = Pace(request, forms)
-        if not (self._config.reasoning and pace.applies):
-            return await self._ask(replace(request, grammar=forms.one()), emit)
-        if settled := pace.settled():
-            if emit:
-                emit(Delta("text", settled.text))
-            return Reply(settled, Usage(0, 0, turns=1))
-        reply = await self._ask(pace.request(), emit, lead=wording.LIST_OPENS)
-        if pace.repeats(reply.message):
-            if emit:
-                emit(Delta("restart"))
-            second = await self._ask(pace.request(leaving=True), emit, lead=wording.LIST_OPENS)
-            reply = Reply(second.message, replace(reply.usage + second.usage, turns=1))
-        return replace(reply, message=pace.taken(reply.message))
-
-    async def _ask(self, request: Request, emit: Emit | None, lead: str = "") -> Reply:
+        explains = request.grammar and "explain_results" in find_habits(self.name, self._config)
         ceiling = self._config.max_tokens or CEILING
         job = Job(
             messages=_turns(request.system, request.messages),
             grammar=request.grammar,
-            lead=lead,
+            lead=request.lead,
             temperature=self._config.temperature or 0,
             max_tokens=ceiling,
-            thinking=bool(self._config.reasoning),
+            thinking=bool(self._config.reasoning) and not explains,
         )
         pieces: dict[str, list[str]] = {"text": [], "reasoning": []}
 

@@ -1,9 +1,10 @@
-"""The forms that a small model's reply may take: one call, or a list of them."""
+"""The forms that a reply may take under a grammar: one call, or a list of them."""
 
 import json
 from collections.abc import Sequence
 
 from kotto._manifest.declarations import RESERVED_NAMES
+from kotto._render.habits import Habits
 from kotto._render.schema import Json
 
 _CALLS = "kotto-calls"
@@ -13,35 +14,40 @@ _ANSWER = r"^([^\s,{}\]][\s\S]*)?$"
 
 
 class Forms:
-    """Made from a request's grammar, less its `reasoning`, which such a model only rambles in."""
+    """The grammars of one prompt, adapted to a model's habits."""
 
-    def __init__(self, grammar: Json) -> None:
+    def __init__(self, grammar: Json, habits: Habits) -> None:
         # A tool that is described at run time refers to its own parts by their place.
-        moved = json.dumps(grammar).replace(
-            '"$ref": "#/anyOf/', f'"$ref": "#/$defs/{_CALLS}/anyOf/'
-        )
-        whole = json.loads(moved, object_hook=_guarded)
+        written = json.dumps(grammar)
+        moved = written.replace('"$ref": "#/anyOf/', f'"$ref": "#/$defs/{_CALLS}/anyOf/')
+        whole = json.loads(moved, object_hook=_guarded if "guard_strings" in habits else None)
         self._calls = {call["properties"]["name"]["const"]: call for call in whole["anyOf"]}
         self._shared = whole.get("$defs", {})
-        if moved != json.dumps(grammar):
+        if moved != written:
             self._shared[_CALLS] = {"anyOf": whole["anyOf"]}
         for name, call in self._calls.items():
-            del call["properties"]["reasoning"]
+            if "no_reasoning" in habits:
+                del call["properties"]["reasoning"]
             value = call["properties"]["arguments"].get("properties", {}).get("value", {})
             if name == "result" and value.get("pattern") == _TEXT:
                 value["pattern"] = _ANSWER
         self.tools = [name for name in self._calls if name not in RESERVED_NAMES]
-        self.enders = [name for name in self._calls if name in RESERVED_NAMES]
+        self.final_tools = [name for name in self._calls if name in RESERVED_NAMES]
         self.nested = [name for name in self.tools if self._takes_an_object(name)]
-        """After these, the model miscounts its braces and runs on. So each ends a list."""
+        """After these, a model that lists its calls miscounts its braces. So each ends a list."""
 
-    def one(self) -> Json:
-        return {"anyOf": list(self._calls.values()), "$defs": self._shared}
+    def one(self, *, explained: bool = False) -> Json:
+        """Return the grammar of one call. An `explained` call must give its `reasoning` first."""
+        calls = [
+            {**call, "required": list(call["properties"])} if explained else call
+            for call in self._calls.values()
+        ]
+        return {"anyOf": calls, "$defs": self._shared}
 
     def lists(self, tools: Sequence[str], *, most: int) -> Json:
-        """A list of calls to these tools, or one call that ends the generation."""
+        """Return the grammar of a list of calls to these tools, or of one final call."""
         flat = [name for name in tools if name not in self.nested]
-        groups = {"ender": self.enders, "tool": tools, "flat": flat}
+        groups = {"ender": self.final_tools, "tool": tools, "flat": flat}
         shared = {
             f"kotto-{group}": {"anyOf": [self._calls[name] for name in names]}
             for group, names in groups.items()
