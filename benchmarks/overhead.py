@@ -5,15 +5,21 @@ The server runs in this process, so its work is not counted.
 """
 
 import argparse
+import asyncio
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import median
+
+import kotto
+from kotto.testing import Script, call
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -34,6 +40,7 @@ def kotto_run(file):
 
 CONTENDERS = {
     "kotto": kotto_run("ledger.py"),
+    "kotto with a listener": kotto_run("with_listener.py"),
     "pydantic-ai": [sys.executable, "with_pydantic_ai.py"],
     "openai-agents": [sys.executable, "with_openai_agents.py"],
     "by hand": [sys.executable, "by_hand.py"],
@@ -99,9 +106,35 @@ def side_by_side(folder, rounds):
         short, long = costs[name, 0], costs[name, STEPS]
         rows[name] = row = (short.ms, (long.ms - short.ms) / STEPS, long.megabytes)
         print(f"| {name} | {row[0]:.0f} ms | {row[1]:.2f} ms | {row[2]:.0f} MB |")
-    best = map(min, rows["pydantic-ai"], rows["openai-agents"])
-    ratios = (f"{ours / theirs:.2f}x" for ours, theirs in zip(rows["kotto"], best, strict=True))
-    print(f"| kotto / the better peer | {' | '.join(ratios)} |\n")
+    best = list(map(min, rows["pydantic-ai"], rows["openai-agents"]))
+    for name in ("kotto", "kotto with a listener"):
+        ratios = (f"{ours / theirs:.3f}x" for ours, theirs in zip(rows[name], best, strict=True))
+        print(f"| {name} / the better peer | {' | '.join(ratios)} |")
+    print()
+
+
+def parallel_calls(rounds):
+    """The wall time of a run with six parallel calls of 200 ms, over that of a run with one."""
+
+    def seconds(generate, function, count):
+        model = Script([call("wait")] * count, "done")
+        using = [
+            kotto.Tool("wait", "Wait.", {}, function, parallel=True),
+            kotto.Config(model=model),
+        ]
+        began = time.perf_counter()
+        generate(str, "Go.", using=using)
+        return time.perf_counter() - began
+
+    async def sleep():
+        await asyncio.sleep(0.2)
+
+    fronts = {"gen": kotto.gen, "agen": lambda *a, **k: asyncio.run(kotto.agen(*a, **k))}
+    tools = {"plain": lambda: time.sleep(0.2), "async": sleep}
+    for (front, generate), (kind, function) in product(fronts.items(), tools.items()):
+        six, one = (median(seconds(generate, function, n) for _ in range(rounds)) for n in (6, 1))
+        print(f"Six parallel calls / one, {kind} tools under {front}: {six / one:.2f}x")
+    print()
 
 
 def growth(folder, rounds):
@@ -151,6 +184,7 @@ def main():
         definitions = json.loads(subprocess.check_output(show, cwd=folder))
         (folder / "tools.json").write_text(json.dumps(definitions[:-1]))
         side_by_side(folder, rounds)
+        parallel_calls(rounds)
         growth(folder, rounds)
 
 
