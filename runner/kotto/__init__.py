@@ -52,6 +52,7 @@ if _typing.TYPE_CHECKING:
     from kotto._conversation.media import Image as Image
     from kotto._conversation.messages import Call as Call
     from kotto._conversation.messages import Message as Message
+    from kotto._conversation.messages import Sealed as Sealed
     from kotto._conversation.usage import Usage as Usage
     from kotto._engine.approval import Returned as Returned
     from kotto._engine.current_call import CallInfo as CallInfo
@@ -122,7 +123,7 @@ _HOMES = {
     "_conversation.exchange": ("Model",),
     "_conversation.history": ("History",),
     "_conversation.media": ("Document", "Image"),
-    "_conversation.messages": ("Call", "Message"),
+    "_conversation.messages": ("Call", "Message", "Sealed"),
     "_conversation.usage": ("Usage",),
     "_engine.approval": ("Returned",),
     "_engine.current_call": ("CallInfo", "current_call"),

@@ -24,6 +24,8 @@ def with_block(function: Callable[P, Iterator[T]]) -> Callable[P, "Block[T]"]:
 
 
 class Block(Generic[T]):
+    """What `configure`, `enable` and the like return. Use it in `with`, or as a decorator."""
+
     def __init__(self, name: str, manager: Any) -> None:
         self._manager = manager
         caller = sys._getframe(2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
@@ -87,6 +87,8 @@ class Observer(Watcher):
 
 def _without(watcher: Watcher, run: RunContext) -> UserCodeRunner:
     """A watcher that starts a generation would otherwise hear that one too, without end."""
-    run_code = run.agent.run_code
-    others = tuple(each for each in run_code.scope.watchers if each is not watcher)
-    return run_code._replace(scope=replace(run_code.scope, watchers=others))
+    run_code, key = run.agent.run_code, (id(watcher), len(run.state.handoffs))
+    if key not in run.run_code_for:
+        others = tuple(each for each in run_code.scope.watchers if each is not watcher)
+        run.run_code_for[key] = run_code.under(watchers=others)
+    return run.run_code_for[key]

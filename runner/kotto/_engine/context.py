@@ -31,6 +31,8 @@ class RunContext:
         self.outcomes = Outcomes(stored=branch.resumable)
         self.agents: dict[str, ActiveAgent] = {}
         """By the id of the call that handed over to it. The first is under ""."""
+        self.run_code_for: dict[object, UserCodeRunner] = {}
+        """Runners that watchers have made for themselves, kept because events are many."""
         self.around_call: Callable[[str], AbstractContextManager[object]] = nullcontext
         """Given a call's id, it returns the block that the tool runs in, such as its span."""
 

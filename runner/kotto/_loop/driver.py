@@ -54,7 +54,8 @@ class Driver:
                 await self.stop(error)
                 continue
             vars(event).update(run_id=self.state.run_id, parent_id=self.state.parent_id)
-            self.state.apply(event)
+            if not event._transient:
+                self.state.apply(event)
             await self.announce(event)
             return event
 

@@ -162,6 +162,8 @@ def _split_unfinished(text: str, tags: Iterable[str], brace: bool = False) -> tu
 
 def read(message: Message, *, calls_in_text: bool) -> Message:
     """Return the message with its thinking set apart, and its calls where native ones would be."""
+    if not (message.text or message.reasoning):
+        return message
     reader = ReplyReader(calls_in_text=calls_in_text and not message.calls)
     for _ in reader.feed(sendable(message.text), last=True):
         pass

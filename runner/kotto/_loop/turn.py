@@ -158,7 +158,8 @@ class TurnState:
 
     def messages(self) -> list[Message]:
         """Return the turn as history: the reply, a result for each call, and attached files."""
-        said = replace(self.reply.message, calls=tuple(each.call for each in self.calls))
+        said, calls = self.reply.message, tuple(each.call for each in self.calls)
+        said = said if said.calls == calls else replace(said, calls=calls)
         results = [each.result or each.finished(each.closing_text()) for each in self.calls]
         return [said, *map(_as_message, results), *(m for each in results for m in each.attached)]
 

@@ -52,7 +52,8 @@ class ChatReader(Reader):
         for choice in (event.get("choices") or ())[:1]:
             whole = choice.get("message")
             delta = choice.get("delta") or (not self.draft.size and whole) or {}
-            self._content(delta)
+            if len(delta) > ("tool_calls" in delta):
+                self._content(delta)
             for each in delta.get("tool_calls") or ():
                 self._extend(self._call_for(each), each)
             if reason := choice.get("finish_reason"):
@@ -178,6 +179,8 @@ class ChatReader(Reader):
 
     def _usage(self, body: Json) -> None:
         first = (body.get("choices") or [{}])[0]
+        if not (body.get("usage") or "x_groq" in body or "usage" in first):
+            return
         holders = (first, body.get("x_groq") or {}, body)
         if not (reports := [each["usage"] for each in holders if each.get("usage")]):
             return
