@@ -69,7 +69,8 @@ def test_a_batch_goes_on_and_pays_for_no_line_twice(kotto, server):
     assert (run(), server.count) == ([1, before[1], 4, 2], 5)
 
 
-def test_ctrl_c_writes_the_answers_behind_a_slow_line(folder, server, model):
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
+def test_a_stop_writes_the_answers_behind_a_slow_line(folder, server, model, sent, status):
     def reply(request):
         if "slow" in str(request.body):
             over.wait(60)
@@ -82,10 +83,14 @@ def test_ctrl_c_writes_the_answers_behind_a_slow_line(folder, server, model):
         run = subprocess.Popen(words, cwd=folder, stdin=typed, stdout=subprocess.PIPE)
     while server.count < 31 and run.poll() is None:
         time.sleep(0.02)
-    run.send_signal(signal.SIGINT)
+    run.send_signal(sent)
     first, *rest = map(json.loads, run.communicate(timeout=30)[0].splitlines())
     over.set()
-    assert (first["error"]["type"], rest.count(1) >= 23, run.returncode) == ("interrupted", 1, 130)
+    assert (first["error"]["type"], rest.count(1) >= 23, run.returncode) == (
+        "interrupted",
+        1,
+        status,
+    )
 
 
 def test_settings_that_are_changed_at_once_are_all_kept(folder):

@@ -1,4 +1,5 @@
 import asyncio
+import multiprocessing
 import sqlite3
 import stat
 import threading
@@ -11,6 +12,7 @@ from kotto import Chat, Config, Journal, JournalError, Paused
 from kotto._journal import database
 from kotto.testing import Script, call
 from support.bank import Bank, results
+from support.process import command
 from support.shop import Answer, Doer, Till
 
 REFUND, CHARGE = call("refund", cents=900), call("charge", cents=5)
@@ -241,3 +243,41 @@ def test_a_full_disk_stops_the_run_and_loses_nothing_stored(journal, monkeypatch
             go(journal, bank, *[CHARGE] * 99)
     started = [event for event in journal.events("t-1") if event.type == "call_started"]
     assert 0 < len(bank.log) == len(started)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ['{"\\ud800": "\\udfff"}', '{"cents": 1e999}', '{"a":' * 400 + "1" + "}" * 400, "{\udcff"],
+    ids=["surrogates", "huge", "deep", "broken"],
+)
+def test_whatever_a_model_writes_can_be_stored(journal, arguments):
+    def ask(*replies):
+        chat = Chat(Bank(), history=kotto.History().user("caf\udce9"))
+        return chat.gen(str, using=[Config(model=Script(*replies)), journal.run("t")])
+
+    odd = [kotto.Call("\udcff", "charge", arguments), kotto.Call("", "\udcff", "{}")]
+    with pytest.raises(kotto.ServerError):
+        ask(odd, kotto.ServerError("\udcff"))
+    assert (ask("done"), ask()) == ("done", "done")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_process_that_a_tool_forks_does_not_write_to_the_run(journal):
+    def fork():
+        worker = multiprocessing.get_context("fork").Process(target=kotto.gen, args=[str])
+        worker.start()
+        worker.join(30)
+        return worker.exitcode
+
+    assert go(journal, Doer(fork), call("act"), "done") == "done"
+    assert [each.result for each in journal.events("t-1") if each.type == "call_finished"] == ["0"]
+
+
+def test_a_program_that_keeps_no_run_imports_nothing_for_it(tmp_path):
+    program = (
+        "import sys, kotto; from kotto.testing import Script;"
+        " kotto.gen(str, using=[kotto.Config(model=Script('Hi.'))]); print(*sys.modules)"
+    )
+    loaded = command("python", "-c", program, cwd=tmp_path).stdout.split()
+    assert "kotto._loop.state" in loaded
+    assert {"filelock", "kotto._journal", "sqlite3", "temporalio"}.isdisjoint(loaded)

@@ -44,6 +44,7 @@ def test_events_are_frozen_and_their_json_holds_nothing_private(script):
     chat.run(Bank(), using=[Listener(heard.append)])
     lines = [event.to_json() for event in heard]
     assert not any("secret" in line or "\n" in line for line in lines + list(map(repr, heard)))
+    assert "secret" not in str(list(map(dataclasses.asdict, heard)))
     assert json.loads(lines[2]) == {
         "type": "call_started",
         "run_id": heard[0].run_id,
@@ -136,6 +137,16 @@ def test_a_listener_that_raises_ends_the_run_and_the_call_is_remembered(script, 
     with pytest.raises(OSError, match="socket"):
         do(chat, "gen", str, using=[Listener(fail), Listener(heard.append)])
     assert (results(chat.history), heard[-1].outcome) == ([("charge", '"charged"')], "failed")
+
+
+def test_a_listeners_error_in_a_nested_generation_is_no_failure_of_the_tool(script, do):
+    def fail(event):
+        if event.parent_id:
+            raise OSError("the socket has closed")
+
+    script(call("act"), "unused")
+    with pytest.raises(OSError, match="socket"):
+        do(kotto, "gen", str, using=[Doer(lambda: kotto.gen(str)), Listener(fail)])
 
 
 def test_watch_gives_events_and_then_the_value(script):

@@ -17,6 +17,7 @@ from kotto._engine.enablements import Middleware, Watcher
 from kotto._engine.user_code import UserCodeRunner
 from kotto._errors import UsageError
 from kotto._loop.events import Event, Reconsidered, Reply
+from kotto._loop.public import without_private_fields
 
 if TYPE_CHECKING:
     from kotto._api.chat import Chat
@@ -51,9 +52,13 @@ class Listener(Watcher):
         return self._call(event, run) if event._public else None
 
     async def _call(self, event: Event, run: RunContext) -> None:
-        with scope.entered(_without(self, run).scope):
-            if isawaitable(work := self.function(event)):
-                await run.runtime.call(lambda: work, inline=True)
+        try:
+            with scope.entered(_without(self, run).scope):
+                if isawaitable(work := self.function(without_private_fields(event))):
+                    await run.runtime.call(lambda: work, inline=True)
+        except Exception as error:
+            run.branch.record.listener_errors.append((self, error))
+            raise
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 import io
 import queue
+import signal
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from typing import TextIO
 
@@ -61,7 +62,7 @@ def run_lines(
         bar.update(task, advance=1, description=f"{failures} failed" if failures else "")
 
     # Standard output holds the answers alone, so what the tools print goes to standard error.
-    with bar, redirect_stdout(sys.stderr):
+    with _terminating_in_order(), bar, redirect_stdout(sys.stderr):
         try:
             for job in iter(jobs.arrivals.get, None):
                 error = job.exception()
@@ -81,6 +82,27 @@ def run_lines(
             raise
     reader.result()
     return 1 if failures else 3 if pauses else 0
+
+
+@contextmanager
+def _terminating_in_order() -> Iterator[None]:
+    """Let SIGTERM unwind the block as Ctrl-C does, and only then end the process."""
+    received = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
 
 
 class _Jobs:

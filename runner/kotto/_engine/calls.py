@@ -165,7 +165,7 @@ class CallRunner:
             LOG.warning("The tool `%s` timed out in run %s.", call.name, run.state.run_id)
             told = wording.timed_out(tool.timeout or 0)
             return self._finished(call, told, failed=True, ours=True)
-        if isinstance(error, HaltError) and tool.idempotent and run.branch.record.is_kept:
+        if run.halts(error) and tool.idempotent and run.branch.record.is_kept:
             # It stays open, so that resuming enters it again and its generations go on.
             raise error
         try:

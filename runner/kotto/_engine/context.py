@@ -62,9 +62,14 @@ class RunContext:
         """Return whether an exception from the user's code ends the run whatever the settings."""
         scope = self.agent.scope
         testing = scope.testing or getattr(scope.config.model, "_is_script", False) is True
-        return isinstance(error, Exit | Interrupt | HaltError) or (
-            testing and isinstance(error, AssertionError)
-        )
+        asserted = testing and isinstance(error, AssertionError)
+        return isinstance(error, Exit | Interrupt) or asserted or self.halts(error)
+
+    def halts(self, error: BaseException) -> bool:
+        """Return whether an exception is one that no model can mend."""
+        raised_by = [by for by, each in self.branch.record.listener_errors if each is error]
+        heard = any(by is watcher for by in raised_by for watcher in self.agent.scope.watchers)
+        return heard or isinstance(error, HaltError)
 
     def report(self, error: Exception, where: str) -> str:
         """Log an unexpected exception from the user's code. Return what the model may be told."""

@@ -37,6 +37,9 @@ class Record:
         self.is_kept = store is not None
         self.other_inputs = ""
         """What the run depends on besides its generations' inputs."""
+        self.process = os.getpid()
+        self.listener_errors: list[tuple[object, Exception]] = []
+        """What each listener has raised. From a nested generation, that is no failure of a tool."""
         self.logs: dict[str, list[ev.Event]] = {}
         """Each generation's events. Those inside a call are dropped once it has finished."""
         self._places: dict[str, list[str]] = {}

@@ -1,5 +1,6 @@
 """A call from the user, from its start to its end: its record, its modes, and its chat."""
 
+import os
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
 from typing import Any
@@ -30,7 +31,10 @@ class Run:
         scope, given = self._scope, self._scope.every(Resumable)
         if len(given) > 1:
             raise UsageError("A call can belong to only one run. Enable one `resume` or `run`.")
-        if not given and scope.branch and scope.branch.status != "closed":
+        around = scope.branch
+        # What outlives its call, or runs in a process that a tool has forked, is a run of its own.
+        belongs = around and around.status != "closed" and around.record.process == os.getpid()
+        if belongs and not given:
             return scope
         record = given[0]._open() if given else Record()
         self._own = Branch(record, "", resumable=record.goes_on_later or self._several)

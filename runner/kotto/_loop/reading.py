@@ -206,12 +206,24 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(name)
 
 
+def _is_too_deep(value: object) -> bool:
+    """Deeper JSON could be neither decoded nor stored."""
+    level = [value]
+    for _ in range(MAX_NESTING):
+        holders = (each for each in level if isinstance(each, dict | list))
+        contents = (each.values() if isinstance(each, dict) else each for each in holders)
+        level = [item for each in contents for item in each]
+    return bool(level)
+
+
 def object_text(arguments: str) -> str | None:
     """Return arguments as the JSON text of an object, however often they were encoded, or None."""
     while True:
         try:
             value = json.loads(arguments.strip() or "null", parse_constant=_refuse_constant)
         except (ValueError, RecursionError):
+            return None
+        if arguments.count("[") + arguments.count("{") > MAX_NESTING and _is_too_deep(value):
             return None
         if not isinstance(value, str):
             return arguments if isinstance(value, dict) else "{}" if value is None else None
