@@ -178,3 +178,11 @@ def test_a_missing_extra(monkeypatch):
 def test_an_image():
     with pytest.raises(kotto.RequestError, match="reads only text"):
         ask(Message("user", "Look", (kotto.Image("AAAA"),)))
+
+
+def test_a_text_document_is_read_and_a_pdf_is_refused():
+    notes, pdf = map(kotto.Document.from_bytes, (b"Rent is due.", b"%PDF-1.4"))
+    sent = ask(Message("user", "When?", documents=(notes,)))
+    assert "Rent is due." in sent["messages"][-1]["content"]
+    with pytest.raises(kotto.RequestError, match="reads only text"):
+        ask(Message("user", "When?", documents=(pdf,)))

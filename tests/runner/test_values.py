@@ -141,6 +141,22 @@ def test_a_picture_in_a_typed_prompts_input_is_attached(script, prompt, given):
     assert PHOTO.data not in message.text
 
 
+class Screen:
+    shot: Use[Any] = PHOTO
+
+    @use
+    def scroll(self, far: bool) -> None:
+        self.shot = Image("AAAA") if far else PHOTO
+
+
+def test_a_picture_in_the_state_is_shown_when_it_changes(script):
+    model = script(call("scroll", far=False), call("scroll", far=True), call("exit"))
+    kotto.run(Screen())
+    messages = model.requests[-1].messages
+    assert [image for each in messages for image in each.images] == [PHOTO, Image("AAAA")]
+    assert not any(PHOTO.data in each.text for each in messages)
+
+
 def test_a_recording_minds_which_document_was_sent(tmp_path):
     with recording(tmp_path / "tape"):
         kotto.gen(str, NOTES, using=[Config(model=Script("Ok."))])

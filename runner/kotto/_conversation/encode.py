@@ -47,9 +47,9 @@ class Attachments:
         return f"<document {len(self.documents)}{file.name and ': '}{file.name}>"
 
 
-def encode(value: object, most_chars: float = math.inf) -> str:
-    """Return JSON text, with non-ASCII text as it is. Past `most_chars`, it may be `Unfinished`."""
-    return Encoder(None, most_chars * _COUNTED_AHEAD, shown=most_chars).text(value)
+def encode(value: object) -> str:
+    """Return the whole value as JSON text, with non-ASCII text as it is."""
+    return Encoder().text(value)
 
 
 def encode_result(

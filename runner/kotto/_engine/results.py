@@ -1,9 +1,11 @@
 """Values from the user's code as text for the model: a tool's result, and the agent's state."""
 
+import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from itertools import islice
 
-from kotto._conversation.encode import encode
+from kotto._conversation.encode import encode_result
+from kotto._conversation.messages import Message
 from kotto._engine.context import RunContext
 from kotto._engine.user_code import UserCodeRunner
 from kotto._loop.events import StateRead
@@ -12,11 +14,18 @@ from kotto._loop.steps import ReadState
 
 async def read_state(run: RunContext, step: ReadState) -> StateRead:
     """Return the lines that have changed. A property that fails is told of as a tool would be."""
-    agent, lines = run.agent, []
+    agent = run.agent
+    lines: list[str] = []
+    attached: dict[int, Message] = {}
     for name, read in agent.bound.state:
         try:
             value = await drained(await agent.run_code(read), agent.run_code)
-            lines.append(f"{name} = {run.cut(encode(value, agent.scope.config.max_result_chars))}")
+            text, images, documents = encode_result(value, agent.scope.config.max_result_chars)
+            line = f"{name} = {run.cut(text)}"
+            if images or documents:
+                files = Message("user", f"{name}:", images, kind="state", documents=documents)
+                attached[len(lines)], line = files, f"{line}  # {_fingerprint(files)}"
+            lines.append(line)
         except Exception as error:
             if run.ends_run(error):
                 raise
@@ -24,9 +33,14 @@ async def read_state(run: RunContext, step: ReadState) -> StateRead:
             if agent.scope.config.tool_errors == "raise":
                 raise
     shown = step.shown if len(step.shown) == len(lines) else ("",) * len(lines)
-    return StateRead(
-        tuple("" if new == old else new for new, old in zip(lines, shown, strict=True))
-    )
+    changed = tuple("" if new == old else new for new, old in zip(lines, shown, strict=True))
+    return StateRead(changed, tuple(files for at, files in attached.items() if changed[at]))
+
+
+def _fingerprint(message: Message) -> str:
+    """Return what makes a line change when its files do."""
+    data = [*(each.data for each in message.images), *(each.data for each in message.documents)]
+    return hashlib.sha256(" ".join(data).encode()).hexdigest()[:8]
 
 
 async def drained(value: object, run_code: UserCodeRunner) -> object:

@@ -176,6 +176,8 @@ class StateRead(Internal):
     type = "state_read"
     lines: tuple[str, ...]
     """A line for each piece of state, or "" for one that has not changed."""
+    attached: tuple[Message, ...] = ()
+    """The pictures and documents of the pieces that have changed."""
 
 
 @dataclass(frozen=True)

@@ -106,8 +106,8 @@ class RunState:
                 self._resume(event.setup or self.setup)
             case ev.RunStarted():
                 vars(self).update(vars(self.start(event)))
-            case ev.StateRead(lines):
-                self._show_state(lines)
+            case ev.StateRead(lines, attached):
+                self._show_state(lines, attached)
             case ev.Reply():
                 self._take_reply(event)
             case ev.RequestFailed():
@@ -237,12 +237,12 @@ class RunState:
         if not self.state_is_stale:
             self._release_held()
 
-    def _show_state(self, lines: tuple[str, ...]) -> None:
+    def _show_state(self, lines: tuple[str, ...], attached: tuple[Message, ...]) -> None:
         before = self.shown_state if len(self.shown_state) == len(lines) else lines
         self.shown_state = tuple(new or old for new, old in zip(lines, before, strict=True))
         if any(lines):
             # State is data, often a stranger's, so it does not speak as the system.
-            self._append([Message("user", "\n".join(filter(None, lines)), kind="state")])
+            self._append([Message("user", "\n".join(filter(None, lines)), kind="state"), *attached])
         self.state_is_stale = False
         self._release_held()
 

@@ -14,6 +14,7 @@ from kotto._providers.habits import find_habits
 from kotto._providers.local import engine
 from kotto._providers.local.store import Weights, locate
 from kotto._providers.local.worker import Job
+from kotto._providers.remote.wires.content import inline_text_documents
 
 CEILING = 2048
 """Unless `max_tokens` is set. A small model that repeats itself would fill its whole window."""
@@ -45,14 +46,15 @@ class LocalModel:
         return self._config.context_window or self._weights.context_window()
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
-        if any(message.images for message in request.messages):
+        messages = [inline_text_documents(message) for message in request.messages]
+        if any(message.images or message.documents for message in messages):
             raise RequestError(
-                f"{self.name} reads only text. Leave the image out, or choose another model."
+                f"{self.name} reads only text. Leave the image or PDF out, or choose another model."
             )
         explains = request.grammar and "explain_results" in find_habits(self.name, self._config)
         ceiling = self._config.max_tokens or CEILING
         job = Job(
-            messages=_turns(request.system, request.messages),
+            messages=_turns(request.system, messages),
             grammar=request.grammar,
             lead=request.lead,
             temperature=self._config.temperature or 0,
