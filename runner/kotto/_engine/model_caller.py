@@ -100,6 +100,8 @@ class _Flight:
         while True:
             while self._ready:
                 if event := next(self._ready[0], None):
+                    if isinstance(event, ev.Reply):
+                        self._ready.clear()  # Or a cycle keeps the run until a full collection.
                     return event
                 self._ready.popleft()
             arrival = await self._get()
