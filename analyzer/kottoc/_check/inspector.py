@@ -15,6 +15,7 @@ from kottoc._check.subject import Subject
 from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._files import observed
+from kottoc._source import recent
 from kottoc._source.resolver import Resolver
 
 
@@ -27,6 +28,7 @@ class Inspector:
 
     def inspect(self, file: Path, named: bool) -> Verdict:
         """Return a file's findings, which are yet to be masked."""
+        recent.release()
         try:
             chosen = self._chosen(file)
         except Fault as fault:
