@@ -13,6 +13,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HEADER = """\
 from dataclasses import dataclass
@@ -64,10 +65,12 @@ def agent(tools: int) -> str:
     return f"{HEADER}{types}\nclass Post:{''.join(TOOL.format(n=n) for n in range(tools))}"
 
 
-def cost(words: list[str]) -> Cost:
-    with subprocess.Popen([sys.executable, *words], stderr=subprocess.DEVNULL) as process:
+def cost(words: list[str], statuses: tuple[int, ...] = (0,), **options: Any) -> Cost:
+    """Run Python with these words. `options` are those of `subprocess.Popen`."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, *words], **quiet, **options) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in statuses:
         sys.exit(f"failed: {' '.join(words)}")
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)

@@ -97,7 +97,9 @@ def _compiled(
     file: Path, wanted: bool, target: Path, options: Options, owners: dict[Path, Path]
 ) -> Outcome:
     from kottoc._compile import compile_file
+    from kottoc._source import recent
 
+    recent.release()
     result = compile_file(file, options.search_path)
     if result.manifest is None:
         # Among a folder's files, one that does not even parse is a fault only if it may have marks.

@@ -43,7 +43,11 @@ class Calls:
         names = {*wellknown.FROM_KOTTO, "opening", "closing"}
         if "kotto" in module.text:
             names.update(_other_names(module))
-        lines = Lines(module, [n if n[0].isupper() else f"{n}(" for n in names], rf"\b({'|'.join(names)}) *[(\[]")
+        lines = Lines(
+            module,
+            [n if n[0].isupper() else f"{n}(" for n in names],
+            rf"\b({'|'.join(names)}) *[(\[]",
+        )
         self._written = [
             pair for pair in calls_in(module.scope, lines) if last_name(pair[0]) in names
         ]

@@ -12,6 +12,7 @@ from kotto._render.schema import Json
 from kottoc import _build, _secrets
 from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import Diagnostic, Place
+from kottoc._source import recent
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     entries: dict[tuple[Place, str, str, str], Entry] = {}
     said: set[Diagnostic] = set()
     for file, named in _build.targets(paths).items():
+        recent.release()
         foreign = compile_foreign(own := compile_file(file, search_path))
         found = [*_entries(own, own.manifest), *_entries(own, own.inline)]
         if not own.manifest and (named or _build.concerns_kotto(file, own)):

@@ -10,6 +10,7 @@ from kottoc import _build, _files
 from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
+from kottoc._source import recent
 
 _Both: TypeAlias = tuple[Compilation, Compilation | None]
 """What a file declares for kotto, and for other frameworks."""
@@ -44,6 +45,7 @@ class Tree:
 
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
+            recent.release()
             compilation, foreign = self._compile(self.root / file)
             self.read.update(compilation.files)
             if compilation.manifest:
