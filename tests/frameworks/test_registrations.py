@@ -1,0 +1,180 @@
+"""The ways to register a tool, and what is said of those that cannot be followed."""
+
+import pytest
+
+SERVER = "from mcp.server.fastmcp import Context, FastMCP\nmcp = FastMCP('shop')\n"
+FIND = 'def find(order: int):\n    """Find an order."""\n'
+METHOD = '    def find(self, order: int):\n        """Find an order."""\n'
+HELPERS = """
+import functools
+
+def audited_tool(server, name, **options):
+    def decorate(function):
+        @functools.wraps(function)
+        def wrapper(*args, **kwargs): ...
+        server.tool(name=name, **options)(wrapper)
+        return function
+    return decorate
+
+def register_all(server, functions):
+    for function in functions:
+        server.add_tool(function)
+
+def guarded(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs): ...
+    return wrapper
+"""
+FORMS = {
+    "a call": FIND + "mcp.tool()(find)",
+    "add_tool": FIND + "mcp.add_tool(fn=find)",
+    "another module's function": "from shop import orders\nmcp.tool()(orders.find)",
+    "a method": f"class Desk:\n{METHOD}mcp.tool()(Desk().find)",
+    "an attribute": (
+        f"class Desk:\n{METHOD}    def __init__(self, server):\n        self.app = server\n"
+        "    def start(self):\n        self.app.tool(name='find')(self.find)"
+    ),
+    "a parameter": "def setup(app):\n    @app.tool()\n    def find(order: int): 'Find an order.'",
+    "a factory": "def make():\n    return FastMCP()\napp = make()\n@app.tool()\n" + FIND,
+    "a subclass": (
+        "class Own(FastMCP[int]):\n    def tool(self, **options):\n"
+        "        return lambda f: super().tool(**options)(f)\napp = Own()\n@app.tool()\n" + FIND
+    ),
+    "a loop": FIND + "ALL = []\nALL.append(find)\nfor each in ALL:\n    mcp.tool()(each)",
+    "a table": (
+        FIND.replace("find", "f") + "for name, f2 in {'find': f}.items():\n"
+        "    mcp.add_tool(f2, name=name, description=f2.__doc__)"
+    ),
+    "__all__": (
+        "from shop import orders\nfor name in orders.__all__:\n"
+        "    mcp.tool()(getattr(orders, name))"
+    ),
+    "a prepared decorator": "reading = mcp.tool(title='Read')\n@reading\n" + FIND,
+    "a partial": "from functools import partial\nt = partial(mcp.tool, title='T')\n@t()\n" + FIND,
+    "unpacked options": (
+        "GIVEN = dict(name='find')\n@mcp.tool(**GIVEN)\n" + FIND.replace("find", "other")
+    ),
+    "a helper's decorator": (
+        "from shop.helpers import audited_tool\n@audited_tool(mcp, 'find', title='T')\n"
+        + FIND.replace("find", "other")
+    ),
+    "a helper's loop": "from shop.helpers import *\n" + FIND + "register_all(mcp, [find])",
+    "a wrapper": "from shop.helpers import guarded\n" + FIND + "mcp.tool()(guarded(find))",
+    "a missing package's wrapper": "from gone import retry\n" + FIND + "mcp.tool()(retry(find))",
+    "a context's alias": (
+        "from typing import Optional\nCtx = Optional[Context]\n@mcp.tool()\n"
+        + FIND.replace("int", "int, c: 'Ctx' = None")
+    ),
+    "the low-level server": (
+        "from mcp import types\ndef tools():\n    return [types.Tool(name='find',"
+        " description='Find an order.', inputSchema={'properties': {'order': {}}})]"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form(form, listed, found):
+    files = {
+        "server.py": SERVER + FORMS[form],
+        "shop/__init__.py": "",
+        "shop/orders.py": "__all__ = ['find']\n" + FIND,
+        "shop/helpers.py": HELPERS,
+    }
+    [tool] = listed(files).values()
+    assert (tool["name"], tool["description"]) == ("find", "Find an order.")
+    assert (tool["framework"], list(tool["parameters"]["properties"])) == ("mcp", ["order"])
+    assert found({}) == []
+
+
+def test_an_imported_server_decides_the_framework_and_the_function_gives_the_place(listed):
+    files = {
+        "shop/__init__.py": "",
+        "shop/app.py": "from fastmcp import FastMCP\napp = FastMCP()\n",
+        "shop/tools.py": "import mcp.types\nfrom .app import app\n@app.tool\n" + FIND,
+        "shop/more.py": "def setup(server):\n    @server.tool\n    def more(): ...\n",
+    }
+    tools = listed(files)
+    assert [tools["find"][key] for key in ("file", "line")] == ["shop/tools.py", 4]
+    assert {tool["framework"] for tool in tools.values()} == {"fastmcp"}
+
+
+def test_a_file_saved_on_windows(listed):
+    source = SERVER + "@mcp.tool()\n" + FIND.replace("order.", "order.\n\n    Voilà.\n    ")
+    clean = listed(source)["find"]
+    saved = b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode()
+    assert listed({"server.py": saved})["find"] == clean
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "for f in load(): mcp.tool()(f)",
+        "mcp.add_tool(make())",
+        "mcp.tool(name='a')(lambda: 1)",
+        "import gone; mcp.tool()(gone.find)",
+        "def setup(f): mcp.add_tool(f)",
+        "a = b; b = a; mcp.add_tool(a)",
+        "from pydantic_ai import Agent; Agent('m', tools=load())",
+    ],
+)
+def test_what_cannot_be_followed_gets_a_warning_and_costs_no_other_tool(source, listed, found):
+    assert list(listed(f"{SERVER}{source}\n@mcp.tool()\n{FIND}")) == ["find"]
+    assert found({}) == ["server.py:3 unfollowed-tool"]
+
+
+def test_what_is_unknown_is_shown_so_and_the_rest_is_kept(listed, found):
+    source = """
+        import os
+        from fastmcp import FastMCP
+        from pydantic import Field
+        from not_installed import Money
+        mcp = FastMCP()
+        @mcp.tool(description=f"Pay in {os.environ['UNIT']}.")
+        def pay(sum: Money, times: int = Field(ge=1, le=int(os.getenv("MOST")))): ...
+    """
+    tool = listed(source)["pay"]
+    assert tool["description"] == "Pay in <unknown: os.environ[...]>."
+    assert tool["parameters"]["properties"] == {
+        "sum": {},
+        "times": {"type": "integer", "minimum": 1, "description": "le=<unknown: int()>"},
+    }
+    assert found({}) == [f"server.py:{line} unknown-value" for line in (4, 6, 7)]
+
+
+def test_a_file_that_does_not_parse_is_a_warning_and_costs_only_its_own_tools(listed, found):
+    files = {"a.py": SERVER + "@mcp.tool()\ndef (", "b.py": SERVER + "@mcp.tool()\n" + FIND}
+    assert list(listed(files)) == ["find"]
+    assert found({}) == ["a.py:4 unfollowed-tool"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class Box:\n    def tool(self, f): ...\nbox = Box()\n@box.tool\n" + FIND,
+        "from smolagents import tool\n@tool\n" + FIND,
+        "def tool(f): ...\n@tool\n" + FIND,
+        FIND + "def equip(robot):\n    robot.add_tool(find)",
+        "TOOL_SPEC = {'name': 'drill'}",
+    ],
+)
+def test_what_only_looks_like_a_tool_is_left_alone(source, listed, found):
+    assert listed(source) == {}
+    assert found({}) == []
+
+
+def test_a_strands_module(listed):
+    source = """
+        from strands.types.tools import ToolUse
+        TOOL_SPEC = {"name": "find", "description": "Find.", "inputSchema": {"json": {"a": 1}}}
+    """
+    assert listed(source)["find"]["parameters"] == {"a": 1}
+
+
+def test_an_agent_as_a_tool(listed):
+    source = """
+        from agents import Agent
+        french = Agent(name="French")
+        Agent(name="Desk", tools=[french.as_tool("translate", tool_description="Translate.")])
+    """
+    tool = listed(source)["translate"]
+    assert (tool["description"], tool["parameters"]["required"]) == ("Translate.", ["input"])
