@@ -1,7 +1,7 @@
 # A change to one file can alter a prompt in another, so the hook checks folders, not changed files.
 - id: kottoc-check
   name: kottoc check
-  description: Find mistakes in kotto prompts, without running any code.
+  description: Find mistakes in prompts and tools, for kotto or another framework, without running any code.
   entry: kottoc check
   args: [.]
   language: python

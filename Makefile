@@ -38,6 +38,7 @@ bench: $(VENV)/all.done
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/storm.py
 	$(BIN)/python benchmarks/build.py
+	$(BIN)/python benchmarks/review.py $(if $(REPOSITORY),--repository "$(REPOSITORY)")
 ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
 	$(BIN)/python benchmarks/tasks.py --results "$(RESULTS)"

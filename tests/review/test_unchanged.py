@@ -42,7 +42,10 @@ def test_check_compiles_only_what_a_change_reaches(found, compiled):
             [],
         ),
         (
-            {"agent.py": "import kotto\nfrom units import U\nkotto.gen(U)", "units.py": "class U: 0"},
+            {
+                "agent.py": "import kotto\nfrom units import U\nkotto.gen(U)",
+                "units.py": "class U: 0",
+            },
             {"filler_0.py": "import kotto, units\nU = kotto.schema(units.U)"},
             ["filler_0.py:2 unsupported-type"],
         ),
@@ -107,7 +110,9 @@ def test_a_terminal_gets_colours(commit, kottoc, project, monkeypatch):
     assert "\x1b" not in kottoc("check", ".").out + kottoc("diff", ".").out
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     check, diff = kottoc("check", ".").out, kottoc("diff", ".").out
-    assert check.startswith("\x1b[1magent.py:4:23\x1b[0m: \x1b[1;31merror[untyped-parameter]\x1b[0m")
+    assert check.startswith(
+        "\x1b[1magent.py:4:23\x1b[0m: \x1b[1;31merror[untyped-parameter]\x1b[0m"
+    )
     assert "\x1b[1;31mbreaking\x1b[0m" in diff
     assert "\x1b[31m-# Weigh it.\x1b[0m" in diff
     assert "\x1b[32m+# Weigh \\u001b[2J\x1b[0m" in diff

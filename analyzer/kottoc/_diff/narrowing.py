@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kotto._manifest import nodes
-from kotto._manifest.decoder import Decoder, Invalid
 from kotto._manifest.link import Types, choices
 from kotto._manifest.nodes import Field, Type
 from kotto._manifest.scalars import SCALARS
@@ -192,6 +191,8 @@ def _decodes(old: Type, new: _Option) -> bool:
     """A single value is simply tried."""
     if not (isinstance(old, nodes.Choice) and isinstance(new.base, nodes.Scalar)):
         return False
+    from kotto._manifest.decoder import Decoder, Invalid  # Most diffs have no need of pydantic.
+
     try:
         Decoder(nodes.Refined(new.base, new.bounds), {}).decode(json.dumps(old.values[0]))
     except (Invalid, TypeError):

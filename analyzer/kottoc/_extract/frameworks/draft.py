@@ -64,10 +64,10 @@ class Draft:
         tool = self._with_hints(tool)
         if schema := self._options.get("schema") or (target if target and target.cls else None):
             return self._with_schema(tool, schema)
+        if single := self._framework.single_inputs.get(self._registration.form):
+            return replace(tool, parameters=(Field(single, nodes.STR),))
         if not (target and function):
             raise Unknown(self._registration.at)
-        if self._framework is table.LANGCHAIN and self._registration.form.startswith("Tool"):
-            return replace(tool, parameters=(Field("__arg1", nodes.STR),))
         tool = replace(tool, parameters=tuple(self._parameters(target, function, said)))
         self.strays = self._strays(tool, function, doc)
         match tool.parameters:

@@ -83,6 +83,9 @@ class Finder:
             options = self._options(start, arguments, call)
             if start.form in start.framework.lists and start.form not in start.framework.makers:
                 yield from self._listed(start, arguments, options)
+            elif start.form in start.framework.single_inputs and "name" in options:
+                without = {k: v for k, v in options.items() if k not in ("fn", "coroutine")}
+                yield replace(start, server=LOOSE, options=without)
             elif options.keys() & {"fn", "coroutine", "schema", "spec"}:
                 yield replace(start, options=options)
         elif isinstance(callee.node, ast.Call) and not callee.symbol:
@@ -144,7 +147,8 @@ class Finder:
     ) -> dict[str, Value]:
         names = {**start.framework.methods, **start.framework.makers}.get(start.form, ())
         options = dict(zip(names, arguments, strict=False))
-        if names[:1] == ("name",) and len(arguments) == 1 and self._is_callable(arguments[0]):
+        takes_either = start.form in ("tool", "mcp_tool") and names[:1] == ("name",)
+        if takes_either and len(arguments) == 1 and self._is_callable(arguments[0]):
             options = {"fn": arguments[0]}  # `tool(f)`, as against `tool("name")`.
         for each in getattr(call and call.node, "keywords", ()):
             assert call
@@ -250,6 +254,7 @@ class Finder:
             return []
         options = {**registration.options, **({"fn": target} if target else {})}
         is_described = "spec" in options or {"name", "schema"} <= options.keys()
+        is_described |= registration.form in registration.framework.single_inputs
         if not target:
             options.pop("fn", None)
         return [replace(registration, options=options)] if target or is_described else []

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -23,6 +22,7 @@ _IMPORTS = [
     (table.FASTMCP, b"fastmcp"),
     (table.MCP, b"mcp.server"),
     (table.PYDANTIC_AI, b"pydantic_ai"),
+    (table.OPENAI_AGENTS, b"agents"),
 ]
 
 
@@ -37,13 +37,13 @@ class Servers:
             bases = lineage(kind.cls, self._follower.resolver).externals
             found = next(filter(None, map(_serving, bases)), None)
             # A class of the project's own may hand its tools on to a server that it holds.
-            found = found or _imported(kind.cls.scope.module.path)
+            found = found or _imported(kind.cls.scope.module.path, method)
         elif kind and not kind.external.startswith(("typing.", "builtins.")):
             found = _serving(kind.external)
         elif method == "tool_plain":
             found = table.PYDANTIC_AI
         else:
-            found = _imported(server.scope.module.path) or self._usual
+            found = _imported(server.scope.module.path, method) or self._usual(method)
         return found if found and method in found.methods else None
 
     def is_unknown(self, server: Value) -> bool:
@@ -51,12 +51,11 @@ class Servers:
         kind = self._follower.class_of(self._follower.follow(server))
         return kind is None or kind.external.startswith(("typing.", "builtins."))
 
-    @cached_property
-    def _usual(self) -> Framework | None:
-        """The framework that the nearest module of the project imports."""
+    def _usual(self, method: str) -> Framework | None:
+        """Return the framework that the nearest module of the project imports."""
         modules = self._follower.resolver.modules
         nearby = islice(_nearby(modules.main.path, modules.root), _MAX_FILES)
-        return next(filter(None, map(_imported, nearby)), None)
+        return next(filter(None, (_imported(file, method) for file in nearby)), None)
 
 
 def name_of(server: ast.expr) -> str:
@@ -72,10 +71,10 @@ def _serving(dotted: str) -> Framework | None:
 
 
 @observed.shared
-def _imported(file: Path) -> Framework | None:
+def _imported(file: Path, method: str) -> Framework | None:
     with suppress(Fault):
         data = _files.read(file)
-        for framework, name in _IMPORTS:
+        for framework, name in (each for each in _IMPORTS if method in each[0].methods):
             if re.search(rb"from %b\b" % name, data) or re.search(rb"import %b\b" % name, data):
                 return framework
     return None

@@ -26,6 +26,8 @@ class Framework:
     """The decorators and constructors that make a tool, with their signatures."""
     lists: Mapping[str, int | None] = field(default_factory=dict)
     """What takes plain functions as `tools=[...]`, and at which position if it has one."""
+    single_inputs: Mapping[str, str] = field(default_factory=dict)
+    """The methods and makers whose tool takes one text, with the name of that parameter."""
     bases: tuple[str, ...] = ()
     """The classes that a tool may be a subclass of."""
     injected: tuple[str, ...] = ()
@@ -107,6 +109,9 @@ OPENAI_AGENTS = Framework(
     ("agents",),
     descriptions.for_openai_agents,
     ("docstring", "annotated", "field"),
+    servers=("Agent",),
+    methods={"as_tool": ("name", "description")},
+    single_inputs={"as_tool": "input"},
     makers={
         **dict.fromkeys(("function_tool", "tool"), ("fn",)),
         "FunctionTool": ("name", "description", "schema"),
@@ -129,6 +134,7 @@ LANGCHAIN = Framework(
         "Tool.from_function": ("fn", "name", "description"),
     },
     lists={"create_agent": 1, "create_react_agent": 1, "ToolNode": 0},
+    single_inputs=dict.fromkeys(("Tool", "Tool.from_function"), "__arg1"),
     bases=("BaseTool",),
     injected=(
         *("InjectedToolArg", "InjectedToolCallId", "InjectedState", "InjectedStore"),
@@ -158,8 +164,11 @@ INJECTED = {name for each in FRAMEWORKS for name in each.injected}
 _SPELLINGS = {
     "fn": ("func", "function", "tool"),
     "name": ("name_override", "name_or_fn", "name_or_callable", "tool_name"),
-    "description": ("description_override",),
-    "schema": ("inputSchema", "input_schema", "params_json_schema", "json_schema", "args_schema"),
+    "description": ("description_override", "tool_description"),
+    "schema": (
+        *("inputSchema", "input_schema", "params_json_schema", "json_schema", "args_schema"),
+        "parameters",
+    ),
     "spec": ("tool_spec",),
     "approval": ("needs_approval", "requires_approval"),
     "style": ("docstring_style", "docstring_format"),

@@ -116,7 +116,7 @@ class Follower:
 
     def _item(self, owner: Value, index: Value) -> Value | None:
         match owner.node, index.node:
-            case _ if owner.external or owner.cls:
+            case _ if owner.cls or (owner.external and not owner.external.startswith("typing.")):
                 return owner  # `Agent[Deps, str]`
             case ast.Dict(keys, values), ast.Constant(wanted):
                 for key, item in zip(keys, values, strict=True):
