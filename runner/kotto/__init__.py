@@ -11,6 +11,7 @@ from kotto._manifest.version import __version__ as __version__
 
 if _typing.TYPE_CHECKING:
     from kotto import events as events
+    from kotto import mcp as mcp
     from kotto import testing as testing
     from kotto import toolbox as toolbox
     from kotto._api.actor import Actor as Actor
@@ -171,7 +172,7 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 
 def _load(name: str) -> object:
-    if name in ("events", "testing", "toolbox"):
+    if name in ("events", "mcp", "testing", "toolbox"):
         return _import_module(f"kotto.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'kotto' has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import json
 
+from kotto._render import published
 from kotto._render.brief import Brief
 from kotto._render.outline import outline
 from kotto._render.prompt import system_prompt, tool_definitions
@@ -16,7 +17,10 @@ def text(selection: Selection, format: str) -> str:
         return joined({name: outline(b) for name, b in selection.reviewed.items()}).rstrip("\n")
     if format == "stubs":
         return joined({name: _stubs(brief) for name, brief in briefs.items()}).rstrip("\n")
-    lists = {name: definitions(brief, format) for name, brief in briefs.items()}
+    if format == "mcp" and not selection.compilation.frameworks:
+        lists = {name: _served(name, brief) for name, brief in briefs.items()}
+    else:
+        lists = {name: definitions(brief, format) for name, brief in briefs.items()}
     document = next(iter(lists.values())) if len(lists) == 1 else lists
     return json.dumps(document, indent=2, ensure_ascii=False)
 
@@ -24,6 +28,13 @@ def text(selection: Selection, format: str) -> str:
 def _stubs(brief: Brief) -> str:
     message = f"\n[user message]\n{brief.goal.task.message}\n" if brief.goal.task else ""
     return f"{system_prompt(brief, as_stubs=True)}\n{message}"
+
+
+def _served(name: str, brief: Brief) -> list[Json]:
+    """Return what `kotto serve` publishes, followed by kotto's own tools, which it does not."""
+    task = brief.goal.task
+    tools = [published.prompt_tool(name, task, brief.types)] if task else brief.offered
+    return [published.definition(tool, brief.types) for tool in tools]
 
 
 def definitions(brief: Brief, format: str) -> list[Json]:

@@ -118,7 +118,7 @@ class Bound:
 
     def written(self, value: object, node: Type, write: Callable[[object], str] = encode) -> str:
         """Return a Python value as JSON text, with its fields under their aliases."""
-        return encode(_aliased(json.loads(write(value)), node, self.brief.types))
+        return encode(aliased(json.loads(write(value)), node, self.brief.types))
 
     def conform(self, value: object, node: Type) -> Any:
         """Return a Python value as the given type, or raise `Invalid`."""
@@ -128,21 +128,22 @@ class Bound:
         return value if same else decoded
 
 
-def _aliased(data: Any, node: Type, types: Types) -> Any:
+def aliased(data: Any, node: Type, types: Types) -> Any:
+    """Return JSON data with its records' fields under their aliases."""
     match underlying(node, types), data:
         case OneOf(options), _:
-            written = (_aliased(data, option, types) for option in options)
+            written = (aliased(data, option, types) for option in options)
             return next((each for each in written if each != data), data)
         case Many(item), list():
-            return [_aliased(each, item, types) for each in data]
+            return [aliased(each, item, types) for each in data]
         case Fixed(items), list() if len(items) == len(data):
-            return [_aliased(*pair, types) for pair in zip(data, items, strict=True)]
+            return [aliased(*pair, types) for pair in zip(data, items, strict=True)]
         case Map(value=item), dict():
-            return {key: _aliased(each, item, types) for key, each in data.items()}
+            return {key: aliased(each, item, types) for key, each in data.items()}
         case Named(key), dict() if isinstance(record := types[key], Record):
             fields = {name: field for field in record.fields for name in (field.name, field.key)}
             return dict(
-                (field.key, _aliased(each, field.type, types))
+                (field.key, aliased(each, field.type, types))
                 if (field := fields.get(name))
                 else (name, each)
                 for name, each in data.items()

@@ -2,16 +2,16 @@
 
 import gc
 import io
-import os
 import subprocess
 import sys
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
+from kotto._cli import mcp
+from kotto._cli.interrupt import interrupted
 from kotto._errors import ArgumentError, KottoError, ManifestError, ResumeError, UsageError
 from kotto._manifest.version import __version__
 from kotto._render.terminal import printable
@@ -87,6 +87,7 @@ def _run(
         str | None, typer.Option(metavar="ID", help="Keep the run, or go on with it.")
     ] = None,
     journal: JournalOption = None,
+    servers: mcp.ServersOption = None,
 ) -> None:
     from kotto._cli.run import Options, run
 
@@ -112,11 +113,12 @@ def _run(
         replay=replay,
         run_id=run_id,
         journal=journal,
+        servers=servers,
     )
     try:
         raise typer.Exit(run(options))
     except KeyboardInterrupt:
-        _interrupted()
+        interrupted()
 
 
 @app.command("runs")
@@ -156,6 +158,10 @@ def _decide(
     print("Decided. Give the run's `kotto run` command again to go on.", file=sys.stderr)
 
 
+app.command()(mcp.serve)
+app.command()(mcp.pin)
+
+
 @app.command("config")
 def _config(
     key: Annotated[str | None, typer.Argument(help="`model`, `openai.key`, ...")] = None,
@@ -187,15 +193,6 @@ def _build(context: typer.Context) -> None:
     raise typer.Exit(
         subprocess.call([sys.executable, "-P", "-m", "kottoc", "build", *context.args])
     )
-
-
-def _interrupted() -> NoReturn:
-    # Ctrl-C also ends the other commands of a pipeline.
-    with suppress(BrokenPipeError):
-        print("\nInterrupted.", file=sys.stderr, flush=True)
-        sys.stdout.flush()
-    # An orderly exit would wait for threads that are busy in a model or in the user's code.
-    os._exit(130)
 
 
 def main() -> None:

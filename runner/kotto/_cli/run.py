@@ -14,7 +14,7 @@ from typing import Any
 from kotto._api import prompt
 from kotto._api.chat import Chat
 from kotto._binding import cache
-from kotto._cli import loader
+from kotto._cli import loader, mcp
 from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, sendable
@@ -44,6 +44,8 @@ class Options:
     replay: Path | None
     run_id: str | None
     journal: Path | None
+    servers: Path | None
+    """An `mcpServers` file."""
 
 
 def run(options: Options) -> int:
@@ -65,7 +67,7 @@ def run(options: Options) -> int:
                 taped(tape, "record" if options.record else "replay", testing=False)
             )
         try:
-            return _start(options)
+            return _start(options, mcp.open_servers(options.servers, stack))
         except Paused as paused:
             from kotto._cli.kept import tell_pause
 
@@ -93,7 +95,7 @@ def _trace(options: Options, stack: ExitStack) -> list[object]:
     return [trace]
 
 
-def _start(options: Options) -> int:
+def _start(options: Options, servers: list[object]) -> int:
     place, name = split_target(options.target, os.path.exists)
     if "://" in place:
         from kotto._cli.remote import approved_copy
@@ -101,7 +103,7 @@ def _start(options: Options) -> int:
         place = str(approved_copy(place, yes=options.yes))
     sys.argv[:] = [place, *options.argv]
     start = start_of(loader.load(Path(place), options.prompts), name, options.argv)
-    answer = partial(_answer, start, options)
+    answer = partial(_answer, start, options, servers)
     if options.input == "-":
         from kotto._cli.batch import run_lines
 
@@ -115,14 +117,16 @@ def _start(options: Options) -> int:
     return 0
 
 
-def _answer(start: Start, options: Options, input: str | None, line: int = 0) -> Any:
+def _answer(
+    start: Start, options: Options, servers: list[object], input: str | None, line: int = 0
+) -> Any:
     words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
     if input is not None:
         try:
             json.loads(input)
         except (ValueError, RecursionError) as error:
             raise ArgumentError(f"The input is not JSON: {error}.") from None
-    thing, using = start.make(), _kept(start, options, line)
+    thing, using = start.make(), [*servers, *_kept(start, options, line)]
     if not isinstance(thing, prompt.Prompt):
         return Chat().run(thing, *words, *filter(None, [input]), using=using, exit=options.exit)
     if input is None or words:

@@ -1,0 +1,15 @@
+"""Ending a command after Ctrl-C."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+
+def interrupted() -> NoReturn:
+    # Ctrl-C also ends the other commands of a pipeline.
+    with suppress(BrokenPipeError):
+        print("\nInterrupted.", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+    # An orderly exit would wait for threads that are busy in a model or in the user's code.
+    os._exit(130)

@@ -1,0 +1,111 @@
+"""`kotto serve`, `kotto pin`, and the servers of `kotto run --mcp`."""
+
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kotto._cli.interrupt import interrupted
+
+ServersOption = Annotated[
+    Path | None,
+    typer.Option("--mcp", metavar="FILE", help="Use the servers of this `mcpServers` file."),
+]
+
+
+def serve(
+    target: Annotated[str, typer.Argument(metavar="FILE[:NAME]", help="A Python file.")],
+    argv: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS...]", help="For the `agent` factory.")
+    ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Listen there, on loopback by default."),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that clients reach it by.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A web page that may call it.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="For a typed prompt.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
+    frozen: Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")] = False,
+) -> None:
+    """Serve an agent's tools, or a typed prompt, over MCP."""
+    from kotto._binding import cache
+    from kotto._cli.run import placed
+    from kotto._config import Config
+    from kotto._errors import KottoError, UsageError
+    from kotto.mcp import _serve
+    from kotto.mcp._errors import require_sdk
+
+    require_sdk()
+    if http is None and (allow_host or allow_origin):
+        raise UsageError("--allow-host and --allow-origin are for HTTP. Give --http PORT too.")
+    cache.POLICY.frozen = frozen
+    given: dict[str, Any] = {"model": model, "base_url": base_url}
+    config = Config(**{name: value for name, value in given.items() if value is not None})
+    try:
+        if http is None:
+            streams = _serve.take_streams()
+            _serve.serve_stdio([config, _load(target, argv or [])], *streams)
+        else:
+            host, listener = _serve.listen(http)
+            with listener:
+                things = [config, _load(target, argv or [])]
+                _serve.serve_http(things, host, listener, allow_host or (), allow_origin or ())
+    except KeyboardInterrupt:
+        interrupted()
+    except KottoError:
+        raise
+    except Exception as error:
+        raise KottoError(placed(error)) from error
+
+
+def _load(target: str, argv: list[str]) -> object:
+    from kotto._cli import loader
+    from kotto._cli.start import start_of
+    from kotto._manifest.layout import split_target
+
+    place, name = split_target(target, os.path.exists)
+    sys.argv[:] = [place, *argv]
+    return start_of(loader.load(Path(place), None), name, argv).make()
+
+
+def pin(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A pin, or an `mcpServers` file that names some.")
+    ],
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Ask this server now.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="Ask the server at this address now.")] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Accept nothing, and exit 1 if there is a change.")
+    ] = False,
+) -> None:
+    """Show how an MCP server's tools differ from their pin, and accept that."""
+    from kotto.mcp._accept import accept
+
+    raise typer.Exit(int(accept(file, command or (), url, check=check) and check))
+
+
+def open_servers(file: Path | None, stack: ExitStack) -> list[object]:
+    """Return a file's servers. Each starts on first use, and stays up until the stack closes."""
+    if file is None:
+        return []
+    from kotto.mcp._config_file import read_servers
+
+    servers = list(read_servers(file).values())
+    holds = [server._hold() for server in servers]
+
+    @stack.callback
+    def close() -> None:
+        for closing in [hold.release() for hold in holds]:
+            closing.result()
+
+    return list(servers)

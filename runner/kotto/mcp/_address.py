@@ -1,0 +1,33 @@
+"""Where a server is, and what must not be repeated of that."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Address:
+    """Either a `command` with its `env` and `cwd`, or a `url` with its `headers`."""
+
+    command: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: Path | None = None
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """Return the program or the host. Arguments, paths and queries may hold keys."""
+        return self.command[0] if self.command else urlsplit(self.url).netloc.rpartition("@")[2]
+
+    def masked(self, text: str) -> str:
+        """Return text without the values of the environment and the headers, or the URL."""
+        values = [*self.env.values(), *self.headers.values(), self.url]
+        values += [value.rpartition(" ")[2] for value in self.headers.values()]
+        values += re.split("[/?&=:@]", self.url.replace(str(self), "")) if self.url else []
+        for value in sorted(values, key=len, reverse=True):
+            text = text.replace(value, "***") if len(value) >= _SHORTEST_SECRET else text
+        return text

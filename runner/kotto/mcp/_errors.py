@@ -1,0 +1,20 @@
+"""What goes wrong with an MCP server."""
+
+from importlib.util import find_spec
+
+from kotto._engine.sources import SourceError
+from kotto._errors import UsageError
+
+
+class ConnectError(SourceError):
+    """An MCP server could not be started or reached, or did not list its tools."""
+
+
+class PinError(SourceError):
+    """An MCP server's definitions differ from its pin file, or that file cannot be used."""
+
+
+def require_sdk() -> None:
+    """Raise `UsageError` unless the SDK is installed. Only its version 2 has `mcp_types`."""
+    if not (find_spec("mcp") and find_spec("mcp_types")):
+        raise UsageError("MCP needs the extra `mcp`. Run `pip install 'kotto[mcp]'`.")

@@ -1,0 +1,125 @@
+"""The SDK's low-level server, answering from what is published."""
+
+import json
+from functools import partial
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server import Server, ServerRequestContext
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+
+from kotto._engine.user_code import TimedOut
+from kotto._manifest.decoder import Invalid
+from kotto._manifest.version import __version__
+from kotto._render import published, wording
+from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
+from kotto.mcp._approval import Approvals, Question
+from kotto.mcp._published import Published, ServedTool
+from kotto.mcp._replies import ReplyWriter, failure
+
+Context: TypeAlias = ServerRequestContext[Any]
+_JSON = "application/json"
+_NO_RUN = "The tool tried to pause or hand over a run, and over MCP it is not part of one."
+
+
+def sdk_server(served: Published) -> Server[Any]:
+    """Return a server for either transport, and for both eras of the protocol."""
+    handlers = _Handlers(served)
+    server: Server[Any] = Server(
+        served.name,
+        version=__version__,
+        instructions=served.instructions or None,
+        get_tool_input_schema=handlers.input_schema,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources if served.state else None,
+        on_list_resource_templates=handlers.list_templates if served.state else None,
+        on_read_resource=handlers.read_resource if served.state else None,
+    )
+    if any(tool.bound.declaration.confirm for tool in served.tools.values()):
+        security = RequestStateSecurity.ephemeral()
+        server.middleware.append(RequestStateBoundary(security, default_audience=served.name))
+    return server
+
+
+class _Handlers:
+    def __init__(self, served: Published) -> None:
+        self._served = served
+        self._approvals = Approvals()
+        self._writers = {name: ReplyWriter(tool.bound) for name, tool in served.tools.items()}
+        self._uris = {f"kotto://state/{quote(name, safe='')}": name for name in served.state}
+        self._definitions = {
+            name: types.Tool.model_validate(published.definition(each.declaration, each.types))
+            for name, tool in served.tools.items()
+            for each in [tool.bound]
+        }
+
+    def input_schema(self, name: str) -> dict[str, Any] | None:
+        return self._definitions[name].input_schema if name in self._definitions else None
+
+    async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(self._definitions.values()))
+
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        name = params.name
+        if (tool := self._served.tools.get(name)) is None:
+            return failure(wording.unknown_tool(name[:200], list(self._served.tools)))
+        try:
+            return self._writers[name].write(await self._value(context, params, tool))
+        except Question as question:
+            return question.result
+        except Invalid as faults:
+            return failure(wording.bad_arguments(str(faults)))
+        except Feedback as feedback:
+            return failure(feedback.text)
+        except TimedOut:
+            return failure(wording.timed_out(tool.bound.declaration.timeout or 0))
+        except (Pause, Handoff):
+            return failure(_NO_RUN)
+        except (Exception, SystemExit) as error:
+            cause = error.error if isinstance(error, Interrupt) else error
+            return failure(self._served.report(cause, f"The tool `{name}`"))
+
+    async def _value(
+        self, context: Context, params: types.CallToolRequestParams, tool: ServedTool
+    ) -> object:
+        run_code, declaration = self._served.runner(), tool.bound.declaration
+        values = tool.decode(json.dumps(params.arguments or {}))
+        if declaration.confirm:
+            values = await self._approvals.approved(context, params, tool.bound, values, run_code)
+        try:
+            async with tool.turn:
+                return await run_code.within(declaration.timeout, partial(tool.run, values))
+        except Exit as end:
+            return end.value
+
+    async def list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
+        resources = [
+            types.Resource(uri=uri, name=name, description=field.text or None, mime_type=_JSON)
+            for uri, name in self._uris.items()
+            for field, _ in [self._served.state[name]]
+        ]
+        return types.ListResourcesResult(resources=resources)
+
+    async def list_templates(
+        self, context: Context, params: object
+    ) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        if (name := self._uris.get(params.uri)) is None:
+            known = f"There is no such resource. These exist: {', '.join(self._uris)}."
+            raise MCPError(types.INVALID_PARAMS, known, {"uri": params.uri})
+        try:
+            text = await self._served.read(name)
+        except Exception as error:
+            told = self._served.report(error, f"The property `{name}`")
+            raise MCPError(types.INTERNAL_ERROR, told) from None
+        contents = types.TextResourceContents(uri=params.uri, mime_type=_JSON, text=text)
+        return types.ReadResourceResult(contents=[contents])

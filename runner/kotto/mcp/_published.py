@@ -1,0 +1,153 @@
+"""What is served, apart from any transport: tools to run, and state to read."""
+
+import asyncio
+import json
+import logging
+import os
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from kotto._api import prompt
+from kotto._binding.bound import Bound, BoundTool
+from kotto._binding.lookup import Part, part_of
+from kotto._config import Config
+from kotto._conversation.encode import encode, sendable
+from kotto._engine import scope as scopes
+from kotto._engine.current_call import CallInfo
+from kotto._engine.enablements import Instruction
+from kotto._engine.plan import OF_THE_ANSWER
+from kotto._engine.results import drained
+from kotto._engine.runtimes import Awaiting, is_async
+from kotto._engine.sources import SourceError, ToolSource
+from kotto._engine.tool import parts_now
+from kotto._engine.user_code import UserCodeRunner
+from kotto._errors import ArgumentError, PromptError, UsageError, described
+from kotto._host import person
+from kotto._manifest.decoder import Invalid
+from kotto._render import published, wording
+from kotto._render.brief import Goal
+from kotto._signals import Feedback
+
+MAX_RESULT_CHARS = 4_000_000
+_LOG = logging.getLogger("kotto")
+
+
+@dataclass
+class ServedTool:
+    bound: BoundTool
+    decode: Callable[[str], Any]
+    run: Callable[[Any, UserCodeRunner], Coroutine[Any, Any, object]]
+    turn: AbstractAsyncContextManager[Any] = field(default_factory=nullcontext)
+    """Held during a call, so that an instance's plain methods do not race in their threads."""
+
+
+class Published:
+    """Agents, functions, `Tool`s, servers and typed prompts, bound once for all clients."""
+
+    def __init__(self, things: Iterable[object]) -> None:
+        around = replace(scopes.current(), enabled=(), views=(), branch=None).adding(things)
+        self.scope = replace(around, enabled=())
+        self._shaping = [each for each in around.enabled if isinstance(each, OF_THE_ANSWER)]
+        # A server that is passed on keeps its session until the process ends.
+        self._holds = [source._hold() for source in around.every(ToolSource)]
+        others = (prompt.Prompt, Instruction, *OF_THE_ANSWER)
+        parts = parts_now([each for each in around.enabled if not isinstance(each, others)])
+        texts = [each.text for each in around.every(Instruction)]
+        if not all(isinstance(text, str) for text in texts):
+            raise UsageError("A server's instructions are sent once, so they must be plain text.")
+        bound = Bound(parts, Goal("never"), instructions=[str(text) for text in texts])
+        self.instructions = "\n\n".join(bound.brief.instructions)
+        self.state = {
+            each.key: (each, read)
+            for each, (_, read) in zip(bound.brief.state, bound.state, strict=True)
+        }
+        self.tools = dict(self._plain_tools(parts, bound))
+        names = [part.agent.name for part in parts if part.agent.name]
+        for each in around.every(prompt.Prompt):
+            tool = self._prompt_tool(each)
+            names.append(name := tool.bound.declaration.name)
+            if self.tools.setdefault(name, tool) is not tool:
+                raise UsageError(f"Two tools are named `{name}`. Rename the typed prompt.")
+        if not (self.tools or self.state):
+            raise UsageError("There is nothing to serve. Give an agent, or a marked function.")
+        self.name = names[0] if names else "kotto"
+
+    def runner(self) -> UserCodeRunner:
+        """Return a runner for the request that the current task serves."""
+        person.SERVING.set(True)
+        key = os.urandom(16).hex()
+        return UserCodeRunner(
+            replace(self.scope, call=CallInfo("", f"call_{key[:8]}", key)), Awaiting()
+        )
+
+    async def read(self, name: str) -> str:
+        """Return a piece of state as JSON text."""
+        run_code = self.runner()
+        return encode(await _drained(await run_code(self.state[name][1]), run_code))
+
+    def report(self, error: BaseException, where: str) -> str:
+        """Log an unexpected exception. Return what the client may be told."""
+        _LOG.error("%s failed.", where, exc_info=error)
+        hidden = self.scope.config.tool_errors == "hide" or isinstance(error, SourceError)
+        return wording.HIDDEN_ERROR if hidden else sendable(described(error))
+
+    def _plain_tools(self, parts: list[Part], bound: Bound) -> Iterable[tuple[str, ServedTool]]:
+        turns: dict[int, asyncio.Lock] = {}
+        for part in parts:
+            for tool in (bound.tools[each.name] for each in part.agent.tools):
+                served = ServedTool(tool, partial(_decode, tool), partial(_run, tool))
+                if part.owner is not None and not (
+                    tool.declaration.parallel or is_async(tool.function)
+                ):
+                    served.turn = turns.setdefault(id(part.owner), asyncio.Lock())
+                yield tool.declaration.name, served
+
+    def _prompt_tool(self, typed: object) -> ServedTool:
+        part = part_of(typed)
+        bound = Bound([part], Goal.of(part.agent))
+        if (task := bound.brief.goal.task) is None:
+            name = type(typed).__name__
+            raise UsageError(
+                f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`."
+            )
+        types = bound.brief.types
+        declaration = published.prompt_tool(part.agent.name, task, types)
+        tool = replace(bound.tools["result"], declaration=declaration)
+
+        def decode(text: str) -> prompt.Json:
+            if published.record_of(task.input, types):
+                return prompt.Json(text)
+            tool.decode(text)
+            return prompt.Json(json.dumps(json.loads(text)["input"]))
+
+        async def run(input: prompt.Json, run_code: UserCodeRunner) -> object:
+            try:
+                with scopes.entered(run_code.scope):
+                    return await prompt.answer(typed, input, {}, self._shaping, None, Awaiting())
+            except PromptError as error:
+                raise Feedback(str(error)) from None
+            except ArgumentError as error:
+                # With a history, the run had begun, and the fault is not the client's.
+                raise (Invalid(str(error)) if error.history is None else error) from None
+
+        return ServedTool(tool, decode, run)
+
+
+def _decode(tool: BoundTool, text: str) -> dict[str, Any]:
+    # A decoder is made on first use, so that a server with many tools starts quickly.
+    return tool.decode(text)
+
+
+async def _run(tool: BoundTool, values: dict[str, Any], run_code: UserCodeRunner) -> object:
+    return await _drained(await run_code(tool.call, values, behind=tool.function), run_code)
+
+
+async def _drained(value: object, run_code: UserCodeRunner) -> object:
+    """Return an iterator as a list. It stops only where the result is too large in any case."""
+    if not (hasattr(value, "__next__") or hasattr(value, "__anext__")):
+        return value
+    generous = run_code.scope.adding([Config(max_result_chars=MAX_RESULT_CHARS)])
+    return await drained(value, run_code._replace(scope=generous))

@@ -1,0 +1,163 @@
+"""`Server`, and the checks on what it is given."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+from urllib.parse import urlsplit
+
+from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
+from kotto._engine.sources import Hold, ToolSource, settled
+from kotto._errors import UsageError
+from kotto.mcp._address import Address
+from kotto.mcp._errors import require_sdk
+from kotto.mcp._remote import Remote, RemoteHold
+from kotto.mcp._session import Session
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+class Server(ToolSource):
+    """An MCP server's tools. It goes wherever an agent does.
+
+    Inside `with` or `async with` it keeps one session, for all threads and event loops. Otherwise
+    it is started for a generation, and stopped at its end.
+
+    Args:
+        command: The program and its arguments, for a server on standard input and output.
+        env: The program's environment. Of yours it gets only `PATH`, `HOME` and the like.
+        cwd: The program's working folder.
+        url: In place of `command`: the address of a server on streamable HTTP.
+        headers: Sent with each request to `url`.
+        pin: A file of the tools' definitions, written on first use. Commit it. From then on, a
+            server whose definitions differ raises `PinError`.
+        only: The tools to use, by the server's names. The default is all of them.
+        prefix: Put before each name, with `_` between.
+        confirm: True if every call needs approval, or the names of the tools whose calls do.
+        timeout: Seconds after which a call fails, or None for no limit.
+        start_timeout: Seconds that the server gets to start and to list its tools.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[StrPath] | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: StrPath | None = None,
+        url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        pin: StrPath | None = None,
+        only: Iterable[str] | None = None,
+        prefix: str = "",
+        confirm: bool | Iterable[str] = False,
+        timeout: float | None = 60,
+        start_timeout: float = 30,
+    ) -> None:
+        require_sdk()
+        if (command is None) == (url is None):
+            raise UsageError("Give an MCP server either a `command` or a `url`.")
+        if (headers and url is None) or ((env or cwd) and command is None):
+            raise UsageError("`headers` goes with a `url`; `env` and `cwd` go with a `command`.")
+        if not (isinstance(prefix, str) and re.fullmatch(r"[A-Za-z0-9_.-]{0,40}", prefix)):
+            raise UsageError(f"`prefix` is {prefix!r}. Give up to 40 letters, digits, `_` and `-`.")
+        address = Address(
+            _command(command) if url is None else (),
+            _texts("env", env, r"[^=\0]+", r"[^\0]*"),
+            _path("cwd", cwd),
+            "" if url is None else _url(url),
+            _texts("headers", headers, r"[!-9;-~]+", r"([!-~]([ -~]*[!-~])?)?"),
+        )
+        self._remote = Remote(
+            Session(address, _seconds("start_timeout", start_timeout)),
+            _path("pin", pin),
+            None if only is None else _names("only", only),
+            prefix,
+            confirm if isinstance(confirm, bool) else _names("confirm", confirm),
+            None if timeout is None else _seconds("timeout", timeout),
+        )
+        self._entered: list[Hold] = []
+
+    def __repr__(self) -> str:
+        return f"<MCP server {self._remote.session.address}>"
+
+    def __enter__(self) -> Self:
+        return block(self._enter(Blocking()))
+
+    def __exit__(self, *failure: object) -> None:
+        self._entered.pop().release().result()
+
+    async def __aenter__(self) -> Self:
+        return await self._enter(Awaiting())
+
+    async def __aexit__(self, *failure: object) -> None:
+        await settled(self._entered.pop().release(), Awaiting())
+
+    async def _enter(self, runtime: Runtime) -> Self:
+        hold = self._hold()
+        try:
+            await settled(hold.load(), runtime)
+        except BaseException:
+            await settled(hold.release(), runtime)
+            raise
+        self._entered.append(hold)
+        return self
+
+    def _hold(self) -> Hold:
+        return RemoteHold(self._remote)
+
+
+def _command(command: Any) -> tuple[str, ...]:
+    if isinstance(command, list | tuple) and all(isinstance(w, str | os.PathLike) for w in command):
+        words = tuple(map(os.fspath, command))
+        if words and words[0] and not any("\0" in word for word in words):
+            return words
+    raise UsageError(
+        '`command` must list the program and its arguments, as ["mcp-server-git", "-r", "."].'
+    )
+
+
+def _url(url: Any) -> str:
+    try:
+        parts = urlsplit(url if isinstance(url, str) else "")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return str(url)
+    except ValueError:
+        pass
+    raise UsageError("`url` must be an HTTP address, as https://example.com/mcp.")
+
+
+def _texts(option: str, given: Any, name_form: str, value_form: str) -> dict[str, str]:
+    """Return a copy. A value is never shown, since it may be a key."""
+    if not isinstance(given, Mapping | None):
+        raise UsageError(f"`{option}` must map names to text.")
+    for name, value in (given or {}).items():
+        if not (isinstance(name, str) and re.fullmatch(name_form, name)):
+            raise UsageError(f"A name in `{option}` is not valid. Give names and values apart.")
+        if not (isinstance(value, str) and re.fullmatch(value_form, value)):
+            raise UsageError(
+                f"The value of {name!r} in `{option}` is not text, or has a character that cannot"
+                " be sent, such as a line break or a space at its end."
+            )
+    return dict(given or {})
+
+
+def _path(option: str, path: Any) -> Path | None:
+    """Return it absolute, so that a later change of folder cannot lead past a pin."""
+    if not isinstance(path, str | os.PathLike | None) or path == "":
+        raise UsageError(f"`{option}` is {path!r}. Give a path.")
+    return None if path is None else Path(path).absolute()
+
+
+def _names(option: str, given: Any) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f"`{option}` is {given!r}. Give a list of the server's tool names.")
+    return tuple(dict.fromkeys(names))
+
+
+def _seconds(option: str, seconds: float) -> float:
+    if type(seconds) not in (int, float) or not 0 < seconds < math.inf:
+        raise UsageError(f"`{option}` is {seconds!r}. Give seconds, above 0.")
+    return seconds

@@ -1,0 +1,11 @@
+import pytest
+
+from support.mcp_client import Peer, eventually
+
+
+@pytest.fixture
+def peer(tmp_path):
+    """A server on stdio. No test may leave one of its processes behind."""
+    peer = Peer(tmp_path / "peer.json")
+    yield peer
+    eventually(lambda: not peer.running(), 5)
