@@ -23,7 +23,7 @@ _MOST_SHOWN = 2000
 
 class Trace(Watcher):
     def __init__(self, *, steps: bool, streams: bool, stderr: bool = True) -> None:
-        self._streams = streams
+        self._streams = self._wants_deltas = streams
         self._steps = steps
         plain = bool(os.environ.get("NO_COLOR"))
         self._console = Console(

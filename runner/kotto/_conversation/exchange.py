@@ -72,7 +72,8 @@ class Model(Protocol):
         """The protocol to use unless the configuration names one."""
 
     @property
-    def context_window(self) -> int | None: ...
+    def context_window(self) -> int | None:
+        """In tokens, or None where it is not known."""
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
         """Answer, or raise a `KottoError`. With `emit`, stream the pieces to it as well.

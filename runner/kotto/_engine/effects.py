@@ -18,8 +18,8 @@ from kotto._loop import events as ev
 from kotto._loop import steps
 from kotto._loop.streaming import PartialAnswer
 
-# A crash loses nothing that these record, so they wait for the next commit.
-_UNHURRIED = (ev.StateRead, ev.SummaryPlanned, ev.CallValidated, ev.CallDeferred, ev.Ended)
+# No request or tool follows these before another event does, so they share its commit.
+_UNHURRIED = (ev.CallValidated, ev.CallDeferred, ev.Ended)
 
 
 class DefaultEffects:

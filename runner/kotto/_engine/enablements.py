@@ -69,6 +69,8 @@ class Watcher:
 
     _streams = False
     """Whether replies are to be asked for in pieces."""
+    _wants_deltas = False
+    """Whether it wants those pieces as the provider gave them, in `Arriving` events."""
     _needs_whole_replies = False
     """Whether pieces are to be held back until their reply is whole."""
     _goes_with_stream = True

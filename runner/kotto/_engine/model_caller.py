@@ -86,6 +86,7 @@ class _Flight:
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
         self._live = self._wants_pieces and not any(w._needs_whole_replies for w in watchers)
+        self._wants_deltas = any(watcher._wants_deltas for watcher in watchers)
         self._stream = self._new_stream()
         self._has_streamed = False
         self._put, self._get = run.runtime.mailbox()
@@ -136,7 +137,8 @@ class _Flight:
         return ReplyStream(self._answer, calls_in_text=self._calls_in_text, wants_text=wants_text)
 
     def _piece(self, delta: Delta) -> Iterator[ev.Event]:
-        yield ev.Arriving(delta)
+        if self._wants_deltas:
+            yield ev.Arriving(delta)
         self._has_streamed = delta.kind != "restart"
         if self._has_streamed:
             yield from self._stream.feed(delta)
