@@ -14,7 +14,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Nearly all that is made, classes and syntax trees, lives until the end.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(2_000_000)
     try:
         # A run waits for `build`, and typer takes longer to start than an unchanged build.
         if sys.argv[1:2] == ["build"]:

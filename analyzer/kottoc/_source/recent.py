@@ -4,10 +4,9 @@ import ast
 from pathlib import Path
 
 from kottoc._source.scopes import Module
-from kottoc._source.syntax import FUNCTIONS
 
 # A syntax tree takes some thirty times the memory of its source.
-_MAX_BYTES = 3_000_000
+_MAX_BYTES = 2_000_000
 
 
 class _Shelf(dict[tuple[Path, str | None, bytes | None], Module]):
@@ -20,7 +19,7 @@ _shelf = _Shelf()
 def parse(path: Path, name: str | None, data: bytes | None) -> Module:
     """Return the module for these very bytes. It is shared, so nobody may change it."""
     if (key := (path, name, data)) not in _shelf:
-        if _shelf.size > 2 * _MAX_BYTES:
+        if _shelf.size > 3 * _MAX_BYTES:
             _clear()
         _shelf[key] = Module(path, name, data)
         _shelf.size += len(data or b"")
@@ -31,14 +30,14 @@ def release() -> None:
     """Free the modules if there are many. Call it only when no compilation will be read again.
 
     A module and its scopes form cycles, and the collector takes as long to free a tree as the
-    parser took to make it. Bodies that are cut loose are freed at once.
+    parser took to make it. What is cut out of the statements is freed at once.
     """
     if _shelf.size > _MAX_BYTES:
         stack: list[ast.stmt] = [node for module in _shelf.values() for node in module.tree.body]
         while stack:
-            if isinstance(node := stack.pop(), (*FUNCTIONS, ast.ClassDef)):
-                stack += node.body if isinstance(node, ast.ClassDef) else ()
-                node.body.clear()
+            fields = vars(stack.pop())
+            stack += fields.get("body", ())
+            fields.clear()
         _clear()
 
 
