@@ -38,6 +38,9 @@ def release() -> None:
             fields = vars(stack.pop())
             stack += fields.get("body", ())
             fields.clear()
+        for module in _shelf.values():
+            vars(module.scope).clear()
+            vars(module).clear()
         _clear()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 import warnings
+from collections.abc import Iterator, Sequence
 from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeAlias
@@ -15,6 +16,8 @@ AnyFunction: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Position: TypeAlias = tuple[int, int]
 END: Position = (sys.maxsize, 0)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+BLOCKS = ("body", "cases", "handlers", "orelse", "finalbody")
+_DECLARATIONS = {"ClassDef", "FunctionDef", "AsyncFunctionDef", "Assign", "AnnAssign", "TypeAlias"}
 _MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse"}
 _MUTATORS |= {"update", "setdefault", "popitem", "add", "discard"}
 
@@ -67,6 +70,16 @@ def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
         case ast.Subscript(head, argument):
             return head, [argument]
     return node, []
+
+
+def declarations_in(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """Yield the classes, functions and assignments, but none that is inside a function."""
+    for node in nodes:
+        if type(node).__name__ in _DECLARATIONS:
+            yield node
+        if not isinstance(node, FUNCTIONS):
+            for block in BLOCKS:
+                yield from declarations_in(getattr(node, block, ()))
 
 
 def keywords(node: ast.AST | None) -> dict[str, ast.expr]:

@@ -46,7 +46,7 @@ class Publisher:
 
     def warn(self, gaps: Iterable[Gap], what: str) -> None:
         for place, name in gaps:
-            named = "this" if name == "..." else f"`{name}`"
+            named = "this" if name == "..." else f"`{name.lstrip('.')}`"
             message = f"{named} is only known at run time, so the review of {what} has a gap"
             remedy = "make it a constant, or accept it with `# kotto: ignore[unknown-value]`"
             self.build.warn(place, "unknown-value", message, remedy)
@@ -198,7 +198,9 @@ class Publisher:
             try:
                 self.build.resolver.constant(options[name].node, options[name].scope)
             except Fault:
-                self.warn([gap := literals.gap(options[name], self._follower)], what)
+                # Many tools may share one constant, which gets one warning where it is set.
+                gap = literals.gap(options[name], self._follower)
+                self.warn(literals.readable(options[name], self._follower)[1] or [gap], "a bound")
                 notes.append(f"{name}=<unknown: {gap[1]}>")
         if not field.required and field.default is None and (given := options.get("default")):
             with suppress(literals.Unknown, TypeError, ValueError):

@@ -14,7 +14,7 @@ from kottoc._extract.frameworks import descriptions, table
 from kottoc._source.classes import lineage
 from kottoc._source.resolver import External, Resolver, Symbol
 from kottoc._source.scopes import Binding, Module, Scope, unquoted
-from kottoc._source.syntax import FUNCTIONS, last_name, subscripted
+from kottoc._source.syntax import BLOCKS, FUNCTIONS, last_name, subscripted
 
 _MAX_STEPS = 40
 
@@ -174,8 +174,7 @@ class Follower:
             while stack:
                 found.append(node := stack.pop())
                 if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-                    blocks = ("body", "cases", "handlers", "orelse", "finalbody")
-                    stack += [each for b in blocks for each in getattr(node, b, ())][::-1]
+                    stack += [each for b in BLOCKS for each in getattr(node, b, ())][::-1]
         return self._statements[scope]
 
     def class_of(self, value: Value) -> Value | None:
