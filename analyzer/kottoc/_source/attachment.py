@@ -9,7 +9,7 @@ import libcst as cst
 from kottoc._source.dead_code import is_declaration, without_code
 from kottoc._source.remarks import public_text
 from kottoc._source.scopes import Module
-from kottoc._source.syntax import BLOCKS, declarations_in
+from kottoc._source.syntax import BLOCKS, DECLARATIONS, declarations_in
 
 
 def attach(
@@ -96,7 +96,7 @@ class _Attacher:
 def _in_cst(block: Any, line: Any) -> Iterator[tuple[cst.CSTNode, Any]]:
     """Yield the same declarations in the same order, each with the node that holds its comments."""
     for node in [block] if isinstance(block, cst.CSTNode) else block or ():
-        if type(node).__name__ in _DECLARATIONS:
+        if type(node).__name__ in DECLARATIONS:
             yield node, line if isinstance(node, cst.BaseSmallStatement) else node
         if not isinstance(node, cst.FunctionDef | cst.BaseSmallStatement):
             for inner in BLOCKS:

@@ -17,7 +17,7 @@ Position: TypeAlias = tuple[int, int]
 END: Position = (sys.maxsize, 0)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 BLOCKS = ("body", "cases", "handlers", "orelse", "finalbody")
-_DECLARATIONS = {"ClassDef", "FunctionDef", "AsyncFunctionDef", "Assign", "AnnAssign", "TypeAlias"}
+DECLARATIONS = {"ClassDef", "FunctionDef", "AsyncFunctionDef", "Assign", "AnnAssign", "TypeAlias"}
 _MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse"}
 _MUTATORS |= {"update", "setdefault", "popitem", "add", "discard"}
 
@@ -75,7 +75,7 @@ def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
 def declarations_in(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
     """Yield the classes, functions and assignments, but none that is inside a function."""
     for node in nodes:
-        if type(node).__name__ in _DECLARATIONS:
+        if type(node).__name__ in DECLARATIONS:
             yield node
         if not isinstance(node, FUNCTIONS):
             for block in BLOCKS:
