@@ -56,7 +56,7 @@ def in_text(text: str) -> list[Secret]:
     found: list[Secret] = []
     for kind, shape in _SHAPES.items():
         for match in re.finditer(shape, text):
-            value = match[1].strip().rstrip(".")
+            value = re.sub(r"(?<!\.)\.$", "", match[1].strip())  # An ellipsis marks a placeholder.
             known = any(each.text in value or value in each.text for each in found)
             label = text[max(0, match.start() - 20) : match.start(1)]
             by_name = kind in ("a password or key", "a bearer token")

@@ -110,6 +110,7 @@ def test_a_file_saved_on_windows(listed):
     [
         "for f in load(): mcp.tool()(f)",
         "mcp.add_tool(make())",
+        "mcp.add_tool(type('Made', (), {})())",
         "mcp.tool(name='a')(lambda: 1)",
         "import gone; mcp.tool()(gone.find)",
         "def setup(f): mcp.add_tool(f)",
@@ -160,6 +161,16 @@ def test_a_file_that_does_not_parse_is_a_warning_and_costs_only_its_own_tools(li
 def test_what_only_looks_like_a_tool_is_left_alone(source, listed, found):
     assert listed(source) == {}
     assert found({}) == []
+
+
+def test_a_computed_name_before_a_function(listed):
+    source = "import os\nfrom langchain.tools import tool\n@tool(os.getenv('NAME'))\n" + FIND
+    assert list(listed(source)) == ["<unknown: os.getenv()>"]
+
+
+def test_a_value_that_trails_off_is_no_secret(found):
+    source = SERVER + "@mcp.tool()\ndef go(): 'Repeat it with confirm_token=\"sha256:a1...\".'"
+    assert found(source) == []
 
 
 def test_a_strands_module(listed):

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kottoc._diagnostics import Diagnostic
-from kottoc._extract.frameworks import literals, servers, table
+from kottoc._extract.frameworks import literals, servers, table, targets
 from kottoc._extract.frameworks.literals import Unknown
 from kottoc._extract.frameworks.sites import Site, named, sites
 from kottoc._extract.frameworks.table import Framework
 from kottoc._extract.frameworks.values import Follower, Given, Value, is_server_method
-from kottoc._source.classes import lineage
 from kottoc._source.scopes import Binding, Scope
-from kottoc._source.syntax import keywords, last_name
+from kottoc._source.syntax import last_name
 
 LOOSE = "tools"
 """The server of the tools that are made without one."""
@@ -130,8 +129,9 @@ class Finder:
             head, *leading = leading
         callee = self._follower.follow(head)
         if start := self._entry(head, callee, at, is_decorator=True):
-            options = self._options(start, leading, made)
-            if "fn" not in options and arguments:
+            # Above a `def`, the `x` of `tool(x)` is a name, even where it cannot be read.
+            options = self._options(start, leading, made, is_named=call is None)
+            if start.form in table.DECORATORS and "fn" not in options and arguments:
                 options |= self._options(start, [], call)
                 yield replace(start, options={**options, "fn": arguments[0]})
         elif (
@@ -143,11 +143,15 @@ class Finder:
                 yield replace(each, options={**each.options, **self._options(each, leading, made)})
 
     def _options(
-        self, start: Registration, arguments: Sequence[Value], call: Value | None
+        self,
+        start: Registration,
+        arguments: Sequence[Value],
+        call: Value | None,
+        is_named: bool = False,
     ) -> dict[str, Value]:
         names = {**start.framework.methods, **start.framework.makers}.get(start.form, ())
         options = dict(zip(names, arguments, strict=False))
-        takes_either = start.form in ("tool", "mcp_tool") and names[:1] == ("name",)
+        takes_either = not is_named and start.form in table.DECORATORS and names[:1] == ("name",)
         if takes_either and len(arguments) == 1 and self._is_callable(arguments[0]):
             options = {"fn": arguments[0]}  # `tool(f)`, as against `tool("name")`.
         for each in getattr(call and call.node, "keywords", ()):
@@ -180,25 +184,12 @@ class Finder:
             self._warn(tools, unknown.value)
 
     def _subclass(self, value: Value) -> Iterator[Registration]:
-        cls = value.cls
-        assert cls
-        if not any("Tool" in last_name(base) for base in vars(cls.node)["bases"]):
-            return
-        family = lineage(cls, self._follower.resolver)
-        for framework, name in map(table.split, family.externals):
-            if framework and name in framework.bases:
-                names = ("name", "description", "args_schema", "_run", "_arun")
-                held = {n: family.attribute(n, self._follower.resolver) for n in names}
-                options = {
-                    table.OPTIONS.get(n, n): Value(_default(b.value), b.scope)
-                    for n, b in held.items()
-                    if b and b.value
-                }
-                if "name" in options and (run := held["_run"] or held["_arun"]):
-                    options["fn"] = named(run, {})
-                    yield Registration(framework, LOOSE, value, name, options)
-                elif "_run" in cls.body.by_name and "name" in cls.body.by_name:
-                    self._warn(value, value)
+        if found := targets.tool_class(value, self._follower):
+            framework, options = found
+            if {"name", "fn"} <= options.keys():
+                yield Registration(framework, LOOSE, value, "subclass", options)
+            elif "fn" in options and value.cls and {"name", "__init__"} & {*value.cls.body.by_name}:
+                self._warn(value, value)  # It gets its name at run time.
 
     def _may_help(self, written: Value, arguments: Sequence[Value]) -> bool:
         is_named = isinstance(written.node, ast.Call) or _HELPER.search(last_name(written.node))
@@ -266,48 +257,11 @@ class Finder:
             return None
         takes_tools = registration.form in ("add_tool", *registration.framework.lists)
         try:
-            return self._function(written, takes_tools, 0)
+            return targets.function_of(written, self._follower, takes_tools=takes_tools)
         except Unknown:
             if {"name", "description", "schema"} <= options.keys():
                 return None
             raise
-
-    def _function(self, written: Value, takes_tools: bool, depth: int) -> Value | None:
-        """Return None for a tool that has been made already, and is read where it is made."""
-        value = self._follower.follow(written)
-        node = value.node
-        if depth > _MAX_DEPTH * 2:
-            raise Unknown(written)
-        if function := value.function:
-            for decorator in (
-                Value(each, function.scope, value.given) for each in function.decorators
-            ):
-                match decorator.node:
-                    case ast.Call(wraps, [inner]) if last_name(wraps) == "wraps":
-                        return self._function(decorator.part(inner), takes_tools, depth + 1)
-                if takes_tools and self._makes_tool(decorator):
-                    return None
-            if self._follower.assigned(function, "__signature__"):
-                raise Unknown(written)
-            return value
-        if value.cls:
-            return value
-        if isinstance(node, ast.Attribute) and node.attr in ("fn", "func", "function"):
-            return self._function(value.part(node.value), True, depth + 1)
-        if isinstance(node, ast.Call) and not value.symbol:
-            kind = self._follower.class_of(value)
-            if self._makes_tool(value) or (takes_tools and kind and not node.args):
-                return None
-            if node.args and last_name(node) != "partial":  # A decorator, called by hand.
-                return self._function(value.part(node.args[0]), takes_tools, depth + 1)
-        raise Unknown(value if value.symbol else written)
-
-    def _makes_tool(self, value: Value) -> bool:
-        node = value.node
-        while isinstance(node, ast.Call):
-            node = node.func
-        framework, name = table.split(self._follower.follow(value.part(node)).external)
-        return framework is not None and name in framework.makers
 
     def _warn(self, at: Value, unknown: Value) -> None:
         name = literals.gap(unknown, self._follower)[1]
@@ -343,10 +297,3 @@ def _outermost(function: Binding) -> Binding:
 
 def _assigned_name(call: Value) -> str:
     return next((each.name for each in call.scope.bindings if each.value is call.node), "")
-
-
-def _default(node: ast.expr) -> ast.expr:
-    """Return the `x` of `Field(x)` or `Field(default=x)`, and anything else as it is."""
-    if isinstance(node, ast.Call) and last_name(node) == "Field":
-        return keywords(node).get("default") or next(iter(node.args), node)
-    return node

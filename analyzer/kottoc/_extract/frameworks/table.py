@@ -158,6 +158,7 @@ STRANDS = Framework(
 FRAMEWORKS = (FASTMCP, MCP, PYDANTIC_AI, OPENAI_AGENTS, LANGCHAIN, STRANDS)
 BY_PACKAGE = {package: each for each in FRAMEWORKS for package in each.packages}
 METHODS = {name for each in FRAMEWORKS for name in each.methods}
+DECORATORS = ("tool", "tool_plain", "function_tool", "mcp_tool")
 INJECTED = {name for each in FRAMEWORKS for name in each.injected}
 
 # The frameworks' own names for an option, by the one that is used here.
