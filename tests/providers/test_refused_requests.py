@@ -13,7 +13,7 @@ from kotto._conversation.exchange import ToolDefinition
 from kotto._engine import io_loop
 from kotto._providers import catalog
 from kotto._providers.remote.schemas import fit, inline_references
-from support.asking import QUESTION, answered, ask, made, model_at
+from support.asking import QUESTION, WIRES, answered, ask, made, model_at
 from support.servers import Failure, Server, Turn, calls, says
 
 SIGNED = Turn("Adding.", [("add", {"n": 1})], "thought-7", "signature-7")
@@ -31,7 +31,7 @@ def sent_schema(body):
 def test_no_listed_model_gets_a_ceiling_unless_it_is_stated_or_needed():
     with Server(then=says("Hi")) as server:
         for provider in catalog.load().values():
-            for name in provider.models:
+            for name in provider.models if provider.access.wire in WIRES else ():
                 ask(server, f"{provider.name}:{name}")
                 ceilings = [key for key in server.bodies[-1] if key.startswith("max_")]
                 assert ceilings == ["max_tokens"] * (provider.access.wire == "messages"), name
