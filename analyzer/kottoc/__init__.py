@@ -18,4 +18,6 @@ def render(target: str | _os.PathLike[str]) -> str:
     from kotto._render.outline import outline
     from kottoc._selection import joined, select
 
-    return joined({name: outline(brief) for name, brief in select(target).reviewed.items()})
+    return joined(
+        {name: outline(prompt_spec) for name, prompt_spec in select(target).reviewed.items()}
+    )

@@ -1,4 +1,4 @@
-"""What `FILE[:NAME]` stands for, as the briefs that the runner would make of it."""
+"""What `FILE[:NAME]` stands for, as the prompt specs that the runner would make of it."""
 
 import inspect
 import os
@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from kotto._manifest.declarations import Agent, Function, Manifest
 from kotto._manifest.layout import split_target
-from kotto._render.brief import Brief, Goal, compose
+from kotto._render.brief import Goal, PromptSpec, compose
 from kottoc import _files
 from kottoc._compile import Compilation, compile_file, compile_foreign
 from kottoc._diagnostics import CompileError, Diagnostic, Place
@@ -24,14 +24,17 @@ _Parts: TypeAlias = dict[str, tuple[list[Agent], Goal]]
 @dataclass(frozen=True)
 class Selection:
     compilation: Compilation
-    briefs: dict[str, Brief]
+    prompt_specs: dict[str, PromptSpec]
 
     @property
-    def reviewed(self) -> dict[str, Brief]:
-        """The briefs for people to read, in which another framework's hints are shown too."""
+    def reviewed(self) -> dict[str, PromptSpec]:
+        """The prompt specs for people to read, in which another framework's hints are shown too."""
         if not self.compilation.frameworks:
-            return self.briefs
-        return {name: _with_hints(tidied(brief)) for name, brief in self.briefs.items()}
+            return self.prompt_specs
+        return {
+            name: _with_hints(tidied(prompt_spec))
+            for name, prompt_spec in self.prompt_specs.items()
+        }
 
 
 def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> Selection:
@@ -41,7 +44,7 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     manifest = compilation.checked()
     parts, inline = _parts(manifest), _parts(compilation.inline)
     if inline and (name == INLINE and name not in parts if name else not parts):
-        return Selection(compilation, _briefs(inline, manifest))
+        return Selection(compilation, _prompt_specs(inline, manifest))
     if name:
         parts = {**inline, **parts}
         parts |= {
@@ -49,8 +52,8 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
         }
     if name not in parts and (name or not parts):
         foreign = compile_foreign(compilation)
-        if foreign and (briefs := _foreign_briefs(foreign.checked(), name)):
-            return Selection(foreign, briefs)
+        if foreign and (prompt_specs := _foreign_prompt_specs(foreign.checked(), name)):
+            return Selection(foreign, prompt_specs)
         if foreign and not parts:
             raise _nothing_chosen(foreign, name)
     if not parts:
@@ -64,10 +67,10 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     if name or len(manifest.agents) == 1:
         name = name or manifest.agents[0].name
         parts = {name: parts[name]}
-    return Selection(compilation, _briefs(parts, manifest))
+    return Selection(compilation, _prompt_specs(parts, manifest))
 
 
-def _foreign_briefs(manifest: Manifest, name: str) -> dict[str, Brief]:
+def _foreign_prompt_specs(manifest: Manifest, name: str) -> dict[str, PromptSpec]:
     """A name is a server's, or else a tool's."""
     agents = [agent for agent in manifest.agents if name in ("", agent.name)] or [
         Agent(name, tools=(tool,))
@@ -75,7 +78,7 @@ def _foreign_briefs(manifest: Manifest, name: str) -> dict[str, Brief]:
         for tool in agent.tools
         if tool.name == name
     ]
-    return {agent.name: foreign_brief(agent, manifest) for agent in agents}
+    return {agent.name: foreign_prompt_spec(agent, manifest) for agent in agents}
 
 
 def _nothing_chosen(foreign: Compilation, name: str) -> CompileError:
@@ -90,30 +93,32 @@ def _nothing_chosen(foreign: Compilation, name: str) -> CompileError:
     return CompileError([Diagnostic(place, "unknown-name", message, remedy)])
 
 
-def foreign_brief(agent: Agent, manifest: Manifest) -> Brief:
+def foreign_prompt_spec(agent: Agent, manifest: Manifest) -> PromptSpec:
     """Return another framework's tools, with none of kotto's own beside them."""
-    return replace(compose([agent], manifest.definitions, Goal("text")), enders=())
+    return replace(compose([agent], manifest.definitions, Goal("text")), final_tools=())
 
 
-def tidied(brief: Brief) -> Brief:
-    """Return a brief without the margins that some frameworks leave on a docstring."""
-    tools = tuple(replace(tool, text=inspect.cleandoc(tool.text).strip()) for tool in brief.tools)
-    return replace(brief, tools=tools)
+def tidied(prompt_spec: PromptSpec) -> PromptSpec:
+    """Return a prompt spec without the margins that some frameworks leave on a docstring."""
+    tools = tuple(
+        replace(tool, text=inspect.cleandoc(tool.text).strip()) for tool in prompt_spec.tools
+    )
+    return replace(prompt_spec, tools=tools)
 
 
-def _with_hints(brief: Brief) -> Brief:
+def _with_hints(prompt_spec: PromptSpec) -> PromptSpec:
     def hinted(tool: Function) -> Function:
         hint = "(read-only)" if tool.read_only else "(idempotent)" if tool.idempotent else ""
         return replace(tool, text=f"{tool.text}\n{hint}".strip())
 
-    return replace(brief, tools=tuple(map(hinted, brief.tools)))
+    return replace(prompt_spec, tools=tuple(map(hinted, prompt_spec.tools)))
 
 
-def every_brief(manifest: Manifest) -> dict[str, Brief]:
-    return _briefs(_parts(manifest), manifest)
+def every_prompt_spec(manifest: Manifest) -> dict[str, PromptSpec]:
+    return _prompt_specs(_parts(manifest), manifest)
 
 
-def _briefs(parts: _Parts, manifest: Manifest) -> dict[str, Brief]:
+def _prompt_specs(parts: _Parts, manifest: Manifest) -> dict[str, PromptSpec]:
     types = manifest.definitions
     return {name: compose(agents, types, goal) for name, (agents, goal) in parts.items()}
 

@@ -1,4 +1,4 @@
-"""What a brief costs in every request, under each protocol."""
+"""What a prompt spec costs in every request, under each protocol."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ from typing import Any
 from kotto._manifest.link import uses
 from kotto._manifest.nodes import Named
 from kotto._render import stubs
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.prompt import shown_tools, system_prompt, tool_definitions
 from kotto._render.schema import SchemaWriter
 from kottoc._diagnostics import Refusal
@@ -60,48 +60,50 @@ def count(text: str) -> int:
     return int(_encoding().count(whole))
 
 
-def total(brief: Brief) -> Cost:
+def total(prompt_spec: PromptSpec) -> Cost:
     """The system prompt, the tools, and a typed prompt's message before it is filled in."""
-    message = count(brief.goal.task.message) if brief.goal.task else 0
-    definitions = sum(_definitions(brief).values())
+    message = count(prompt_spec.goal.task.message) if prompt_spec.goal.task else 0
+    definitions = sum(_definitions(prompt_spec).values())
     return Cost(
-        count(system_prompt(brief, as_stubs=True)) + message,
-        count(system_prompt(brief, as_stubs=False)) + message + definitions,
+        count(system_prompt(prompt_spec, as_stubs=True)) + message,
+        count(system_prompt(prompt_spec, as_stubs=False)) + message + definitions,
     )
 
 
-def of_tools(brief: Brief) -> dict[str, Cost]:
+def of_tools(prompt_spec: PromptSpec) -> dict[str, Cost]:
     """A stub only names its types, while a native definition holds them."""
-    native = _definitions(brief)
+    native = _definitions(prompt_spec)
     return {
         tool.name: Cost(count(stubs.function(tool)), native.get(tool.name, 0))
-        for tool in shown_tools(brief, as_stubs=True)
+        for tool in shown_tools(prompt_spec, as_stubs=True)
     }
 
 
-def of_types(brief: Brief) -> dict[str, Cost]:
+def of_types(prompt_spec: PromptSpec) -> dict[str, Cost]:
     """Each type without those that it names. Its native cost is what it adds to the others."""
-    tools = shown_tools(brief, as_stubs=True)
-    taken = [uses((field.type for field in tool.parameters), brief.types) for tool in tools]
-    state = uses((field.type for field in brief.state), brief.types)
-    returned = uses(filter(None, (tool.returns for tool in tools)), brief.types)
+    tools = shown_tools(prompt_spec, as_stubs=True)
+    taken = [uses((field.type for field in tool.parameters), prompt_spec.types) for tool in tools]
+    state = uses((field.type for field in prompt_spec.state), prompt_spec.types)
+    returned = uses(filter(None, (tool.returns for tool in tools)), prompt_spec.types)
     # A type that is named twice is written as a reference.
-    writer = SchemaWriter([Named(key) for key in brief.types] * 2, brief.types)
-    descriptions = [description for _, description, _ in tool_definitions(brief)]
+    writer = SchemaWriter([Named(key) for key in prompt_spec.types] * 2, prompt_spec.types)
+    descriptions = [description for _, description, _ in tool_definitions(prompt_spec)]
     costs = {}
     for key in dict.fromkeys(key for keys in (state, *taken, returned) for key in keys):
-        stub = stubs.definition(brief.types[key])
+        stub = stubs.definition(prompt_spec.types[key])
         cost = Cost(count(stub))
-        as_schema = _json(writer.definition(brief.types[key])) * sum(key in each for each in taken)
+        as_schema = _json(writer.definition(prompt_spec.types[key])) * sum(
+            key in each for each in taken
+        )
         as_stub = (key in state) + sum(stub in description for description in descriptions)
         costs[key] = replace(cost, native=as_schema + as_stub * cost.stubs)
     return costs
 
 
-def _definitions(brief: Brief) -> dict[str, int]:
+def _definitions(prompt_spec: PromptSpec) -> dict[str, int]:
     return {
         name: _json({"name": name, "description": description, "parameters": parameters})
-        for name, description, parameters in tool_definitions(brief)
+        for name, description, parameters in tool_definitions(prompt_spec)
     }
 
 

@@ -103,5 +103,7 @@ def test_a_run_that_dies_anywhere_ends_the_same(tmp_path, first):
             break
         resumed = finish(folder)
         assert (*resumed[:2], resumed[2].keys()) == (value, told, effects.keys()), number
-        assert all(times == 1 or "balance" in effect for effect, times in resumed[2].items()), resumed[2]
+        assert all(times == 1 or "balance" in effect for effect, times in resumed[2].items()), (
+            resumed[2]
+        )
     assert number > 80

@@ -18,13 +18,13 @@ def tidy(value): ...
 
 @pytest.fixture
 def between(tmp_path):
-    def brief(source):
+    def prompt_spec(source):
         (file := tmp_path / "agent.py").write_text(HEAD + source + "\n", encoding="utf-8")
         (unit,) = units.units_of(file, compile_file(file).checked())
-        return unit.brief
+        return unit.prompt_spec
 
     def run(old, new):
-        found = changes.between(brief(old), brief(new))
+        found = changes.between(prompt_spec(old), prompt_spec(new))
         return [" ".join(f"{c.kind}: {c.path} {c.what} {c.detail}".split()) for c in found]
 
     return run

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kotto._manifest import nodes
 from kotto._manifest.declarations import Function
 from kotto._manifest.link import Linker, Types, underlying
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kottoc import _tokens
 from kottoc._check import providers
 from kottoc._check.rules import Finding
@@ -87,8 +87,8 @@ def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterato
     """With no provider chosen, either protocol may be the one that is used."""
     protocols = {limits.protocol for limits in map(providers.named, chosen) if limits}
     protocols = {"native"} if subject.is_foreign else protocols
-    for name, brief in subject.briefs.items():
-        cost = _tokens.total(brief)
+    for name, spec in subject.prompt_specs.items():
+        cost = _tokens.total(spec)
         spent, protocol = max((getattr(cost, p), p) for p in protocols or ("stubs", "native"))
         if spent > budget:
             message = (
@@ -96,15 +96,15 @@ def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterato
                 f" protocol, and the budget is {budget}"
             )
             remedy = (
-                f"shorten it or raise the budget; the largest part is {_largest(brief, protocol)},"
+                f"shorten it or raise the budget; the largest part is {_largest(spec, protocol)},"
                 " and `kottoc show --tokens` lists all"
             )
             yield Finding(subject.place_of(name), "over-budget", message, remedy)
 
 
-def _largest(brief: Brief, protocol: str) -> str:
-    costs = _tokens.of_tools(brief) | _tokens.of_types(brief)
+def _largest(spec: PromptSpec, protocol: str) -> str:
+    costs = _tokens.of_tools(spec) | _tokens.of_types(spec)
     parts = {f"`{name}`": getattr(cost, protocol) for name, cost in costs.items()}
-    parts["the instructions"] = _tokens.count("\n\n".join(brief.instructions))
+    parts["the instructions"] = _tokens.count("\n\n".join(spec.instructions))
     name = max(parts, key=parts.__getitem__)
     return f"{name} ({parts[name]})"

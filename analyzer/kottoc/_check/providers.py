@@ -52,10 +52,10 @@ def findings(subject: "Subject", provider: str) -> Iterator[Finding]:
     limits = named(provider)
     if limits is None or limits.protocol == "stubs":
         return
-    for name, brief in subject.briefs.items():
-        if limits.tools and len(brief.offered) > limits.tools:
+    for name, prompt_spec in subject.prompt_specs.items():
+        if limits.tools and len(prompt_spec.offered) > limits.tools:
             own = "" if subject.is_foreign else " kotto's own included,"
-            count = len(brief.offered)
+            count = len(prompt_spec.offered)
             message = f"`{name}` offers {count} tools,{own} and {provider} takes {limits.tools}"
             remedy = "split the agent, or enable fewer tools at a time"
             yield Finding(subject.place_of(name), "too-many-tools", message, remedy)

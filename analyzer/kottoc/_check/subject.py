@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kotto._manifest.declarations import Function, Manifest
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kottoc import _files, _selection
 from kottoc._compile import Compilation
 from kottoc._diagnostics import Place
@@ -19,12 +19,13 @@ class Subject:
     manifest: Manifest
 
     @cached_property
-    def briefs(self) -> dict[str, Brief]:
+    def prompt_specs(self) -> dict[str, PromptSpec]:
         if self.is_foreign:
             return {
-                a.name: _selection.foreign_brief(a, self.manifest) for a in self.manifest.agents
+                a.name: _selection.foreign_prompt_spec(a, self.manifest)
+                for a in self.manifest.agents
             }
-        return _selection.every_brief(self.manifest)
+        return _selection.every_prompt_spec(self.manifest)
 
     @property
     def is_foreign(self) -> bool:
@@ -41,10 +42,12 @@ class Subject:
         around = ("type", key[1]) if key[0] == "field" else ()
         return places.get(key) or places.get(around) or Place(self.file)
 
-    def place_of(self, brief: str) -> Place:
-        if brief == _selection.LOOSE:
+    def place_of(self, prompt_spec: str) -> Place:
+        if prompt_spec == _selection.LOOSE:
             return self.place("tool", "", self.manifest.functions[0].name)
-        return self.compilation.places.get(("agent", brief)) or self.place("schema", brief)
+        return self.compilation.places.get(("agent", prompt_spec)) or self.place(
+            "schema", prompt_spec
+        )
 
     def is_own(self, place: Place) -> bool:
         """Whether the user can mend it. What an installed package declares is not theirs."""

@@ -68,7 +68,7 @@ def show(
 
         say(show_model.text(selection, model))
     else:
-        say(costs.text(selection.briefs) if tokens else command.text(selection, format))
+        say(costs.text(selection.prompt_specs) if tokens else command.text(selection, format))
 
 
 app.command("list")(listing.list_tools)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kottoc import _tokens
 
 _NOTES = (
@@ -11,14 +11,18 @@ _NOTES = (
 )
 
 
-def text(briefs: Mapping[str, Brief]) -> str:
-    tables = [_table(name, brief) for name, brief in briefs.items()]
-    has_types = any(brief.types for brief in briefs.values())
+def text(prompt_specs: Mapping[str, PromptSpec]) -> str:
+    tables = [_table(name, prompt_spec) for name, prompt_spec in prompt_specs.items()]
+    has_types = any(prompt_spec.types for prompt_spec in prompt_specs.values())
     return "\n\n".join([*tables, "\n".join(_NOTES[: 1 + has_types])])
 
 
-def _table(name: str, brief: Brief) -> str:
-    tools, types, total = _tokens.of_tools(brief), _tokens.of_types(brief), _tokens.total(brief)
+def _table(name: str, prompt_spec: PromptSpec) -> str:
+    tools, types, total = (
+        _tokens.of_tools(prompt_spec),
+        _tokens.of_types(prompt_spec),
+        _tokens.total(prompt_spec),
+    )
     rest = total - sum(tools.values(), _tokens.Cost(sum(cost.stubs for cost in types.values())))
     rows = [
         (name, "stubs", "native"),

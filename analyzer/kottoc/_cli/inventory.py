@@ -61,7 +61,7 @@ def _entries(compilation: Compilation, manifest: Manifest | None) -> Iterator[En
     for agent in (*manifest.agents, Agent("", tools=manifest.functions)):
         framework = compilation.frameworks.get(agent.name, "kotto")
         for tool in agent.tools:
-            brief = compose([Agent("", tools=(tool,))], manifest.definitions, Goal("never"))
-            [(name, description, parameters)] = tool_definitions(brief)
+            prompt_spec = compose([Agent("", tools=(tool,))], manifest.definitions, Goal("never"))
+            [(name, description, parameters)] = tool_definitions(prompt_spec)
             place = compilation.places["tool", agent.name, name]
             yield Entry(place, name, framework, description, parameters)

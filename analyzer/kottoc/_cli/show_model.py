@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from kotto._errors import UsageError
 from kotto._providers.preview import write_request
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kottoc._cli.output import tell
 from kottoc._diagnostics import Refusal
 from kottoc._selection import Selection, joined
@@ -16,12 +16,14 @@ def text(selection: Selection, model: str) -> str:
     if selection.compilation.frameworks:
         raise Refusal("another framework words its own requests. Leave out --model")
     try:
-        texts = {name: _show(brief, model) for name, brief in selection.briefs.items()}
+        texts = {
+            name: _show(prompt_spec, model) for name, prompt_spec in selection.prompt_specs.items()
+        }
         varies = any(
-            write_request(brief, model).system
-            != write_request(brief, model, with_message=False).system
-            for brief in selection.briefs.values()
-            if not brief.goal.task
+            write_request(prompt_spec, model).system
+            != write_request(prompt_spec, model, with_message=False).system
+            for prompt_spec in selection.prompt_specs.values()
+            if not prompt_spec.goal.task
         )
     except UsageError as error:
         raise Refusal(str(error)) from None
@@ -30,12 +32,12 @@ def text(selection: Selection, model: str) -> str:
     return joined(texts).rstrip("\n")
 
 
-def _show(brief: Brief, model: str) -> str:
-    request = write_request(brief, model)
+def _show(prompt_spec: PromptSpec, model: str) -> str:
+    request = write_request(prompt_spec, model)
     parts = [request.system]
     if request.tools:
         tools = json.dumps([asdict(tool) for tool in request.tools], indent=2, ensure_ascii=False)
         parts.append(f"[tools]\n{tools}")
-    if brief.goal.task:
-        parts.append(f"[user message]\n{brief.goal.task.message}")
+    if prompt_spec.goal.task:
+        parts.append(f"[user message]\n{prompt_spec.goal.task.message}")
     return "\n\n".join(filter(None, parts)) + "\n"

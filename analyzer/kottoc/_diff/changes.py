@@ -1,4 +1,4 @@
-"""The changes between two briefs, each in one of three classes."""
+"""The changes between two prompt specs, each in one of three classes."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -8,7 +8,7 @@ from kotto._manifest import nodes
 from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import Field, Type
 from kotto._render import stubs
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.outline import outline
 from kotto._render.schema import parameters_schema
 from kottoc._diff import json_schemas
@@ -28,7 +28,7 @@ class Change:
     detail: str = ""
 
 
-def between(old: Brief, new: Brief) -> list[Change]:
+def between(old: PromptSpec, new: PromptSpec) -> list[Change]:
     """The gravest come first."""
     pair = _Pair(old, new)
     found = [*pair.tools(), *pair.state(), *pair.goal()]
@@ -44,8 +44,8 @@ def between(old: Brief, new: Brief) -> list[Change]:
 
 @dataclass(frozen=True)
 class _Pair:
-    old: Brief
-    new: Brief
+    old: PromptSpec
+    new: PromptSpec
 
     def tools(self) -> Iterator[Change]:
         before, after = ({tool.name: tool for tool in b.tools} for b in (self.old, self.new))
@@ -127,17 +127,17 @@ def _presence(noun: str, before: Collection[str], after: Collection[str]) -> Ite
     yield from (Change("compatible", k, f"({noun}) was added") for k in after if k not in before)
 
 
-def _texts(brief: Brief) -> dict[str, object]:
+def _texts(prompt_spec: PromptSpec) -> dict[str, object]:
     """All the prose, by where it stands."""
-    texts: dict[str, object] = {"(instructions)": brief.instructions}
-    texts |= {f"(template.{part})": text for part, text in asdict(brief.template).items()}
-    if task := brief.goal.task:
+    texts: dict[str, object] = {"(instructions)": prompt_spec.instructions}
+    texts |= {f"(template.{part})": text for part, text in asdict(prompt_spec.template).items()}
+    if task := prompt_spec.goal.task:
         texts |= {"(message)": task.message, "(examples)": task.examples}
-    texts |= {field.key: field.text for field in brief.state}
-    for tool in brief.tools:
+    texts |= {field.key: field.text for field in prompt_spec.state}
+    for tool in prompt_spec.tools:
         texts[tool.name] = "\n".join([tool.text, *stubs.outcome_notes(tool)]).strip()
         texts |= {f"{tool.name}.{field.key}": field.text for field in tool.parameters}
-    for name, definition in brief.types.items():
+    for name, definition in prompt_spec.types.items():
         texts[name] = definition.text
         texts |= {f"{name}.{field.key}": field.text for field in getattr(definition, "fields", ())}
         texts |= {f"{name}.{each.value}": each.text for each in getattr(definition, "members", ())}

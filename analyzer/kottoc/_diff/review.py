@@ -119,7 +119,7 @@ def _entry(old: Unit | None, new: Unit | None) -> Entry | None:
     unit = new or old
     assert unit
     if old and new:
-        found = changes.between(old.brief, new.brief)
+        found = changes.between(old.prompt_spec, new.prompt_spec)
     elif unit.kind == "instruction":
         found = [Change("wording", "", "was added" if new else "was removed")]
     elif new:
@@ -129,7 +129,7 @@ def _entry(old: Unit | None, new: Unit | None) -> Entry | None:
     if not found:
         return None
     secrets = {secret for each in (old, new) if each for secret in _secrets_of(each)}
-    before, after = (outline(each.brief).splitlines() if each else [] for each in (old, new))
+    before, after = (outline(each.prompt_spec).splitlines() if each else [] for each in (old, new))
     lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
     patch = "\n".join("@@" if line.startswith("@@") else line for line in lines[1:])
     patch = patch.removeprefix(" \n").removesuffix("\n ")
@@ -149,7 +149,7 @@ def _entry(old: Unit | None, new: Unit | None) -> Entry | None:
 
 
 def _secrets_of(unit: Unit) -> Iterator[_secrets.Secret]:
-    return _secrets.in_node((unit.brief, *unit.brief.types.values()))
+    return _secrets.in_node((unit.prompt_spec, *unit.prompt_spec.types.values()))
 
 
 def _cost(unit: Unit | None) -> Cost:
@@ -161,4 +161,4 @@ def _cost(unit: Unit | None) -> Cost:
         if unit.kind in ("function", "instruction")
         else Cost()
     )
-    return _tokens.total(unit.brief) - shared
+    return _tokens.total(unit.prompt_spec) - shared

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from kotto._manifest.declarations import Agent, Manifest
 from kotto._manifest.nodes import Field, Record
-from kotto._render.brief import Brief, Goal, compose
+from kotto._render.brief import Goal, PromptSpec, compose
 from kottoc import _selection
 from kottoc._diff import changes
 
@@ -19,14 +19,14 @@ class Unit:
     """From the repository's root."""
     kind: Literal["agent", "prompt", "function", "schema", "instruction", "tool"]
     name: str
-    brief: Brief
+    prompt_spec: PromptSpec
 
     @cached_property
     def names(self) -> set[str]:
         """Those of its tools, or else of its state and its types' fields."""
-        records = (getattr(each, "fields", ()) for each in self.brief.types.values())
-        fields = {field.key for fields in (self.brief.state, *records) for field in fields}
-        return {tool.name for tool in self.brief.tools} or fields
+        records = (getattr(each, "fields", ()) for each in self.prompt_spec.types.values())
+        fields = {field.key for fields in (self.prompt_spec.state, *records) for field in fields}
+        return {tool.name for tool in self.prompt_spec.tools} or fields
 
 
 Pair: TypeAlias = tuple[Unit | None, Unit | None]
@@ -35,8 +35,8 @@ Pair: TypeAlias = tuple[Unit | None, Unit | None]
 def units_of(file: Path, manifest: Manifest) -> Iterator[Unit]:
     types = manifest.definitions
     for agent in manifest.agents:
-        brief = compose([agent], types, Goal.of(agent))
-        yield Unit(file, "prompt" if agent.task else "agent", agent.name, brief)
+        prompt_spec = compose([agent], types, Goal.of(agent))
+        yield Unit(file, "prompt" if agent.task else "agent", agent.name, prompt_spec)
     for tool in manifest.functions:
         yield Unit(file, "function", tool.name, compose([Agent("", tools=(tool,))], types, Goal()))
     for schema in manifest.schemas:
@@ -53,15 +53,19 @@ def foreign_units(file: Path, manifest: Manifest) -> Iterator[Unit]:
     """Yield a unit for each tool of another framework, so that it can move between servers."""
     for agent in manifest.agents:
         for tool in agent.tools:
-            brief = _selection.tidied(_selection.foreign_brief(Agent("", tools=(tool,)), manifest))
-            tools = tuple(replace(t, parameters=_as_called(t.parameters)) for t in brief.tools)
+            prompt_spec = _selection.tidied(
+                _selection.foreign_prompt_spec(Agent("", tools=(tool,)), manifest)
+            )
+            tools = tuple(
+                replace(t, parameters=_as_called(t.parameters)) for t in prompt_spec.tools
+            )
             types = {
                 key: replace(each, fields=_as_called(each.fields))
                 if isinstance(each, Record)
                 else each
-                for key, each in brief.types.items()
+                for key, each in prompt_spec.types.items()
             }
-            yield Unit(file, "tool", tool.name, replace(brief, tools=tools, types=types))
+            yield Unit(file, "tool", tool.name, replace(prompt_spec, tools=tools, types=types))
 
 
 def _as_called(fields: tuple[Field, ...]) -> tuple[Field, ...]:
@@ -73,10 +77,14 @@ def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
     """A model sees no file's name and no class's, so a unit is followed when either changes."""
     tests: list[Callable[[Unit, Unit], bool]] = [
         lambda old, new: (old.file, old.name) == (new.file, new.name),
-        lambda old, new: old.name == new.name and not changes.between(old.brief, new.brief),
+        lambda old, new: (
+            old.name == new.name and not changes.between(old.prompt_spec, new.prompt_spec)
+        ),
         lambda old, new: old.name == new.name and _fits(old, new),
         lambda old, new: old.name == new.name,
-        lambda old, new: old.names == new.names and not changes.between(old.brief, new.brief),
+        lambda old, new: (
+            old.names == new.names and not changes.between(old.prompt_spec, new.prompt_spec)
+        ),
         lambda old, new: _is_alike(old, new) and _fits(old, new),
         lambda old, new: _is_alike(old, new) and old.kind == "agent",
     ]
@@ -92,7 +100,9 @@ def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
 
 
 def _fits(old: Unit, new: Unit) -> bool:
-    return all(change.kind != "breaking" for change in changes.between(old.brief, new.brief))
+    return all(
+        change.kind != "breaking" for change in changes.between(old.prompt_spec, new.prompt_spec)
+    )
 
 
 def _is_alike(old: Unit, new: Unit) -> bool:

@@ -86,7 +86,7 @@ async def answer(
 ) -> Any:
     """Run a typed prompt on a value, or on JSON text given as `Json`."""
     part, name = part_of(prompt), type(prompt).__name__
-    linked = (bound := Bound([part], Goal.of(part.agent))).brief.goal.task
+    linked = (bound := Bound([part], Goal.of(part.agent))).prompt_spec.goal.task
     if linked is None:
         raise UsageError(f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`.")
     for kind in handlers.keys() - linked.kinds:
@@ -107,7 +107,7 @@ def _read_input(input: object, task: Task, bound: Bound, name: str) -> tuple[obj
     files: list[Image | Document] = []
 
     def check(each: object) -> None:
-        refuse_private(each, bound.brief.types)
+        refuse_private(each, bound.prompt_spec.types)
         files.extend([each] if isinstance(each, Image | Document) else ())
 
     write = Encoder(check=check).text

@@ -1,4 +1,4 @@
-"""A brief bound to live objects, so that tools can be called, state read and answers decoded."""
+"""A prompt spec bound to live objects: tools to call, state to read and answers to decode."""
 
 import json
 from collections import ChainMap, Counter
@@ -90,21 +90,21 @@ class Bound:
     ) -> None:
         modules = list(dict.fromkeys([*modules, *(m for part in parts for m in part.modules)]))
         definitions: Types = ChainMap(*(module.manifest.definitions for module in modules))
-        self.brief = compose([part.agent for part in parts], definitions, goal, instructions)
+        self.prompt_spec = compose([part.agent for part in parts], definitions, goal, instructions)
         self._resolve = partial(resolve, modules)
         self.state = [
             (field.key, partial(_state, part.owner, field.name))
             for part in parts
             for field in part.agent.state
         ]
-        for name, count in Counter(tool.name for tool in self.brief.offered).items():
+        for name, count in Counter(tool.name for tool in self.prompt_spec.offered).items():
             if count > 1:
                 raise UsageError(f"Two tools are named `{name}`. Rename one with `@use(name=...)`.")
         functions = [self._function(part, tool) for part in parts for tool in part.agent.tools]
-        functions += [None] * len(self.brief.enders)
+        functions += [None] * len(self.prompt_spec.final_tools)
         self.tools = {
-            tool.name: BoundTool(tool, function, self.brief.types, modules)
-            for tool, function in zip(self.brief.offered, functions, strict=True)
+            tool.name: BoundTool(tool, function, self.prompt_spec.types, modules)
+            for tool, function in zip(self.prompt_spec.offered, functions, strict=True)
         }
 
     def _function(self, part: Part, tool: Function) -> Any:
@@ -113,12 +113,12 @@ class Bound:
         return self._resolve(tool.path) if tool.path else getattr(part.owner, tool.method or "")
 
     def decoder(self, node: Type) -> Decoder:
-        """Return a decoder for a type that the brief has linked."""
-        return Decoder(node, self.brief.types, self._resolve)
+        """Return a decoder for a type that the prompt spec has linked."""
+        return Decoder(node, self.prompt_spec.types, self._resolve)
 
     def written(self, value: object, node: Type, write: Callable[[object], str] = encode) -> str:
         """Return a Python value as JSON text, with its fields under their aliases."""
-        return encode(aliased(json.loads(write(value)), node, self.brief.types))
+        return encode(aliased(json.loads(write(value)), node, self.prompt_spec.types))
 
     def conform(self, value: object, node: Type) -> Any:
         """Return a Python value as the given type, or raise `Invalid`."""

@@ -114,9 +114,11 @@ class Trace(Watcher):
             self._step("call", spelled_call(name, arguments), "bold blue", "bold")
 
     def _show_scope(self, run: RunContext) -> None:
-        brief = run.agent.bound.brief
-        names = [tool.name for tool in brief.offered] + [field.key for field in brief.state]
-        self._step("scope", ", ".join([*names, *brief.types]), "cyan")
+        prompt_spec = run.agent.bound.prompt_spec
+        names = [tool.name for tool in prompt_spec.offered] + [
+            field.key for field in prompt_spec.state
+        ]
+        self._step("scope", ", ".join([*names, *prompt_spec.types]), "cyan")
 
     def _show_delta(self, delta: Delta) -> None:
         if delta.kind in ("restart", "call"):

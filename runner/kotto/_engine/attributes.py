@@ -19,7 +19,7 @@ class Attributes:
         self._bound = bound
         self._fields = {
             f"{name}.{field.name}": (owner, field)
-            for (name, owner), field in zip(owners, bound.brief.state, strict=True)
+            for (name, owner), field in zip(owners, bound.prompt_spec.state, strict=True)
             if not isinstance(getattr(type(owner), field.name, None), property | cached_property)
         }
         self._known = {key: self._read(key) for key in self._fields}
@@ -31,7 +31,7 @@ class Attributes:
             if (now := self._read(key)) == self._known[key]:
                 continue
             self._known[key] = now
-            if now is None or _has_opaque(field.type, self._bound.brief.types):
+            if now is None or _has_opaque(field.type, self._bound.prompt_spec.types):
                 LOG.warning("`%s` has no JSON form, so resuming cannot set it back.", key)
             else:
                 changed[key] = self._bound.written(getattr(owner, field.name, None), field.type)

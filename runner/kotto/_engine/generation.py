@@ -69,9 +69,11 @@ class Generation:
             self._started = _start_event(agent, run_id, scope.parent_id, opening)
             run.state = RunState.start(self._started)
         if run.spec.streamed:
-            goal, bound = agent.bound.brief.goal, agent.bound
+            goal, bound = agent.bound.prompt_spec.goal, agent.bound
             item = bound.decoder(goal.value.item) if isinstance(goal.value, nodes.Many) else None
-            self.answer = PartialAnswer(item, plain=goal.ending == "text" and not bound.brief.tools)
+            self.answer = PartialAnswer(
+                item, plain=goal.ending == "text" and not bound.prompt_spec.tools
+            )
         # A check may refuse the answer, so nothing of it is given before it has passed.
         effects = DefaultEffects(run, self._calls, None if scope.every(Check) else self.answer)
         effects.is_replay = self._is_replay
@@ -190,7 +192,7 @@ def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
     """An agent may be renamed, or gain and lose tools. With nothing in common, it is another."""
     assert isinstance(first, ev.RunStarted) and first.setup
     before = {name for name, rules in first.setup.tools.items() if not rules.final}
-    now = {tool.name for tool in agent.bound.brief.tools}
+    now = {tool.name for tool in agent.bound.prompt_spec.tools}
     if first.agent != agent.name and before.isdisjoint(now):
         raise ResumeError(
             f"The run {first.run_id!r} was started with {first.agent or 'other tools'}, not with"
@@ -200,7 +202,7 @@ def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
 
 def _fingerprint(inputs: Sequence[Message], agent: ActiveAgent, other_inputs: str) -> str:
     """Return a hash of the inputs and the wanted type. Journals store it, so it must not change."""
-    parts = [spelling(agent.bound.brief.goal.value), other_inputs]
+    parts = [spelling(agent.bound.prompt_spec.goal.value), other_inputs]
     for message in inputs:
         parts += [message.text, *(image.data for image in message.images)]
         parts += [document.data for document in message.documents]

@@ -133,7 +133,7 @@ class _Flight:
         return replace(reply, message=plan.take(reply.message))
 
     def _new_stream(self) -> ReplyStream:
-        wants_text = self._run.agent.bound.brief.goal.value == nodes.STR
+        wants_text = self._run.agent.bound.prompt_spec.goal.value == nodes.STR
         return ReplyStream(self._answer, calls_in_text=self._calls_in_text, wants_text=wants_text)
 
     def _piece(self, delta: Delta) -> Iterator[ev.Event]:

@@ -11,18 +11,20 @@ from kotto._loop.requests import RequestWriter
 from kotto._providers.choice import choose
 from kotto._providers.habits import find_habits
 from kotto._providers.prices import Pricing
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.habits import NEUTRAL
 
 
 class Candidate:
     """One model, with the requests worded for it."""
 
-    def __init__(self, model: Model, config: Config, brief: Brief, *, replayed: bool) -> None:
+    def __init__(
+        self, model: Model, config: Config, prompt_spec: PromptSpec, *, replayed: bool
+    ) -> None:
         self.model = model
         self.config = config
         self.pricing = Pricing(model.name, getattr(model, "server", ""))
-        self._brief = brief
+        self._prompt_spec = prompt_spec
         self._replayed = replayed
 
     @property
@@ -35,11 +37,11 @@ class Candidate:
         # A recording holds each turn as the loop took it, so it does not depend on habits.
         adapts = as_stubs and not self._replayed
         habits = find_habits(self.model.name, self.config) if adapts else NEUTRAL
-        return make_writer(self._brief, habits, as_stubs=as_stubs)
+        return make_writer(self._prompt_spec, habits, as_stubs=as_stubs)
 
 
 class Models:
-    def __init__(self, scope: Scope, brief: Brief) -> None:
+    def __init__(self, scope: Scope, prompt_spec: PromptSpec) -> None:
         """Choose them all now, so that a mistake in a fallback does not wait for an outage."""
         self.candidates: list[Candidate | AuthenticationError] = []
         """A model that has no key fails when its turn comes."""
@@ -51,7 +53,9 @@ class Models:
                 self.candidates.append(error)
                 names.append(str(config.model or "the default model"))
             else:
-                self.candidates.append(Candidate(model, config, brief, replayed=bool(scope.replay)))
+                self.candidates.append(
+                    Candidate(model, config, prompt_spec, replayed=bool(scope.replay))
+                )
                 names.append(model.name)
         self.names = tuple(names)
 

@@ -44,7 +44,7 @@ class Outcomes:
 
     def of(self, raised: BaseException, bound: Bound) -> Outcome:
         """Return what an exception from the user's code ends the generation with."""
-        goal = bound.brief.goal
+        goal = bound.prompt_spec.goal
         if isinstance(raised, Interrupt):
             error: object = raised.error
             cause = error if isinstance(error, BaseException) else KottoError(str(error))
@@ -72,13 +72,13 @@ class Outcomes:
         for made, value in self._live:
             if made is outcome:
                 return value
-        goal, text = bound.brief.goal, outcome.value or "null"
+        goal, text = bound.prompt_spec.goal, outcome.value or "null"
         if outcome.source == "text":
             return outcome.value
         try:
             if outcome.source == "code":
                 return bound.decoder(goal.value).decode(text)
-            return bound.tools[bound.brief.enders[0].name].decode(text).get("value")
+            return bound.tools[bound.prompt_spec.final_tools[0].name].decode(text).get("value")
         except Invalid as faults:
             if outcome.source == "code":
                 # A typed prompt's handler may answer with any value.

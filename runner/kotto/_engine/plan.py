@@ -54,11 +54,11 @@ class ActiveAgent:
 
     @cached_property
     def models(self) -> Models:
-        return Models(self.scope, self.bound.brief)
+        return Models(self.scope, self.bound.prompt_spec)
 
     def setup(self) -> Setup:
         """Return what the state machine needs to know. This chooses the model."""
-        goal, first = self.bound.brief.goal, self.models.first_usable()
+        goal, first = self.bound.prompt_spec.goal, self.models.first_usable()
         rules = {
             name: ToolRules(tool.confirm, tool.parallel, tool.idempotent, bound.function is None)
             for name, bound in self.bound.tools.items()

@@ -9,27 +9,27 @@ from kotto._conversation.messages import Message
 from kotto._loop.plan import Plan, as_json
 from kotto._loop.requests import RequestWriter
 from kotto._render import prompt, wording
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.forms import Forms
 from kotto._render.grammar import grammar
 from kotto._render.habits import Habits
 
 
-def make_writer(brief: Brief, habits: Habits, *, as_stubs: bool) -> RequestWriter:
+def make_writer(prompt_spec: PromptSpec, habits: Habits, *, as_stubs: bool) -> RequestWriter:
     """Return the writer for a model. Habits matter only where calls are written as text."""
-    if habits and as_stubs and prompt.shown_tools(brief, as_stubs=True):
-        return AdaptedWriter(brief, habits)
-    return RequestWriter(brief, as_stubs=as_stubs)
+    if habits and as_stubs and prompt.shown_tools(prompt_spec, as_stubs=True):
+        return AdaptedWriter(prompt_spec, habits)
+    return RequestWriter(prompt_spec, as_stubs=as_stubs)
 
 
 class AdaptedWriter(RequestWriter):
-    def __init__(self, brief: Brief, habits: Habits) -> None:
-        super().__init__(brief, as_stubs=True)
+    def __init__(self, prompt_spec: PromptSpec, habits: Habits) -> None:
+        super().__init__(prompt_spec, as_stubs=True)
         self._habits = habits
-        self._forms = forms = Forms(grammar(brief), habits)
+        self._forms = forms = Forms(grammar(prompt_spec), habits)
         self._explains = "explain_results" in habits and "no_reasoning" not in habits
         self._suffix = wording.SYSTEM_OVERRIDE if "system_override" in habits else ""
-        self._list_system = _write_list_system(brief)
+        self._list_system = _write_list_system(prompt_spec)
         # Not without tools and a way to finish, nor where a template leaves out kotto's preamble.
         self.can_list = "list_calls" in habits and self._list_system != self._start.system
         self.can_list &= bool(forms.tools and forms.final_tools)
@@ -65,14 +65,14 @@ class AdaptedWriter(RequestWriter):
         return super()._word(message)
 
     def _result(self, message: Message) -> str:
-        told, ending = super()._result(message), self._brief.goal.ending
+        told, ending = super()._result(message), self._prompt_spec.goal.ending
         if message.failed or message.kind == "wording":
             return told
         if self._lists and (ahead := self._plan_so_far.ahead):
             if _holds_a_value(message):
                 return f"{told}\n\n{wording.next_if_needed(ahead[0].name, ending)}"
             return f"{told}\n\n{wording.next_listed(ahead[0].name)}"
-        if self._brief.template.result is not None:
+        if self._prompt_spec.template.result is not None:
             return told
         if self._explains and not self._lists and _holds_a_value(message):
             return f"{told}\n{wording.explain_result(ending)}"
@@ -82,12 +82,14 @@ class AdaptedWriter(RequestWriter):
         return f"{told}\n{wording.next_step(ending)}" if "exit_reminder" in self._habits else told
 
 
-def _write_list_system(brief: Brief) -> str:
-    if brief.template.preamble is None:
-        tools = bool(brief.tools)
-        preamble = wording.preamble(brief.goal.ending, stubs=True, tools=tools, lists=True)
-        brief = replace(brief, template=replace(brief.template, preamble=preamble))
-    return prompt.system_prompt(brief, as_stubs=True)
+def _write_list_system(prompt_spec: PromptSpec) -> str:
+    if prompt_spec.template.preamble is None:
+        tools = bool(prompt_spec.tools)
+        preamble = wording.preamble(prompt_spec.goal.ending, stubs=True, tools=tools, lists=True)
+        prompt_spec = replace(
+            prompt_spec, template=replace(prompt_spec.template, preamble=preamble)
+        )
+    return prompt.system_prompt(prompt_spec, as_stubs=True)
 
 
 def _holds_a_value(message: Message) -> bool:

@@ -11,7 +11,7 @@ from kotto._loop.plan import Plan
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import prompt, wording
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.grammar import grammar
 from kotto._render.outline import outline
 
@@ -22,19 +22,19 @@ class RequestWriter:
     can_list = False
     """Whether the model is asked for a list of calls, once the user has made a request."""
 
-    def __init__(self, brief: Brief, *, as_stubs: bool) -> None:
-        self._brief = brief
+    def __init__(self, prompt_spec: PromptSpec, *, as_stubs: bool) -> None:
+        self._prompt_spec = prompt_spec
         self.as_stubs = as_stubs
         self._seen: Sequence[Message] = ()
         self._worded: list[Message] = []
-        self.calls_in_text = as_stubs and bool(prompt.shown_tools(brief, as_stubs=True))
-        definitions = [] if as_stubs else prompt.tool_definitions(brief)
+        self.calls_in_text = as_stubs and bool(prompt.shown_tools(prompt_spec, as_stubs=True))
+        definitions = [] if as_stubs else prompt.tool_definitions(prompt_spec)
         self._start = Request(
-            prompt.system_prompt(brief, as_stubs=as_stubs),
+            prompt.system_prompt(prompt_spec, as_stubs=as_stubs),
             (),
             tuple(ToolDefinition(*definition) for definition in definitions),
-            must_call=not as_stubs and brief.goal.ending != "text",
-            grammar=grammar(brief) if self.calls_in_text else None,
+            must_call=not as_stubs and prompt_spec.goal.ending != "text",
+            grammar=grammar(prompt_spec) if self.calls_in_text else None,
         )
         self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
 
@@ -50,7 +50,7 @@ class RequestWriter:
         self._seen = messages
 
         def lines() -> list[str]:
-            return [*outline(self._brief).splitlines(), "[messages]", *transcript(messages)]
+            return [*outline(self._prompt_spec).splitlines(), "[messages]", *transcript(messages)]
 
         return replace(self._start, messages=tuple(self._worded), outline=lines)
 
@@ -74,7 +74,11 @@ class RequestWriter:
         return [message]
 
     def _result(self, message: Message) -> str:
-        template = self._brief.template.error if message.failed else self._brief.template.result
+        template = (
+            self._prompt_spec.template.error
+            if message.failed
+            else self._prompt_spec.template.result
+        )
         if template is not None:
             return placeholders.fill(
                 template, lambda v: message.name if v == "name" else message.text

@@ -1,4 +1,4 @@
-"""A brief: all that stands at the start of a generation's requests.
+"""A prompt spec: all that stands at the start of a generation's requests.
 
 The compiler and the runner both make it here, so what `kottoc show` prints is what is sent.
 """
@@ -31,13 +31,13 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Brief:
+class PromptSpec:
     """The instructions, tools, state and goal of a generation, with all their types linked."""
 
     instructions: tuple[str, ...]
     tools: tuple[Function, ...]
     state: tuple[Field, ...]
-    enders: tuple[Function, ...]
+    final_tools: tuple[Function, ...]
     """kotto's own tools: `exit`, or `result` and perhaps `error`."""
     goal: Goal
     template: Template
@@ -45,13 +45,13 @@ class Brief:
 
     @property
     def offered(self) -> tuple[Function, ...]:
-        return self.tools + self.enders
+        return self.tools + self.final_tools
 
 
 def compose(
     agents: Sequence[Agent], definitions: Types, goal: Goal, instructions: Sequence[str] = ()
-) -> Brief:
-    """Link agents into a brief. Loose functions come as an agent without a name."""
+) -> PromptSpec:
+    """Link agents into a prompt spec. Loose functions come as an agent without a name."""
     linker = Linker(definitions)
     tools = tuple(linker.function(tool) for agent in agents for tool in agent.tools)
     state = linker.fields(field for agent in agents for field in agent.state)
@@ -70,10 +70,12 @@ def compose(
                 template, **{k: v for k, v in asdict(agent.template).items() if v is not None}
             )
     texts = dict.fromkeys(filter(None, [*(agent.text for agent in agents), *instructions]))
-    return Brief(tuple(texts), tools, state, _enders(goal), goal, template, linker.finish())
+    return PromptSpec(
+        tuple(texts), tools, state, _final_tools(goal), goal, template, linker.finish()
+    )
 
 
-def _enders(goal: Goal) -> tuple[Function, ...]:
+def _final_tools(goal: Goal) -> tuple[Function, ...]:
     def around(value: Field) -> tuple[Field, ...]:
         return (
             *(replace(field, text=wording.OPENING_THOUGHT) for field in goal.opening),

@@ -47,14 +47,14 @@ class Forms:
     def lists(self, tools: Sequence[str], *, most: int) -> Json:
         """Return the grammar of a list of calls to these tools, or of one final call."""
         flat = [name for name in tools if name not in self.nested]
-        groups = {"ender": self.final_tools, "tool": tools, "flat": flat}
+        groups = {"final": self.final_tools, "tool": tools, "flat": flat}
         shared = {
             f"kotto-{group}": {"anyOf": [self._calls[name] for name in names]}
             for group, names in groups.items()
             if names
         }
-        ender, tool, leading = ({"$ref": f"#/$defs/kotto-{group}"} for group in groups)
-        lists = [_exactly(ender)]
+        final_tool, tool, leading = ({"$ref": f"#/$defs/kotto-{group}"} for group in groups)
+        lists = [_exactly(final_tool)]
         if len(flat) < len(tools):
             lists += [_exactly(*[leading] * n, tool) for n in range(most if flat else 1)]
         elif tools:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from kotto._manifest.nodes import Field
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.references import relocate
 from kotto._render.schema import Json, SchemaWriter
 
@@ -20,11 +20,11 @@ class _GrammarWriter(SchemaWriter):
         return super().object(fields, open and not fields)
 
 
-def grammar(brief: Brief) -> Json:
-    roots = [field.type for tool in brief.offered for field in tool.parameters]
-    writer = _GrammarWriter(roots, brief.types)
+def grammar(prompt_spec: PromptSpec) -> Json:
+    roots = [field.type for tool in prompt_spec.offered for field in tool.parameters]
+    writer = _GrammarWriter(roots, prompt_spec.types)
     calls: list[Json] = []
-    for tool in brief.offered:
+    for tool in prompt_spec.offered:
         if tool.schema is None:
             arguments = writer.object(tool.parameters)
         else:

@@ -1,4 +1,4 @@
-"""A brief as the text that people review.
+"""A prompt spec as the text that people review.
 
 Snapshots hold it and recordings are matched on it, so its layout is a stored format.
 """
@@ -7,35 +7,35 @@ from dataclasses import asdict, replace
 
 from kotto._manifest.nodes import Field
 from kotto._render import stubs
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.prompt import worked_examples
 
 
-def outline(brief: Brief) -> str:
+def outline(prompt_spec: PromptSpec) -> str:
     """Return all that the user's source puts into requests, and none of kotto's own wording."""
-    goal = brief.goal
+    goal = prompt_spec.goal
     tools = [
         replace(tool, text=f"{tool.text}\n(needs approval)") if tool.confirm else tool
-        for tool in brief.tools
+        for tool in prompt_spec.tools
     ]
     if goal.ending in ("result", "prompt") or goal.opening or goal.closing:
-        for ender in brief.enders:
-            bare = tuple(replace(field, text="") for field in ender.parameters)
-            tools.append(replace(ender, text="", parameters=bare))
+        for final_tool in prompt_spec.final_tools:
+            bare = tuple(replace(field, text="") for field in final_tool.parameters)
+            tools.append(replace(final_tool, text="", parameters=bare))
     sections = {
-        "instructions": "\n\n".join(brief.instructions),
+        "instructions": "\n\n".join(prompt_spec.instructions),
         "message": goal.task.message if goal.task else "",
-        "input": _input(brief),
-        "declarations": stubs.declarations(tools, brief.state, brief.types),
-        "examples": "\n\n".join(worked_examples(brief)),
+        "input": _input(prompt_spec),
+        "declarations": stubs.declarations(tools, prompt_spec.state, prompt_spec.types),
+        "examples": "\n\n".join(worked_examples(prompt_spec)),
     }
     blocks = [f"[{title}]\n{text}" for title, text in sections.items() if text]
-    for part, text in asdict(brief.template).items():
+    for part, text in asdict(prompt_spec.template).items():
         blocks += [] if text is None else [f"[template.{part}]\n{text}"]
     return "\n\n".join(blocks) + "\n"
 
 
-def _input(brief: Brief) -> str:
-    if brief.goal.task is None:
+def _input(prompt_spec: PromptSpec) -> str:
+    if prompt_spec.goal.task is None:
         return ""
-    return stubs.declarations((), [Field("input", brief.goal.task.input)], brief.types)
+    return stubs.declarations((), [Field("input", prompt_spec.goal.task.input)], prompt_spec.types)

@@ -1,4 +1,4 @@
-"""A brief as a system prompt and as tool definitions, and a typed prompt's input as a message."""
+"""The system prompt, the tool definitions, and the message that holds a typed prompt's input."""
 
 import json
 import re
@@ -8,45 +8,49 @@ from kotto._manifest import placeholders
 from kotto._manifest.declarations import Example, Function
 from kotto._manifest.link import Types, uses
 from kotto._render import stubs, wording
-from kotto._render.brief import Brief
+from kotto._render.brief import PromptSpec
 from kotto._render.schema import Json, parameters_schema
 
 
-def shown_tools(brief: Brief, *, as_stubs: bool) -> tuple[Function, ...]:
+def shown_tools(prompt_spec: PromptSpec, *, as_stubs: bool) -> tuple[Function, ...]:
     """Return the tools to show. Plain text needs `result` only where a grammar forces a call."""
-    if brief.goal.ending == "text" and not (as_stubs and brief.tools):
-        return brief.tools
-    return brief.offered
+    if prompt_spec.goal.ending == "text" and not (as_stubs and prompt_spec.tools):
+        return prompt_spec.tools
+    return prompt_spec.offered
 
 
-def system_prompt(brief: Brief, *, as_stubs: bool) -> str:
-    preamble = brief.template.preamble
+def system_prompt(prompt_spec: PromptSpec, *, as_stubs: bool) -> str:
+    preamble = prompt_spec.template.preamble
     if preamble is None:
-        preamble = wording.preamble(brief.goal.ending, stubs=as_stubs, tools=bool(brief.tools))
-    tools = shown_tools(brief, as_stubs=True) if as_stubs else ()
-    examples = worked_examples(brief)
+        preamble = wording.preamble(
+            prompt_spec.goal.ending, stubs=as_stubs, tools=bool(prompt_spec.tools)
+        )
+    tools = shown_tools(prompt_spec, as_stubs=True) if as_stubs else ()
+    examples = worked_examples(prompt_spec)
     # Left to itself, a model takes the examples to mean that it should answer without its tools.
-    examples += [wording.EXAMPLES_END] if examples and brief.tools else []
+    examples += [wording.EXAMPLES_END] if examples and prompt_spec.tools else []
     parts = {
         "preamble": preamble,
-        "declarations": stubs.declarations(tools, brief.state, brief.types),
-        "instructions": "\n\n".join([*brief.instructions, *examples]),
+        "declarations": stubs.declarations(tools, prompt_spec.state, prompt_spec.types),
+        "instructions": "\n\n".join([*prompt_spec.instructions, *examples]),
     }
-    context = wording.CONTEXT if brief.template.context is None else brief.template.context
+    context = (
+        wording.CONTEXT if prompt_spec.template.context is None else prompt_spec.template.context
+    )
     for name in (name for name, text in parts.items() if not text):
         context = re.sub(rf"^\{{\{{\s*{name}\s*\}}\}}(\n+|\Z)", "", context, flags=re.MULTILINE)
     return placeholders.fill(context, parts.__getitem__).strip()
 
 
-def tool_definitions(brief: Brief) -> list[tuple[str, str, Json]]:
+def tool_definitions(prompt_spec: PromptSpec) -> list[tuple[str, str, Json]]:
     """Return the name, description and parameters of each tool, for the native protocol."""
     # The system prompt declares the types of the state.
-    declared = set(uses((field.type for field in brief.state), brief.types))
+    declared = set(uses((field.type for field in prompt_spec.state), prompt_spec.types))
     definitions = []
-    for tool in shown_tools(brief, as_stubs=False):
-        text = description(tool, brief.types, declared)
-        definitions.append((tool.name, text, parameters_schema(tool, brief.types)))
-        declared.update(_result_stubs(tool, brief.types))
+    for tool in shown_tools(prompt_spec, as_stubs=False):
+        text = description(tool, prompt_spec.types, declared)
+        definitions.append((tool.name, text, parameters_schema(tool, prompt_spec.types)))
+        declared.update(_result_stubs(tool, prompt_spec.types))
     return definitions
 
 
@@ -88,8 +92,8 @@ def task_message(template: str, input: str) -> str:
     return "\n\n".join(filter(None, [placeholders.fill(template, value_of), rest]))
 
 
-def worked_examples(brief: Brief) -> list[str]:
-    task = brief.goal.task
+def worked_examples(prompt_spec: PromptSpec) -> list[str]:
+    task = prompt_spec.goal.task
     return [_example(task.message, example) for example in task.examples] if task else []
 
 

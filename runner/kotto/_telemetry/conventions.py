@@ -73,9 +73,9 @@ def tool_labels(name: str) -> Attributes:
 
 def identity(run_id: str, agent: ActiveAgent) -> Attributes:
     """Return what every span says: its run, and a hash of what the source puts into requests."""
-    brief = agent.bound.brief
-    written = tuple(text for text in brief.instructions if text not in agent.computed_texts)
-    text = outline(replace(brief, instructions=written))
+    prompt_spec = agent.bound.prompt_spec
+    written = tuple(text for text in prompt_spec.instructions if text not in agent.computed_texts)
+    text = outline(replace(prompt_spec, instructions=written))
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
     names = {"kotto.run.id": run_id, "kotto.prompt.hash": digest, "gen_ai.prompt.version": digest}
     return names | _known({"gen_ai.prompt.name": agent.name or None})

@@ -59,10 +59,10 @@ class Published:
         if not all(isinstance(text, str) for text in texts):
             raise UsageError("A server's instructions are sent once, so they must be plain text.")
         bound = Bound(parts, Goal("never"), instructions=[str(text) for text in texts])
-        self.instructions = "\n\n".join(bound.brief.instructions)
+        self.instructions = "\n\n".join(bound.prompt_spec.instructions)
         self.state = {
             each.key: (each, read)
-            for each, (_, read) in zip(bound.brief.state, bound.state, strict=True)
+            for each, (_, read) in zip(bound.prompt_spec.state, bound.state, strict=True)
         }
         self.tools = dict(self._plain_tools(parts, bound))
         names = [part.agent.name for part in parts if part.agent.name]
@@ -108,12 +108,12 @@ class Published:
     def _prompt_tool(self, typed: object) -> ServedTool:
         part = part_of(typed)
         bound = Bound([part], Goal.of(part.agent))
-        if (task := bound.brief.goal.task) is None:
+        if (task := bound.prompt_spec.goal.task) is None:
             name = type(typed).__name__
             raise UsageError(
                 f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`."
             )
-        types = bound.brief.types
+        types = bound.prompt_spec.types
         declaration = published.prompt_tool(part.agent.name, task, types)
         tool = replace(bound.tools["result"], declaration=declaration)
 
