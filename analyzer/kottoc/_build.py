@@ -12,7 +12,7 @@ from kotto._manifest import codec, layout, project
 from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import changed_source, find_source
 from kotto._manifest.version import __version__
-from kottoc import _files
+from kottoc import _files, _pins
 from kottoc._diagnostics import Diagnostic, Fault, Place, shown
 
 if TYPE_CHECKING:
@@ -36,12 +36,14 @@ class Outcome:
     """The files whose change could change this."""
 
 
-def targets(paths: Sequence[Path]) -> dict[Path, bool]:
+def targets(paths: Sequence[Path], *, pins: bool = False) -> dict[Path, bool]:
     """Each file that the paths stand for, and whether it was named itself."""
     found: dict[Path, bool] = {}
     for path in map(_files.absolute, paths):
         if path.is_dir():
-            found |= {file: found.get(file, False) for file in _files.python_files(path)}
+            files = _files.python_files(path, *[_pins.SUFFIX] * pins)
+            wanted = (file for file in files if file.suffix == ".py" or _pins.is_pin(file))
+            found |= {file: found.get(file, False) for file in wanted}
         else:
             found[path] = True
     return found

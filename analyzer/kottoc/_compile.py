@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kotto._manifest.declarations import Manifest
-from kottoc import _files
+from kottoc import _files, _pins
 from kottoc._diagnostics import CompileError, Diagnostic, Fault, Place
 from kottoc._extract import inline, module
 from kottoc._extract.context import Extraction
@@ -45,6 +45,8 @@ class Compilation:
 
     modules: Modules | None = field(default=None, compare=False)
     """What was loaded, for further questions about the source. None if the file does not parse."""
+    pinned: "Compilation | None" = None
+    """If the file is a pin: its server's tools."""
 
     @property
     def gaps(self) -> list[Diagnostic]:
@@ -85,12 +87,27 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
     )
 
 
+def compile_reviewed(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
+    """As `compile_file`, but a pin is taken too. All its tools come from `compile_foreign`."""
+    if file.suffix.lower() != ".json":
+        return compile_file(file, search_path)
+    try:
+        server, places = _pins.read(file)
+    except Fault as fault:
+        return Compilation(None, (fault.diagnostic,), (file,))
+    manifest = Manifest(sources=(), agents=(server,))
+    pinned = Compilation(manifest, (), (file,), places, frameworks={server.name: "mcp"})
+    return Compilation(Manifest(sources=()), (), (file,), pinned=pinned)
+
+
 def compile_foreign(own: Compilation) -> Compilation | None:
     """Return the tools that a compiled file declares for other frameworks, if it has any.
 
     Each server is an agent, whose tools have no `method` or `path`, so nothing can run them. What
     cannot be read is a warning. Only a file that does not parse has no manifest.
     """
+    if own.pinned:
+        return own.pinned
     if (modules := own.modules) is None:
         is_lost = re.search(_SEEMS_TO_REGISTER, _files.read_if_there(own.files[0]) or b"")
         return own if is_lost else None

@@ -11,7 +11,7 @@ from kotto._manifest.declarations import Agent, Function, Manifest
 from kotto._manifest.layout import split_target
 from kotto._render.brief import Goal, PromptSpec, compose
 from kottoc import _files
-from kottoc._compile import Compilation, compile_file, compile_foreign
+from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import CompileError, Diagnostic, Place
 
 LOOSE = "(functions)"
@@ -40,7 +40,7 @@ class Selection:
 def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> Selection:
     path, name = split_target(os.fspath(target), os.path.exists)
     file = _files.absolute(path)
-    compilation = compile_file(file, search_path)
+    compilation = compile_reviewed(file, search_path)
     manifest = compilation.checked()
     parts, inline = _parts(manifest), _parts(compilation.inline)
     if inline and (name == INLINE and name not in parts if name else not parts):

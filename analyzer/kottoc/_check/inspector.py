@@ -12,7 +12,7 @@ from kottoc._check.cache import Verdict
 from kottoc._check.marked import MarkedElsewhere
 from kottoc._check.rules import Finding, Settings
 from kottoc._check.subject import Subject
-from kottoc._compile import Compilation, compile_file, compile_foreign
+from kottoc._compile import Compilation, compile_file, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._files import observed
 from kottoc._source import recent
@@ -34,7 +34,7 @@ class Inspector:
         except Fault as fault:
             return Verdict((fault.diagnostic,), unreadable=True)
         silences = cache(silence.read)
-        own = compile_file(file, self._search_path)
+        own = compile_reviewed(file, self._search_path)
         foreign = compile_foreign(own)
         findings: list[Finding] = []
         faults: list[Diagnostic] = []

@@ -10,7 +10,7 @@ from kotto._render.brief import Goal, compose
 from kotto._render.prompt import tool_definitions
 from kotto._render.schema import Json
 from kottoc import _build, _secrets
-from kottoc._compile import Compilation, compile_file, compile_foreign
+from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic, Place
 from kottoc._source import recent
 
@@ -36,9 +36,9 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     """Return the tools in order of place. One that several servers or agents offer comes once."""
     entries: dict[tuple[Place, str, str, str], Entry] = {}
     said: set[Diagnostic] = set()
-    for file, named in _build.targets(paths).items():
+    for file, named in _build.targets(paths, pins=True).items():
         recent.release()
-        foreign = compile_foreign(own := compile_file(file, search_path))
+        foreign = compile_foreign(own := compile_reviewed(file, search_path))
         found = [*_entries(own, own.manifest), *_entries(own, own.inline)]
         if not own.manifest and (named or _build.concerns_kotto(file, own)):
             said.update(each for each in own.diagnostics if each.severity == "error")

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from kotto._manifest import layout
 from kottoc import _build, _files
-from kottoc._compile import Compilation, compile_file, compile_foreign
+from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
 from kottoc._source import recent
@@ -36,7 +36,10 @@ class Tree:
     def files(self, paths: Iterable[Path]) -> dict[Path, bool]:
         """Each file that the paths stand for, and whether it was named itself."""
         present = [self.root / path for path in paths if (self.root / path).exists()]
-        found = {f.relative_to(self.root): named for f, named in _build.targets(present).items()}
+        found = {
+            f.relative_to(self.root): named
+            for f, named in _build.targets(present, pins=True).items()
+        }
         return {
             f: named
             for f, named in found.items()
@@ -97,5 +100,5 @@ class Copy(Tree):
 
 
 def _both(file: Path, search_path: Sequence[Path]) -> _Both:
-    own = compile_file(file, search_path)
+    own = compile_reviewed(file, search_path)
     return own, compile_foreign(own)

@@ -94,11 +94,12 @@ def write(path: Path, data: bytes) -> None:
         raise Fault(Place(path), "unwritable-manifest", message, remedy) from None
 
 
-def python_files(folder: Path) -> Iterator[Path]:
+def python_files(folder: Path, *other_suffixes: str) -> Iterator[Path]:
     """The project's own modules under a folder, in a fixed order."""
+    suffixes = (".py", *other_suffixes)
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if _is_own(Path(parent, name)))
-        names = sorted(name for name in files if name.endswith(".py") and name[0] != ".")
+        names = sorted(name for name in files if name.endswith(suffixes) and name[0] != ".")
         yield from (Path(parent, name) for name in names)
 
 
