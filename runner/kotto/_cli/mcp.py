@@ -1,8 +1,10 @@
 """`kotto serve`, `kotto pin`, and the servers of `kotto run --mcp`."""
 
+import gc
 import os
 import sys
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,14 +38,13 @@ def serve(
     frozen: Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")] = False,
 ) -> None:
     """Serve an agent's tools, or a typed prompt, over MCP."""
+    _import_server()
     from kotto._binding import cache
     from kotto._cli.run import placed
     from kotto._config import Config
     from kotto._errors import KottoError, UsageError
-    from kotto.mcp import _serve
-    from kotto.mcp._errors import require_sdk
+    from kotto.mcp import _port, _stdio
 
-    require_sdk()
     if http is None and (allow_host or allow_origin):
         raise UsageError("--allow-host and --allow-origin are for HTTP. Give --http PORT too.")
     cache.POLICY.frozen = frozen
@@ -51,19 +52,32 @@ def serve(
     config = Config(**{name: value for name, value in given.items() if value is not None})
     try:
         if http is None:
-            streams = _serve.take_streams()
-            _serve.serve_stdio([config, _load(target, argv or [])], *streams)
+            streams = _stdio.Streams()
+            _stdio.serve([config, _load(target, argv or [])], streams)
         else:
-            host, listener = _serve.listen(http)
+            host, listener = _port.listen(http)
             with listener:
                 things = [config, _load(target, argv or [])]
-                _serve.serve_http(things, host, listener, allow_host or (), allow_origin or ())
+                _port.serve(things, host, listener, allow_host or (), allow_origin or ())
     except KeyboardInterrupt:
         interrupted()
     except KottoError:
         raise
     except Exception as error:
         raise KottoError(placed(error)) from error
+
+
+def _import_server() -> None:
+    """Import the SDK with no collections, which would walk its many classes again and again."""
+    gc.disable()
+    try:
+        from kotto.mcp._errors import require_sdk
+
+        require_sdk()
+        import_module("kotto.mcp._handlers")
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _load(target: str, argv: list[str]) -> object:

@@ -1,57 +1,17 @@
-"""Serving from the command line, on standard input and output or on a port."""
+"""Serving on a port, for the command line."""
 
-import os
 import re
 import socket
 import sys
 from collections.abc import Sequence
 from ipaddress import ip_address
-from typing import Any, TextIO
 
 from kotto._engine.tool_loop import wait_for
 from kotto._errors import UsageError
 from kotto.mcp._app import app
-from kotto.mcp._published import Published
 
 _LAST_REQUESTS = 2
 """Seconds that open requests get when the server is stopped."""
-
-
-def take_streams() -> tuple[TextIO, TextIO]:
-    """Return the protocol's streams. From now on, whatever else is printed goes to standard error.
-
-    The SDK does this only while it runs, but a module may print when it is imported, or at exit.
-    """
-    reader = open(os.dup(0), encoding="utf-8", errors="replace")  # noqa: SIM115
-    writer = open(os.dup(1), "w", encoding="utf-8", newline="\n")  # noqa: SIM115
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return reader, writer
-
-
-def serve_stdio(things: Sequence[object], reader: TextIO, writer: TextIO) -> None:
-    """Serve until the client closes the input."""
-    import anyio
-    from mcp.server.stdio import stdio_server
-
-    from kotto.mcp._handlers import sdk_server
-
-    server = sdk_server(Published(things))
-
-    async def serve() -> None:
-        files: list[Any] = [anyio.wrap_file(reader), anyio.wrap_file(writer)]
-        try:
-            async with stdio_server(*files) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
-        except* BrokenPipeError:
-            pass
-
-    if reader.isatty():
-        print("Serving MCP on standard input and output. For a port, use --http.", file=sys.stderr)
-    # On kotto's own loop, where an async `agent` factory has opened its connections.
-    wait_for(serve())
 
 
 def listen(address: str) -> tuple[str, socket.socket]:
@@ -68,7 +28,7 @@ def listen(address: str) -> tuple[str, socket.socket]:
         raise UsageError(f"Cannot listen on {address}: {reason}. Give another --http.") from None
 
 
-def serve_http(
+def serve(
     things: Sequence[object],
     host: str,
     listener: socket.socket,
