@@ -27,13 +27,16 @@ class BoundTool:
     declaration: Function
     function: Any
     types: Types
-    modules: Sequence[Compiled]
+    modules: Sequence[Compiled] | None
+    """None for a stand-in."""
 
     @cached_property
     def decode(self) -> Callable[[str], dict[str, Any]]:
         """A function that decodes JSON arguments, or raises `Invalid`."""
         if self.declaration.schema is not None:
             return _schema_decoder(json.loads(self.declaration.schema))
+        if self.modules is None:
+            return Decoder.of_fields(self.declaration.parameters, self.types, None).decode
         return arguments_decoder(self.declaration.parameters, self.types, self.modules).decode
 
     def call(self, values: dict[str, Any]) -> Any:
@@ -92,6 +95,7 @@ class Bound:
         definitions: Types = ChainMap(*(module.manifest.definitions for module in modules))
         self.prompt_spec = compose([part.agent for part in parts], definitions, goal, instructions)
         self._resolve = partial(resolve, modules)
+        self._stands_in = any(part.stand_in for part in parts)
         self.state = [
             (field.key, partial(_state, part.owner, field.name))
             for part in parts
@@ -102,8 +106,9 @@ class Bound:
                 raise UsageError(f"Two tools are named `{name}`. Rename one with `@use(name=...)`.")
         functions = [self._function(part, tool) for part in parts for tool in part.agent.tools]
         functions += [None] * len(self.prompt_spec.final_tools)
+        loaded = None if self._stands_in else modules
         self.tools = {
-            tool.name: BoundTool(tool, function, self.prompt_spec.types, modules)
+            tool.name: BoundTool(tool, function, self.prompt_spec.types, loaded)
             for tool, function in zip(self.prompt_spec.offered, functions, strict=True)
         }
 
@@ -114,7 +119,8 @@ class Bound:
 
     def decoder(self, node: Type) -> Decoder:
         """Return a decoder for a type that the prompt spec has linked."""
-        return Decoder(node, self.prompt_spec.types, self._resolve)
+        finder = None if self._stands_in else self._resolve
+        return Decoder(node, self.prompt_spec.types, finder, lenient=True)
 
     def written(self, value: object, node: Type, write: Callable[[object], str] = encode) -> str:
         """Return a Python value as JSON text, with its fields under their aliases."""

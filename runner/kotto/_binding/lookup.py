@@ -29,6 +29,8 @@ class Part:
     """The instance that has the methods and the state."""
     function: Any = None
     """The callable, where the part is one loose function."""
+    stand_in: bool = False
+    """Whether the declared code is absent, so that values are checked by their shape alone."""
 
 
 def resolve(modules: Iterable[Compiled], path: ImportPath) -> Any:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from kotto._cli import mcp
+from kotto._cli import evals, mcp
 from kotto._cli.interrupt import interrupted
 from kotto._errors import ArgumentError, KottoError, ManifestError, ResumeError, UsageError
 from kotto._manifest.version import __version__
@@ -158,6 +158,7 @@ def _decide(
     print("Decided. Give the run's `kotto run` command again to go on.", file=sys.stderr)
 
 
+app.command("eval")(evals.eval_command)
 app.command()(mcp.serve)
 app.command()(mcp.pin)
 

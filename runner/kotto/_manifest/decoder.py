@@ -28,21 +28,24 @@ class Decoder:
     """Decodes one type.
 
     Without `resolve` it only checks the shape and imports nothing of the user's: records come out
-    as dicts, enum members as their values, and validators do not run.
+    as dicts, enum members as their values, and validators do not run. It then corrects a model's
+    slips, such as JSON in quotes, only if it is `lenient`.
     """
 
-    def __init__(self, node: Type, types: Types, resolve: Resolve | None = None) -> None:
+    def __init__(
+        self, node: Type, types: Types, resolve: Resolve | None = None, *, lenient: bool = False
+    ) -> None:
         self._node, self._types, self._resolve = node, types, resolve
         self._adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
             Expressions(types, resolve).of(node)
         )
-        self._corrections = Corrections(node, types) if resolve else None
+        self._corrections = Corrections(node, types) if resolve or lenient else None
 
     @classmethod
-    def of_fields(cls, fields: Sequence[Field], types: Types, resolve: Resolve) -> "Decoder":
+    def of_fields(cls, fields: Sequence[Field], types: Types, resolve: Resolve | None) -> "Decoder":
         """Return a decoder of arguments, into a dict by parameter name."""
         record = nodes.Record("(arguments)", "arguments", "dict", None, tuple(fields))
-        return cls(nodes.Named(record.key), {**types, record.key: record}, resolve)
+        return cls(nodes.Named(record.key), {**types, record.key: record}, resolve, lenient=True)
 
     def decode(self, text: str | bytes) -> Any:
         """Return the value, or raise `Invalid`."""

@@ -1,6 +1,20 @@
-"""Testing an agent with no model: scripted replies, and recordings."""
+"""Testing an agent: scripted replies, recordings, and evals."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from kotto.testing._recording import recording
 from kotto.testing._script import Script, call
 
-__all__ = ["Script", "call", "recording"]
+if TYPE_CHECKING:
+    from kotto._evals.programs import evaluate
+    from kotto._evals.report import Report
+else:
+
+    def __getattr__(name: str) -> object:
+        if home := {"evaluate": "programs", "Report": "report"}.get(name):
+            return getattr(import_module(f"kotto._evals.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = ["Report", "Script", "call", "evaluate", "recording"]

@@ -1,0 +1,137 @@
+"""Replies kept on disk, so that no request is paid for twice."""
+
+import asyncio
+import hashlib
+import json
+import os
+import time
+from collections import Counter
+from dataclasses import fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from kotto import _errors
+from kotto._config import Config
+from kotto._conversation.exchange import Emit, Model, Reply, Request
+from kotto._conversation.history import write_message
+from kotto._conversation.messages import Message
+from kotto._conversation.usage import read_usage, write_usage
+from kotto._errors import ContextOverflowError, OutputLimitError, RefusalError
+from kotto._host import atomic
+
+ANSWERS = (ContextOverflowError, OutputLimitError, RefusalError)
+"""The errors that are the model's own answer to a request, and no fault of the provider."""
+_SETTINGS = ("base_url", "extra_body", "temperature", "seed", "reasoning", "max_tokens")
+
+
+class ReplyCache:
+    """A file for each reply, named by a hash. A file that cannot be read counts as missing."""
+
+    def __init__(self, folder: Path, *, fresh: bool = False) -> None:
+        """With `fresh`, the replies of earlier evals are replaced instead of used."""
+        self._folder, self._fresh = folder, fresh
+        self._written: set[str] = set()
+        if not folder.is_dir():
+            self._write(".gitignore", b"*\n")
+        if not os.access(folder, os.W_OK):
+            raise self._unwritable("Permission denied")
+
+    def get(self, key: str) -> tuple[Reply | Exception, float] | None:
+        """Return a kept answer, with the seconds that it took."""
+        if self._fresh and key not in self._written:
+            return None
+        try:
+            kept = json.loads((self._folder / f"{key}.json").read_bytes())
+            seconds = float(kept["seconds"])
+            if "error" in kept:
+                return getattr(_errors, kept["error"])(kept["message"]), seconds
+            message = _message_adapter().validate_python(kept["message"])
+            return Reply(message, read_usage(kept["usage"])), seconds
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+            return None
+
+    def put(self, key: str, answer: Reply | Exception, seconds: float) -> None:
+        kept: dict[str, Any] = {"seconds": seconds}
+        if isinstance(answer, Reply):
+            kept |= {"message": write_message(answer.message), "usage": write_usage(answer.usage)}
+        else:
+            kept |= {"error": type(answer).__name__, "message": str(answer)}
+        self._write(f"{key}.json", json.dumps(kept).encode())
+        self._written.add(key)
+
+    def _write(self, name: str, data: bytes) -> None:
+        try:
+            atomic.write(self._folder / name, data, private=True)
+        except OSError as error:
+            raise self._unwritable(error.strerror) from None
+
+    def _unwritable(self, reason: str | None) -> Exception:
+        return _errors.MisuseError(
+            f"Cannot keep replies in {self._folder}: {reason}. Give the cache another folder."
+        )
+
+
+class TrialReplies:
+    """The cache as one trial uses it."""
+
+    def __init__(self, cache: ReplyCache, case: str, repeat: int) -> None:
+        self.reused = 0
+        self.saved_seconds = 0.0
+        self._cache, self._trial = cache, (case, repeat)
+        self._asked: Counter[str] = Counter()
+
+    async def complete(
+        self, model: Model, config: Config, request: Request, emit: Emit | None
+    ) -> Reply:
+        """Return the kept reply to a request, or else ask the model and keep its reply."""
+        settings = [getattr(config, name) for name in _SETTINGS]
+        asked = _hash([self._trial, model.name, getattr(model, "server", ""), settings, request])
+        # A program that asks the same thing twice wants two samples.
+        self._asked[asked] += 1
+        key = _hash([asked, self._asked[asked]])
+        if kept := await asyncio.to_thread(self._cache.get, key):
+            answer = kept[0]
+            self.reused += 1
+            self.saved_seconds += kept[1]
+        else:
+            began = time.perf_counter()
+            try:
+                answer = await model.complete(request, emit)
+            except ANSWERS as error:
+                answer = error
+            await asyncio.to_thread(self._cache.put, key, answer, time.perf_counter() - began)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+class CachedModel:
+    """A model that is asked only what a trial's cache does not hold."""
+
+    def __init__(self, model: Model, config: Config, replies: TrialReplies) -> None:
+        self._model, self._config, self._replies = model, config, replies
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    async def complete(self, request: Request, emit: Emit | None) -> Reply:
+        return await self._replies.complete(self._model, self._config, request, emit)
+
+
+@cache
+def _message_adapter() -> TypeAdapter[Message]:
+    return TypeAdapter(Message)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=_compared).encode()).hexdigest()[:40]
+
+
+def _compared(value: Any) -> dict[str, object]:
+    """Return what tells one part of a request from another. The loop may make up a call's id."""
+    if isinstance(value, Message):
+        value = replace(value, call_id="", calls=tuple(replace(c, id="") for c in value.calls))
+    return {each.name: getattr(value, each.name) for each in fields(value) if each.compare}

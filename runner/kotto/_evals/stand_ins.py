@@ -1,0 +1,176 @@
+"""An agent from a manifest, run on the real loop with stand-ins for its tools and its state."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from kotto._api.chat import Chat
+from kotto._binding.lookup import Part
+from kotto._binding.manifests import Compiled
+from kotto._conversation.encode import encode
+from kotto._engine import runs
+from kotto._engine.current_call import current_call
+from kotto._engine.runtimes import Runtime
+from kotto._errors import FailedTurnsError, PromptError, StepLimitError
+from kotto._evals.cases import Case, suggest
+from kotto._evals.scoring import judge, matches
+from kotto._evals.subjects import Subject
+from kotto._evals.trials import Attempt, TrialLog
+from kotto._evals.values import Values
+from kotto._loop.events import ToolCall
+from kotto._manifest import nodes
+from kotto._manifest.declarations import RESERVED_NAMES, Function
+from kotto._manifest.decoder import Invalid
+from kotto._render.brief import compose
+from kotto._render.prompt import task_message
+
+
+class StandIn:
+    """A subject that cases can be checked against and tried on."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self.prompt_spec = compose(subject.agents, subject.manifest.definitions, subject.goal)
+        self.tools = {tool.name: tool for tool in self.prompt_spec.tools}
+        self._values = Values(self.prompt_spec.types)
+
+    def faults(self, case: Case) -> Iterator[str]:
+        """Give each thing in a case that the declarations do not have or do not accept."""
+        data, goal = case.data, self.prompt_spec.goal
+        for key in ("returns", "never"):
+            for name in (name for name in data.get(key, ()) if name not in self.tools):
+                yield case.fault(self._no_tool(name), key, name)
+        for call in data.get("calls", ()):
+            yield from self._call_faults(case, call)
+        state = {field.key: field for field in self.prompt_spec.state}
+        for name, value in data.get("state", {}).items():
+            if name in state:
+                yield from self._misfits(case, value, state[name].type, "state", name)
+            else:
+                said = f"there is no state `{name}`. {suggest(name, state)}"
+                yield case.fault(said, "state", name)
+        if "value" in data:
+            yield from self._misfits(case, data["value"], goal.value, "value")
+        if goal.task:
+            yield from self._misfits(case, data.get("input"), goal.task.input, "input")
+        if "error" in data and not goal.task:
+            yield case.fault("only a typed prompt ends in an `error`. Remove it.", "error")
+        elif "error" in data and goal.task and (kind := data["error"]) not in goal.task.kinds:
+            said = f"there is no error `{kind}`. {suggest(kind, goal.task.kinds)}"
+            yield case.fault(said, "error")
+
+    def _no_tool(self, name: str) -> str:
+        if name in RESERVED_NAMES:
+            return f"`{name}` is kotto's own. Expect an answer with `value` or `error`."
+        return f"there is no tool `{name}`. {suggest(name, self.tools)}"
+
+    def _call_faults(self, case: Case, call: Mapping[str, Any]) -> Iterator[str]:
+        name = call["name"]
+        if name not in self.tools:
+            yield case.fault(self._no_tool(name), "calls", name)
+            return
+        if name in case.data.get("never", ()):
+            yield case.fault(f"`{name}` is in both `calls` and `never`. Keep one.", "never", name)
+        known = _parameters(self.tools[name])
+        for key, value in call.get("arguments", {}).items():
+            if key in known:
+                yield from self._misfits(case, value, known[key].type, "calls", name, key)
+            elif known or self.tools[name].schema is None:
+                said = f"`{name}` has no argument `{key}`. {suggest(key, known)}"
+                yield case.fault(said, "calls", name, key)
+
+    def _misfits(self, case: Case, data: Any, node: nodes.Type, *words: str) -> Iterator[str]:
+        try:
+            self._values.normalise(data, node)
+        except Invalid as faults:
+            said = "; ".join(str(faults).splitlines())
+            yield case.fault(f"`{words[-1]}` does not fit its type: {said}.", *words)
+
+    def attempt(self, case: Case) -> Attempt:
+        """Return a function that tries a case once. At a base, the case may not fit."""
+        data = dict(case.data)
+        if "value" in data:
+            data["value"] = self._normal(data["value"], self.prompt_spec.goal.value)
+        if "calls" in data:
+            data["calls"] = [
+                {**call, "arguments": self._arguments(call["name"], call.get("arguments", {}))}
+                for call in data["calls"]
+            ]
+        return partial(self._try, data)
+
+    def _normal(self, data: Any, node: nodes.Type) -> Any:
+        with suppress(Invalid):
+            return self._values.normalise(data, node)
+        return data
+
+    def _arguments(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        known = _parameters(self.tools[name]) if name in self.tools else {}
+        return {k: self._normal(v, known[k].type) if k in known else v for k, v in given.items()}
+
+    def _received(self, call: ToolCall) -> dict[str, Any]:
+        """Return a call's arguments as its tool would get them, with the defaults."""
+        given: dict[str, Any] = {}
+        for field in _parameters(self.tools[call.name]).values():
+            given |= self._values.default(field)
+        return self._arguments(call.name, given | call.arguments)
+
+    async def _try(self, case: Mapping[str, Any], log: TrialLog, runtime: Runtime) -> str | None:
+        goal, chat, parts = self.prompt_spec.goal, Chat(), self._parts(case, log)
+        if goal.task:
+            try:
+                input = self._values.normalise(case.get("input"), goal.task.input)
+            except Invalid as faults:
+                return f"the input does not fit: {faults}"
+            spec = chat._spec((task_message(goal.task.message, encode(input)),), prompt=parts[-1])
+        else:
+            inputs = (case["input"],) if "input" in case else ()
+            wanted = self._subject.goal.value
+            ending = "exit" if goal.ending == "exit" else "result"
+            spec = chat._spec(inputs, ending=ending, wanted=wanted)
+        try:
+            using = chat._scope([*self._subject.instructions, *parts])
+            log.value = await runs.answer(spec, using, runtime)
+        except (PromptError, StepLimitError, FailedTurnsError) as error:
+            return judge(case, log, error, self._received)
+        answer = self._normal(_as_written(log), goal.value)
+        return judge(case, log, answer, self._received)
+
+    def _parts(self, case: Mapping[str, Any], log: TrialLog) -> list[Part]:
+        unused = [call for call in case.get("calls", ()) if "returns" in call]
+
+        async def tool(*arguments: object, **keywords: object) -> Any:
+            running = current_call()
+            call = log.started[f"{running.run_id} {running.id}"]
+            for at, wanted in enumerate(unused):
+                if matches(wanted, call, self._received):
+                    return unused.pop(at)["returns"]
+            return case.get("returns", {}).get(call.name)
+
+        given = case.get("state", {})
+        state = {
+            field.name: self._normal(given[field.key], field.type)
+            if field.key in given
+            else json.loads(field.default or "null")
+            for field in self.prompt_spec.state
+        }
+        modules = (Compiled({}, self._subject.manifest, None),)
+        return [
+            Part(agent, modules, SimpleNamespace(**state), tool, stand_in=True)
+            for agent in self._subject.agents
+        ]
+
+
+def _as_written(log: TrialLog) -> Any:
+    """Return the answer as the model gave it. A decoded one has lost its fields' aliases."""
+    last = next((each for each in log.finished if each.outcome), None)
+    return last.call.arguments.get("value") if last else log.value
+
+
+def _parameters(tool: Function) -> dict[str, nodes.Field]:
+    if tool.schema is None:
+        return {field.key: field for field in tool.parameters}
+    names = json.loads(tool.schema).get("properties", ())
+    return {name: nodes.Field(name, nodes.ANY, required=False) for name in names}

@@ -1,0 +1,133 @@
+"""What `FILE[:NAME]` stands for, now or at a commit, from the compiler in a child process."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from kotto._engine.enablements import Instruction
+from kotto._errors import ManifestError, UsageError
+from kotto._evals.cases import suggest
+from kotto._manifest import codec, nodes
+from kotto._manifest.declarations import Agent, Manifest
+from kotto._manifest.layout import split_target
+from kotto._render.brief import Goal
+
+_REMINDER = "(reminder) "
+"""What the compiler puts before the reminder of an `Instruction`."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The declarations that are put before the model."""
+
+    name: str
+    manifest: Manifest
+    agents: tuple[Agent, ...]
+    goal: Goal
+    instructions: tuple[Instruction, ...] = ()
+
+
+@dataclass(frozen=True)
+class Module:
+    """All that the compiler finds in one version of a file."""
+
+    place: str
+    own: Manifest
+    inline: Manifest
+    """Its `Instruction(...)` calls as agents, and its `Tool(...)` calls as functions."""
+    foreign: Manifest
+    """Other frameworks' tools, with an agent for each server."""
+    warnings: list[str]
+
+    def subjects(self) -> dict[str, Subject]:
+        """Return everything that has a name. Where two share one, the later is kept."""
+        found: list[tuple[str, Manifest, Agent, Goal]] = []
+        text = Goal("text", nodes.STR)
+        for server in self.foreign.agents[::-1]:
+            found += [(t.name, self.foreign, Agent("", tools=(t,)), text) for t in server.tools]
+        found += [(server.name, self.foreign, server, text) for server in self.foreign.agents]
+        for tool in (*self.inline.functions, *self.own.functions):
+            for name in (tool.name, *([tool.path.name] if tool.path else [])):
+                found.append((name, self.own, Agent("", tools=(tool,)), Goal()))
+        found += [(s.name, self.own, Agent(""), Goal("result", s.type)) for s in self.own.schemas]
+        found += [(agent.name, self.own, agent, Goal.of(agent)) for agent in self.own.agents]
+        return {name: Subject(name, home, (agent,), goal) for name, home, agent, goal in found}
+
+    def select(self, name: str, using: Sequence[str] = ()) -> Subject:
+        """Return the thing of this name, or the only one, with what `using` names beside it."""
+        known = self.subjects()
+        if name and name not in known:
+            raise UsageError(f"{self.place} has no `{name}` to evaluate. {suggest(name, known)}")
+        subject = known[name] if name else self._only(known)
+        instructions = {agent.name: agent.text for agent in self.inline.agents}
+        addable = {
+            name: each
+            for name, each in known.items()
+            if each.manifest is subject.manifest and each.goal.ending in ("exit", "text")
+        }
+        for extra in dict.fromkeys(using):
+            if extra in instructions:
+                text, _, reminder = instructions[extra].partition(_REMINDER)
+                added = Instruction(text, reminder=reminder)
+                subject = replace(subject, instructions=(*subject.instructions, added))
+            elif extra not in addable:
+                remedy = suggest(extra, [*instructions, *addable])
+                raise UsageError(f"{self.place} has no instruction or tool `{extra}`. {remedy}")
+            elif addable[extra].agents[0] not in subject.agents:
+                # As with `using=`, they come before the agent itself.
+                *before, last = subject.agents
+                subject = replace(subject, agents=(*before, *addable[extra].agents, last))
+        return subject
+
+    def _only(self, known: dict[str, Subject]) -> Subject:
+        own = self.own
+        if not own.agents and own.functions:
+            loose = (Agent("", tools=(tool,)) for tool in own.functions)
+            return Subject("", own, tuple(loose), Goal())
+        groups = (own.agents, self.foreign.agents, own.schemas, self.inline.functions)
+        names = next(([each.name for each in group] for group in groups if group), [])
+        if len(names) == 1:
+            return known[names[0]]
+        if names:
+            raise UsageError(
+                f"{self.place} has several things to evaluate: {', '.join(names)}. Name one, as"
+                f" FILE:{names[0]}."
+            )
+        said = f"{self.place} has nothing to evaluate. Put `@use` on a method or a function."
+        raise UsageError("\n".join([said, *self.warnings]))
+
+
+def compile_target(target: str, base: str | None = None) -> tuple[str, Module, Module | None]:
+    """Return the NAME of `FILE[:NAME]`, the file as it is, and the file at the base if any."""
+    place, name = split_target(target, os.path.exists)
+    if not Path(place).is_file() or Path(place).suffix != ".py":
+        fault = "is not a Python file" if Path(place).exists() else "does not exist"
+        raise UsageError(f"{place} {fault}. Give the path of an agent's .py file.")
+    # With -P, nothing in the working folder can stand in for a module that the compiler imports.
+    command = [sys.executable, "-P", "-X", "utf8", "-m", "kottoc._export", place]
+    done = subprocess.run(
+        [*command, *([] if base is None else [base])],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode:
+        raise ManifestError(done.stderr.strip() or f"kottoc failed on {place}.")
+    modules = [
+        _read_module(where, side)
+        for where, side in zip(
+            [place, f"At {base}, {place}"], json.loads(done.stdout), strict=False
+        )
+    ]
+    return name, modules[0], None if base is None else modules[1]
+
+
+def _read_module(place: str, exported: dict[str, Any]) -> Module:
+    own, inline, foreign = (codec.loads(text.encode()) for text in exported["manifests"])
+    return Module(place, own, inline, foreign, exported["warnings"])
