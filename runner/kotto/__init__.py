@@ -12,6 +12,7 @@ from kotto._manifest.version import __version__ as __version__
 if _typing.TYPE_CHECKING:
     from kotto import events as events
     from kotto import mcp as mcp
+    from kotto import models as models
     from kotto import testing as testing
     from kotto import toolbox as toolbox
     from kotto._api.actor import Actor as Actor
@@ -37,6 +38,7 @@ if _typing.TYPE_CHECKING:
     from kotto._api.scopes import fresh as fresh
     from kotto._api.serving import Handler as Handler
     from kotto._api.serving import handler as handler
+    from kotto._api.spending import CostBudget as CostBudget
     from kotto._api.spending import Spent as Spent
     from kotto._api.spending import cost_budget as cost_budget
     from kotto._api.spending import token_budget as token_budget
@@ -117,7 +119,7 @@ _HOMES = {
     "_api.prompt": ("Prompt",),
     "_api.scopes": ("configure", "current_config", "enable", "forget", "fresh"),
     "_api.serving": ("Handler", "handler"),
-    "_api.spending": ("Spent", "cost_budget", "token_budget", "track"),
+    "_api.spending": ("CostBudget", "Spent", "cost_budget", "token_budget", "track"),
     "_api.watching": ("Watch", "watch"),
     "_api.web": ("Request", "Response"),
     "_config": ("Config", "Settings"),
@@ -172,7 +174,7 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 
 def _load(name: str) -> object:
-    if name in ("events", "mcp", "testing", "toolbox"):
+    if name in ("events", "mcp", "models", "testing", "toolbox"):
         return _import_module(f"kotto.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'kotto' has no attribute {name!r}")

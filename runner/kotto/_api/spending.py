@@ -90,7 +90,7 @@ class _TokenBudget(Observer):
             )
 
 
-def cost_budget(dollars: Decimal | float) -> Watcher:
+def cost_budget(dollars: Decimal | float) -> "CostBudget":
     """Return an enablement that raises `BudgetError` on the turn that passes this many US dollars.
 
     Once it is spent, no further request is sent under it. A model whose price is unknown, a
@@ -100,10 +100,12 @@ def cost_budget(dollars: Decimal | float) -> Watcher:
     limit = Decimal(str(dollars) if is_number else "nan")
     if not limit.is_finite() or limit < 0:
         raise UsageError(f"The budget is {dollars!r}. Give a number of dollars from 0 up.")
-    return _CostBudget(limit)
+    return CostBudget(limit)
 
 
-class _CostBudget(Watcher):
+class CostBudget(Watcher):
+    """What `cost_budget` returns. Enable the same one in several runs to cap them together."""
+
     def __init__(self, dollars: Decimal) -> None:
         self._dollars = dollars
         self._spent = Spent()

@@ -12,6 +12,8 @@ ProtocolName: TypeAlias = Literal["stubs", "native"]
 
 @dataclass(frozen=True)
 class ToolDefinition:
+    """A tool as a model is shown it under the native protocol."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -42,6 +44,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer to one request, and the tokens that it took."""
+
     message: Message
     """The assistant's message as it came. The loop mends call ids and argument encodings."""
     usage: Usage = field(default_factory=lambda: Usage(turns=1))
