@@ -2,6 +2,7 @@ import asyncio
 import dataclasses
 import json
 
+import anyio
 import pytest
 
 import kotto
@@ -186,6 +187,25 @@ def test_leaving_a_watch_cancels_the_run_and_keeps_what_was_done():
     chat = Chat(Bank(), Config(model=model), Listener(heard.append))
     asyncio.run(main())
     assert (results(chat.history), heard[-1].outcome) == ([("charge", '"charged"')], "cancelled")
+
+
+def test_a_watch_outlasts_its_run_when_a_web_framework_cancels_it():
+    """Starlette cancels through anyio, which cancels every further `await` as well."""
+
+    async def main():
+        with anyio.CancelScope() as request:
+            async with kotto.watch(chat.agen(str, "Charge me.")) as run:
+                async for event in run:
+                    if event.type == "call_finished":
+                        request.cancel()
+        return request.cancelled_caught, results(chat.history)
+
+    async def slow_listener(event):
+        await asyncio.sleep(0.01 if event.type == "run_finished" else 0)
+
+    model = Script(call("charge", cents=5), lambda _: asyncio.Event().wait())
+    chat = Chat(Bank(), Config(model=model), Listener(slow_listener))
+    assert asyncio.run(main()) == (True, [("charge", '"charged"')])
 
 
 def test_an_actors_message_can_be_watched(script):

@@ -66,10 +66,18 @@ class Watch(Generic[T]):
         traceback: TracebackType | None,
     ) -> None:
         assert self._task
-        if self._task.cancel():
-            # The run closes its calls, and its chat keeps what was done, before the block ends.
-            await asyncio.wait([self._task])
+        self._task.cancel()
+        # The run closes its calls, and its chat keeps what was done, before the block ends. That
+        # must hold under anyio too, which cancels each `await` once its scope is cancelled.
+        cancelled = None
+        while not self._task.done():
+            try:
+                await asyncio.wait([self._task])
+            except asyncio.CancelledError as again:
+                cancelled = again
         failure = None if self._task.cancelled() else self._task.exception()
+        if cancelled:
+            raise cancelled
         if failure and not (error or self._is_drained):
             raise failure
 
