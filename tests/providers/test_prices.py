@@ -72,7 +72,7 @@ def test_the_server_says_whose_prices_hold(model, server, seller):
         ("my-openai:gpt-4o", TURN),
         ("ollama:qwen3", TURN),
         ("openrouter:openrouter/auto", TURN),
-        ("script", TURN),
+        ("a-model-object", TURN),
         ("openai:gpt-4o", Usage(turns=1)),
         ("openai:gpt-4o", Usage(5, None, 1)),
     ],

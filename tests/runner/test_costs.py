@@ -7,7 +7,7 @@ import pytest
 
 import kotto
 from kotto import Config, cost_budget
-from kotto.testing import recording
+from kotto.testing import Script, recording
 from support.asking import KEY
 from support.process import command, write_files
 from support.servers import Server, Turn, says
@@ -67,6 +67,14 @@ def test_an_unknown_price_is_an_error_before_the_first_request(in_fallback):
         with pytest.raises(kotto.UsageError, match=r'compatible:new.*\[compatible.models."new"\]'):
             kotto.gen(str, "Hi.", using=[config, cost_budget(1)])
     assert server.count == 0
+
+
+def test_a_script_is_free_so_that_a_program_with_a_budget_can_be_tested():
+    with kotto.configure(model=Script("Hi.")), kotto.track() as spent:
+        assert kotto.gen(str, "Hi.", using=[cost_budget(1)]) == "Hi."
+        with pytest.raises(kotto.BudgetError):
+            kotto.gen(str, "Hi.", using=[cost_budget(0)])
+    assert spent.total.cost == 0
 
 
 def test_a_reply_without_counts_is_not_taken_for_free():

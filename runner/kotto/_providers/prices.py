@@ -48,6 +48,8 @@ class Pricing:
 
     def calculate(self, usage: Usage, when: float) -> Decimal | None:
         """Return the dollars for one turn, or None if the price or a count is unknown."""
+        if self.model == "script":  # `kotto.testing.Script`, or a recording of one.
+            return Decimal(0)
         name, _, model = self.model.partition(":")
         if (provider := catalog.load().get(name)) is None:
             return None
