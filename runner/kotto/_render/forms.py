@@ -1,10 +1,10 @@
 """The forms that a reply may take under a grammar: one call, or a list of them."""
 
-import json
 from collections.abc import Sequence
 
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render.habits import Habits
+from kotto._render.references import relocate, rewrite
 from kotto._render.schema import Json
 
 _CALLS = "kotto-calls"
@@ -18,12 +18,11 @@ class Forms:
 
     def __init__(self, grammar: Json, habits: Habits) -> None:
         # A tool that is described at run time refers to its own parts by their place.
-        written = json.dumps(grammar)
-        moved = written.replace('"$ref": "#/anyOf/', f'"$ref": "#/$defs/{_CALLS}/anyOf/')
-        whole = json.loads(moved, object_hook=_guarded if "guard_strings" in habits else None)
+        moved = relocate(grammar, "#/anyOf", f"#/$defs/{_CALLS}/anyOf")
+        whole = rewrite(moved, _guarded if "guard_strings" in habits else dict)
         self._calls = {call["properties"]["name"]["const"]: call for call in whole["anyOf"]}
         self._shared = whole.get("$defs", {})
-        if moved != written:
+        if moved != grammar:
             self._shared[_CALLS] = {"anyOf": whole["anyOf"]}
         for name, call in self._calls.items():
             if "no_reasoning" in habits:

@@ -1,5 +1,6 @@
-"""Moving a JSON Schema into another one, with its references."""
+"""Rewriting a JSON Schema, and moving one into another with its references."""
 
+from collections.abc import Callable
 from typing import Any
 
 # Keywords whose value is data, in which a `$ref` is no reference.
@@ -15,22 +16,31 @@ _TABLES = (
 )
 
 
+def rewrite(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Return a copy of a schema, with `change` applied to it and to each schema inside it."""
+    if isinstance(schema, list):
+        return [rewrite(each, change) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key in _TABLES and isinstance(value, dict):
+            copy[key] = {name: rewrite(each, change) for name, each in value.items()}
+        else:
+            copy[key] = value if key in _DATA else rewrite(value, change)
+    return change(copy)
+
+
 def relocate(schema: Any, old: str, new: str) -> Any:
     """Return a copy of a schema in which each reference to or into `old` points at `new`.
 
     Both are JSON pointers, such as `#` or `#/anyOf`.
     """
-    if isinstance(schema, list):
-        return [relocate(each, old, new) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    moved: dict[str, Any] = {}
-    for key, value in schema.items():
-        if key == "$ref" and isinstance(value, str):
-            is_inside = value == old or value.startswith(f"{old}/")
-            moved[key] = new + value.removeprefix(old) if is_inside else value
-        elif key in _TABLES and isinstance(value, dict):
-            moved[key] = {name: relocate(each, old, new) for name, each in value.items()}
-        else:
-            moved[key] = value if key in _DATA else relocate(value, old, new)
-    return moved
+
+    def move(node: dict[str, Any]) -> dict[str, Any]:
+        target = node.get("$ref")
+        if isinstance(target, str) and f"{target}/".startswith(f"{old}/"):
+            node["$ref"] = new + target.removeprefix(old)
+        return node
+
+    return rewrite(schema, move)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
+from kotto._render.references import relocate
 from kotto._render.schema import Json
 
 _HOLD_ONE = (
@@ -240,7 +241,7 @@ def _lone_reference(schema: Json) -> Json:
         schema = {**_without(schema, "definitions"), "$defs": table}
     if "$ref" not in schema:
         return schema
-    reference = {"$ref": schema["$ref"].replace("#/definitions/", "#/$defs/")}
+    reference: Json = relocate({"$ref": schema["$ref"]}, "#/definitions", "#/$defs")
     return {**_without(schema, "$ref"), "anyOf": [reference]} if len(schema) > 1 else reference
 
 
