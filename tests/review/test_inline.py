@@ -38,7 +38,7 @@ def changed(kottoc):
     ("files", "shown"),
     [
         ({"policy.py": POLICY.replace("no dates", "any date")}, "+Quote any date."),
-        ({"desk.py": DESK.replace("prompt_spec", "kind")}, "+(reminder) Be kind."),
+        ({"desk.py": DESK.replace("brief", "kind")}, "+(reminder) Be kind."),
         ({"desk.py": ""}, "-Quote no dates."),
         ({"desk.py": DESK.replace("(RULE", "(question.rule")}, "+<computed: question.rule>"),
     ],
