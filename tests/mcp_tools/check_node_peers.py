@@ -81,9 +81,9 @@ def test_the_everything_server(tmp_path, caplog):
             call("get-env"),
         )
     assert [each.text for each in told if each.failed] == []
-    assert "5" in added.text and len(picture.images) == 1 and "completed" in slow.text
+    assert "5" in added.text and "<image 1>" in picture.text and "completed" in slow.text
     assert json.loads(weather.text).keys() == {"temperature", "conditions", "humidity"}
-    assert links.text.count('"uri"') == 2 and resource.documents
+    assert links.text.count('"uri"') == 2 and "<document 1" in resource.text
     assert json.loads(env.text).keys() == {"GIVEN", "HOME", "PATH"}
     # A second process must agree with the pin that the first one wrote.
     assert kotto.tools(kotto.mcp.Server(["mcp-server-everything", "stdio"], **options))

@@ -99,11 +99,35 @@ def test_a_clash_names_its_remedy(peer, tmp_path):
     assert (peer.called(), other.called()) == (["look_up"], ["echo"])
 
 
-def test_a_tool_with_a_broken_schema_costs_no_other_its_place(peer, caplog):
-    broken = {"type": "object", "properties": {"a": {"type": "text"}}}
-    peer.offer(tool("broken", inputSchema=broken), ECHO)
-    assert [each.name for each in kotto.tools(peer.server())] == ["echo"]
-    assert "`broken`" in caplog.text
+def test_what_kotto_cannot_check_is_left_to_the_server(peer):
+    text = {"type": "string"}
+    cases = {
+        "javascript": ({**text, "pattern": r"^\p{L}+$"}, text),
+        "python": ({**text, "pattern": "^a"}, {**text, "pattern": "^a"}),
+        "openapi": ({**text, "required": True, "exclusiveMinimum": True}, text),
+        "unknown": ({"anyOf": [{"type": "text"}, text]}, {"anyOf": [{}, text]}),
+        "names": ({"patternProperties": {"(?<a>.)": {}}, "additionalProperties": False}, {}),
+        "nowhere": ({"$ref": "#/$defs/none"}, {}),
+        "elsewhere": ({"$ref": "other.json"}, {}),
+        "here": ({"$ref": "#/properties/python"}, {"$ref": "#/properties/python"}),
+    }
+    sent, kept = ({name: case[side] for name, case in cases.items()} for side in (0, 1))
+    peer.offer(tool("odd", inputSchema={"type": "object", "properties": sent}))
+    with peer.server() as server:
+        assert kotto.tools(server)[0].parameters["properties"] == kept
+        good, bad = results(server, call("odd", **dict.fromkeys(cases, "a")), call("odd", here="b"))
+    assert bad.failed and not good.failed
+
+
+def test_a_server_among_the_inputs_is_refused(peer):
+    with pytest.raises(kotto.UsageError, match="`Server` is among the inputs"):
+        kotto.gen(str, peer.server(), using=[kotto.Config(model=Script("Hi."))])
+
+
+def test_a_banner_is_one_line_of_the_log(peer, caplog):
+    noisy = Server(["sh", "-c", 'echo Welcome; exec "$@"', "sh", *peer.command])
+    assert not results(noisy, call("echo"))[0].failed
+    assert len(caplog.text.splitlines()) == 1
 
 
 @pytest.mark.parametrize("confirm", [True, ["echo"], "echo"])

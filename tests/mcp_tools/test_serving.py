@@ -124,11 +124,21 @@ def test_results(talk, agent):
     assert terms.content[0].resource.text == "No refunds."
 
 
+def test_a_file_name_that_is_not_utf_8_is_spelled_out(talk):
+    assert talk(calling(("files", {})))[0].structured_content == {"result": [r"caf\udce9.png"]}
+
+
+def test_a_picture_in_the_state_is_read_as_one(talk, agent):
+    (logo,) = talk(lambda client: client.read_resource("kotto://state/logo")).contents
+    assert (logo.mime_type, logo.blob) == ("image/png", agent.logo.data)
+
+
 def test_failures_are_errors_that_a_model_can_read(talk, agent):
     cases = [
         ("order", {"order": {**ORDER, "due": "soon"}}, "order.due: "),
         ("order", {"order": {**ORDER, "copies": 10}}, "At most 9 copies."),
         ("exit", {}, "The functions are: order,"),
+        ("give_up", {}, "CancelledError"),
         ("dawdle", {}, "may have taken effect"),
         ("misbehave", {"how": "raise"}, "KeyError: 'ink'"),
         ("misbehave", {"how": "quit"}, "SystemExit"),

@@ -39,6 +39,7 @@ class Studio:
     """Print photographs."""
 
     orders: Use[int] = 0  # How many were taken.
+    logo: Use[kotto.Image] = kotto.Image.from_bytes(PNG)
 
     def __init__(self):
         self.shredded, self.waiting, self.cancelled = [], threading.Event(), threading.Event()
@@ -90,6 +91,15 @@ class Studio:
         if error := {**errors, "pause": kotto.Pause()}.get(how):
             raise error
         return "seven" if how == "lie" else itertools.repeat("x" * 1000, 5000)
+
+    @use
+    def files(self) -> list[str]:
+        return ["caf\udce9.png"]
+
+    @use
+    async def give_up(self) -> None:
+        (task := asyncio.create_task(asyncio.sleep(60))).cancel()
+        await task
 
     @use(timeout=0.05)
     async def dawdle(self) -> None:

@@ -8,11 +8,22 @@ from weakref import WeakKeyDictionary
 from kotto._binding.lookup import Part, marked_type, part_of
 from kotto._config import Config
 from kotto._engine.enablements import Check, Instruction, Middleware, Resumable, Thought, Watcher
+from kotto._engine.sources import ToolSource
 from kotto._engine.tool import Tool
 from kotto._errors import KottoError, UsageError
 from kotto._marks import LOCAL_SCOPES, NAMESPACES
 
-_ENABLEMENTS = (Config, Check, Instruction, Middleware, Resumable, Thought, Tool, Watcher)
+_ENABLEMENTS = (
+    Config,
+    Check,
+    Instruction,
+    Middleware,
+    Resumable,
+    Thought,
+    Tool,
+    ToolSource,
+    Watcher,
+)
 _IS_PRIVATE: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
 
 

@@ -18,16 +18,22 @@ class Address:
     cwd: Path | None = None
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
+    name: str = ""
+    """What an `mcpServers` file calls it. Most of its programs are `npx` or `uvx`."""
 
     def __str__(self) -> str:
-        """Return the program or the host. Arguments, paths and queries may hold keys."""
+        return f"{self.name} ({self._place})" if self.name else self._place
+
+    @property
+    def _place(self) -> str:
+        """The program or the host. Arguments, paths and queries may hold keys."""
         return self.command[0] if self.command else urlsplit(self.url).netloc.rpartition("@")[2]
 
     def masked(self, text: str) -> str:
         """Return text without the values of the environment and the headers, or the URL."""
         values = [*self.env.values(), *self.headers.values(), self.url]
         values += [value.rpartition(" ")[2] for value in self.headers.values()]
-        values += re.split("[/?&=:@]", self.url.replace(str(self), "")) if self.url else []
+        values += re.split("[/?&=:@]", self.url.replace(self._place, "")) if self.url else []
         for value in sorted(values, key=len, reverse=True):
             text = text.replace(value, "***") if len(value) >= _SHORTEST_SECRET else text
         return text

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kotto._errors import UsageError
+from kotto._render.terminal import printable
 from kotto.mcp._errors import require_sdk
 from kotto.mcp._server import Server
 
@@ -36,7 +38,9 @@ def read_servers(path: Path) -> dict[str, Server]:
                 raise UsageError("Give an object with a `command` or a `url`.")
             if entry.get("disabled") is not True:
                 servers[name] = _server(entry, path.parent)
-                servers[name]._remote.clash_prefix = name or "mcp"
+                remote = servers[name]._remote
+                remote.clash_prefix = name or "mcp"
+                remote.session.address = replace(remote.session.address, name=printable(name))
         except UsageError as error:
             raise UsageError(f"{path}, server {name!r}: {error}") from None
     return servers

@@ -31,6 +31,17 @@ _SUPERVISED = os.name == "posix" and not getattr(sys, "frozen", False)
 _LINE = 2000
 _LAST_WORDS = 0.5
 """Seconds to wait for the end of what a failed server wrote."""
+_on_io_thread = threading.local()
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """The SDK logs one for a line that is not MCP, such as a banner, and quotes it unmasked."""
+    if hasattr(_on_io_thread, "is_set"):
+        record.exc_info = None
+    return True
+
+
+logging.getLogger("mcp.client.stdio").addFilter(_without_traceback)
 
 
 class Connection:
@@ -39,6 +50,7 @@ class Connection:
     client: Client
 
     def __init__(self, address: Address) -> None:
+        _on_io_thread.is_set = True
         self.has_listed = False
         self._address = address
         self._loop = asyncio.get_running_loop()

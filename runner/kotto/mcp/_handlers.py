@@ -1,5 +1,6 @@
 """The SDK's low-level server, answering from what is published."""
 
+import asyncio
 import json
 from functools import partial
 from typing import Any, TypeAlias
@@ -17,10 +18,11 @@ from kotto._render import published, wording
 from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
 from kotto.mcp._approval import Approvals, Question
 from kotto.mcp._published import Published, ServedTool
-from kotto.mcp._replies import ReplyWriter, failure
+from kotto.mcp._replies import ReplyWriter, failure, resource_contents
 
 Context: TypeAlias = ServerRequestContext[Any]
-_JSON = "application/json"
+_FAILURES = (Exception, SystemExit, asyncio.CancelledError)
+"""What user code may raise without ending the server."""
 _NO_RUN = "The tool tried to pause or hand over a run, and over MCP it is not part of one."
 
 
@@ -80,7 +82,9 @@ class _Handlers:
             return failure(wording.timed_out(tool.bound.declaration.timeout or 0))
         except (Pause, Handoff):
             return failure(_NO_RUN)
-        except (Exception, SystemExit) as error:
+        except _FAILURES as error:
+            if _is_cancelled(error):
+                raise
             cause = error.error if isinstance(error, Interrupt) else error
             return failure(self._served.report(cause, f"The tool `{name}`"))
 
@@ -99,7 +103,7 @@ class _Handlers:
 
     async def list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
         resources = [
-            types.Resource(uri=uri, name=name, description=field.text or None, mime_type=_JSON)
+            types.Resource(uri=uri, name=name, description=field.text or None)
             for uri, name in self._uris.items()
             for field, _ in [self._served.state[name]]
         ]
@@ -117,9 +121,16 @@ class _Handlers:
             known = f"There is no such resource. These exist: {', '.join(self._uris)}."
             raise MCPError(types.INVALID_PARAMS, known, {"uri": params.uri})
         try:
-            text = await self._served.read(name)
-        except Exception as error:
+            contents = resource_contents(params.uri, await self._served.read(name))
+        except _FAILURES as error:
+            if _is_cancelled(error):
+                raise
             told = self._served.report(error, f"The property `{name}`")
             raise MCPError(types.INTERNAL_ERROR, told) from None
-        contents = types.TextResourceContents(uri=params.uri, mime_type=_JSON, text=text)
         return types.ReadResourceResult(contents=[contents])
+
+
+def _is_cancelled(error: BaseException) -> bool:
+    """Tell a cancelled request from user code that has awaited a cancelled task of its own."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and bool(task and task.cancelling())

@@ -14,7 +14,7 @@ from kotto._api import prompt
 from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part, part_of
 from kotto._config import Config
-from kotto._conversation.encode import encode, sendable
+from kotto._conversation.encode import sendable
 from kotto._engine import scope as scopes
 from kotto._engine.current_call import CallInfo
 from kotto._engine.enablements import Instruction
@@ -83,10 +83,10 @@ class Published:
             replace(self.scope, call=CallInfo("", f"call_{key[:8]}", key)), Awaiting()
         )
 
-    async def read(self, name: str) -> str:
-        """Return a piece of state as JSON text."""
+    async def read(self, name: str) -> object:
+        """Return the value of a piece of state."""
         run_code = self.runner()
-        return encode(await _drained(await run_code(self.state[name][1]), run_code))
+        return await _drained(await run_code(self.state[name][1]), run_code)
 
     def report(self, error: BaseException, where: str) -> str:
         """Log an unexpected exception. Return what the client may be told."""

@@ -92,12 +92,17 @@ class Remote:
                 )
 
     def _tool(self, definition: dict[str, Any], local_name: str) -> Tool | None:
+        from kotto.mcp._schemas import checkable
+
         name = definition["name"]
+        schema, dropped = checkable(definition["inputSchema"])
+        if dropped:
+            _LOG.info("Left out of the schema of `%s`: %s.", local_name, ascii(dropped))
         try:
             return Tool(
                 local_name,
                 definition.get("description", ""),
-                definition["inputSchema"],
+                schema,
                 partial(self._call, name),
                 confirm=self.confirm if isinstance(self.confirm, bool) else name in self.confirm,
                 timeout=self.timeout,
@@ -144,9 +149,8 @@ class Remote:
             except MCPError as error:
                 raise Feedback(self.session.address.masked(error.message)) from None
             except ValidationError as error:
-                _LOG.warning(
-                    "The MCP server `%s` broke the protocol. %s", self.session.address, error
-                )
+                where = printable(".".join(map(str, error.errors()[0]["loc"][:2])))
+                _LOG.warning("The MCP server `%s` sent a bad `%s`.", self.session.address, where)
                 raise Feedback(_UNREADABLE) from None
         raise Feedback(_NOT_SENT)
 

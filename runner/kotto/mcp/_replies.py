@@ -1,7 +1,8 @@
-"""A served tool's value, as an MCP result."""
+"""A served tool's value as an MCP result, and state as a resource."""
 
 import json
 import logging
+import re
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -10,12 +11,13 @@ import mcp_types as types
 from jsonschema import Draft202012Validator
 
 from kotto._binding.bound import BoundTool, aliased
-from kotto._conversation.encode import encode_result, sendable
+from kotto._conversation.encode import encode, encode_result, sendable
 from kotto._conversation.media import Document, Image
 from kotto._render import published
 from kotto.mcp._published import MAX_RESULT_CHARS
 
 _LOG = logging.getLogger("kotto")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def failure(text: object) -> types.CallToolResult:
@@ -41,11 +43,14 @@ class ReplyWriter:
         if len(text) > MAX_RESULT_CHARS:
             return failure(f"`{name}` ran, but its result is over {MAX_RESULT_CHARS} characters.")
         data: Any = json.loads(text)
+        if _SURROGATE.search(written := json.dumps(data, ensure_ascii=False)):
+            # As in a file's name. The SDK could not write it, and the server would end.
+            data = json.loads(_SURROGATE.sub(lambda found: f"\\{sendable(found[0])}", written))
         data = aliased(data, returns, self._tool.types) if returns else data
         text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
         content: list[types.ContentBlock] = [*map(_picture, images), *map(_resource, documents)]
         if not isinstance(value, Image | Document):
-            content.insert(0, types.TextContent(text=sendable(text)))
+            content.insert(0, types.TextContent(text=text))
         if not (returns and self._validator):
             return types.CallToolResult(content=content)
         if published.is_wrapped(returns, self._tool.types):
@@ -63,12 +68,17 @@ def _picture(image: Image) -> types.ImageContent:
 
 
 def _resource(document: Document) -> types.EmbeddedResource:
-    about: dict[str, Any] = {
-        "uri": f"kotto://documents/{quote(document.name, safe='')}",
-        "mime_type": document.media_type,
-    }
-    if document.text is None:
-        return types.EmbeddedResource(
-            resource=types.BlobResourceContents(blob=document.data, **about)
-        )
-    return types.EmbeddedResource(resource=types.TextResourceContents(text=document.text, **about))
+    uri = f"kotto://documents/{quote(sendable(document.name), safe='')}"
+    return types.EmbeddedResource(resource=resource_contents(uri, document))
+
+
+def resource_contents(
+    uri: str, value: object
+) -> types.TextResourceContents | types.BlobResourceContents:
+    """Return a picture or a document as itself, and any other value as JSON."""
+    if not isinstance(value, Image | Document):
+        text = sendable(encode(value))
+        return types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
+    if isinstance(value, Document) and value.text is not None:
+        return types.TextResourceContents(uri=uri, mime_type=value.media_type, text=value.text)
+    return types.BlobResourceContents(uri=uri, mime_type=value.media_type, blob=value.data)
