@@ -1,50 +1,38 @@
 """`kotto eval` and `kotto cases`. Each imports what it needs when it runs."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from kotto._errors import UsageError
+from kotto._cli.interrupt import interrupted
+from kotto._errors import ReplayError, UsageError
 from kotto._render.terminal import printable
 
 Target = Annotated[
     str, typer.Argument(metavar="FILE[:NAME]", help="A Python file. It is read, and never run.")
 ]
-Using = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="Also enable this instruction or tool of the file."),
-]
 
 
-def eval_command(
+def score(
     target: Target,
     cases: Annotated[Path, typer.Argument(metavar="CASES", help="A TOML or JSON Lines file.")],
     model: Annotated[str | None, typer.Option(help="PROVIDER or PROVIDER:NAME.")] = None,
     base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
-    protocol: Annotated[
-        Literal["stubs", "native"] | None, typer.Option(help="How tools are shown.")
-    ] = None,
-    repeat: Annotated[int, typer.Option(min=1, max=1000, help="Trials for each case (1).")] = 1,
+    repeat: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Trials for each case.")
+    ] = 1,
     base: Annotated[
         str | None, typer.Option(metavar="GIT_REF", help="Compare with this commit's prompt.")
     ] = None,
     min_pass: Annotated[
         float | None, typer.Option(metavar="RATE", help="Fail only under this rate, from 0 to 1.")
     ] = None,
-    output_format: Annotated[Literal["text", "json", "markdown"], typer.Option()] = "text",
-    using: Using = None,
-    max_steps: Annotated[
-        int, typer.Option(min=1, help="Fail a trial after this many turns (20).")
-    ] = 20,
-    concurrency: Annotated[
-        int | None, typer.Option(min=1, help="Trials at once (8; 1 on the embedded model).")
-    ] = None,
-    cache: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep replies here, not in your own cache.")
-    ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Use no earlier reply.")] = False,
+    output_format: Annotated[
+        Literal["text", "json", "markdown"], typer.Option(help="Markdown suits a pull request.")
+    ] = "text",
 ) -> None:
     """Score a prompt on cases, from its manifest alone.
 
@@ -55,12 +43,54 @@ def eval_command(
 
     if min_pass is not None and not 0 <= min_pass <= 1:
         raise UsageError(f"--min-pass is {min_pass:g}. Give a rate from 0 to 1, such as 0.9.")
-    given: dict[str, Any] = {"model": model, "base_url": base_url, "protocol": protocol}
-    config = Config(max_steps=max_steps, **{name: value for name, value in given.items() if value})
-    comparison = prompts.prepare(target, cases, base, using or ())
-    for warning in comparison.warnings:
-        print(printable(warning), file=sys.stderr)
-    report = comparison.run(config, repeat, concurrency, cache, fresh=fresh)
+    config = Config(model=model, base_url=base_url)
+    try:
+        comparison = prompts.prepare(target, cases, base)
+        _warn(comparison.warnings)
+        report = comparison.run(config, repeat)
+    except KeyboardInterrupt:
+        interrupted()
     forms = {"text": report.__repr__, "json": report.to_json, "markdown": report.to_markdown}
-    print(printable(forms[output_format]()), flush=True)
-    raise typer.Exit(prompts.exit_status(report, min_pass))
+    print(forms[output_format](), flush=True)
+    raise typer.Exit(0 if prompts.has_passed(report, min_pass) else 1)
+
+
+def make_cases(
+    target: Target,
+    run_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Kept runs (all of them).")
+    ] = None,
+    journal: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where runs are kept (.kotto/runs.db).")
+    ] = None,
+    recording: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Use a recording instead of kept runs.")
+    ] = None,
+    output_format: Annotated[Literal["toml", "jsonl"], typer.Option()] = "toml",
+) -> None:
+    """Print cases for `kotto eval`, made from kept runs or a recording."""
+    from kotto._evals import case_writer, conversations, drafts
+
+    if recording is None:
+        from kotto._cli.kept import journal_at
+
+        found = conversations.read_journal(journal_at(journal), run_ids or [])
+    elif run_ids or journal:
+        raise UsageError("Give either --recording, or kept runs with their --journal.")
+    else:
+        from kotto.testing import _tape_file
+
+        try:
+            entries = [(each.request, each.reply) for each in _tape_file.read(recording)]
+        except ReplayError as error:
+            raise UsageError(str(error)) from None
+        found = conversations.read_recording(entries, recording.stem)
+    cases, notes = drafts.draft_cases(target, found)
+    text, lost = case_writer.write_cases(cases, output_format)
+    _warn([*notes, *lost])
+    print(printable(text), end="", flush=True)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(printable(warning), file=sys.stderr)

@@ -158,7 +158,8 @@ def _decide(
     print("Decided. Give the run's `kotto run` command again to go on.", file=sys.stderr)
 
 
-app.command("eval")(evals.eval_command)
+app.command("eval")(evals.score)
+app.command("cases")(evals.make_cases)
 app.command()(mcp.serve)
 app.command()(mcp.pin)
 

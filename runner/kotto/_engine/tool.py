@@ -180,6 +180,8 @@ def _checked_schema(name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_part(thing: object) -> Part:
+    if isinstance(thing, Part):
+        return thing
     return thing._part if isinstance(thing, Tool) else part_of(thing)
 
 

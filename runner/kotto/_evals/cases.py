@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kotto._conversation.encode import encode
+from kotto._conversation.structures import MAX_DEPTH
 from kotto._errors import UsageError
 
 MAX_BYTES = 50_000_000
@@ -57,12 +58,25 @@ def read_cases(file: Path) -> list[Case]:
     for number, (data, line, source) in enumerate((_jsonl if is_json else _toml)(file, text), 1):
         if not isinstance(data, dict):
             raise UsageError(f'{file}:{line}: this is not a case. Write one as {{"input": "..."}}.')
+        if _is_too_deep(data):
+            raise UsageError(
+                f"{file}:{line}: this case is too deep. Nest {MAX_DEPTH} levels at most."
+            )
+        # A table that is exported to JSON has a null in each empty cell.
+        nullable = () if data.get("error") else ("value",)
+        data = {key: each for key, each in data.items() if each is not None or key in nullable}
         name = data["name"] if isinstance(data.get("name"), str) else ""
         cases.append(Case(name or f"case {number}", data, file, line, source))
     if not cases:
-        raise UsageError(f"{file} has no cases. Start each one with a line `[[case]]`.")
+        remedy = "Write one on each line." if is_json else "Start each one with a line `[[case]]`."
+        raise UsageError(f"{file} has no cases. {remedy}")
     refuse([*(fault for case in cases for fault in _form_faults(case)), *_repeated_names(cases)])
     return cases
+
+
+def _is_too_deep(value: object, room: int = MAX_DEPTH) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return room < 0 or any(_is_too_deep(each, room - 1) for each in parts)
 
 
 def refuse(faults: list[str]) -> None:

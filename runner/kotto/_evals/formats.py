@@ -159,8 +159,8 @@ def _summary(report: Report, code: Callable[[str], str]) -> Iterator[str]:
     trials = Tally(report.trials + (base.trials if base is not None else ()))
     if trials.faults:
         yield f"Not scored, because the provider failed: {trials.faults} of the trials. Run again."
-    reused, turns = sum(trial.reused for trial in trials.trials), trials.usage.turns
-    kept = f" {min(reused, turns):,} of {turns:,} replies came from the cache." if reused else ""
+    reused = sum(trial.reused for trial in trials.trials)
+    kept = f" Replies from the cache: {reused:,}." if reused else ""
     yield from [f"Model: {models}.{kept}"] if models else []
 
 

@@ -30,10 +30,8 @@ _SETTINGS = ("base_url", "extra_body", "temperature", "seed", "reasoning", "max_
 class ReplyCache:
     """A file for each reply, named by a hash. A file that cannot be read counts as missing."""
 
-    def __init__(self, folder: Path, *, fresh: bool = False) -> None:
-        """With `fresh`, the replies of earlier evals are replaced instead of used."""
-        self._folder, self._fresh = folder, fresh
-        self._written: set[str] = set()
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         if not folder.is_dir():
             self._write(".gitignore", b"*\n")
         if not os.access(folder, os.W_OK):
@@ -41,8 +39,6 @@ class ReplyCache:
 
     def get(self, key: str) -> tuple[Reply | Exception, float] | None:
         """Return a kept answer, with the seconds that it took."""
-        if self._fresh and key not in self._written:
-            return None
         try:
             kept = json.loads((self._folder / f"{key}.json").read_bytes())
             seconds = float(kept["seconds"])
@@ -60,7 +56,6 @@ class ReplyCache:
         else:
             kept |= {"error": type(answer).__name__, "message": str(answer)}
         self._write(f"{key}.json", json.dumps(kept).encode())
-        self._written.add(key)
 
     def _write(self, name: str, data: bytes) -> None:
         try:
@@ -70,7 +65,7 @@ class ReplyCache:
 
     def _unwritable(self, reason: str | None) -> Exception:
         return _errors.MisuseError(
-            f"Cannot keep replies in {self._folder}: {reason}. Give the cache another folder."
+            f"Cannot keep replies in {self._folder}: {reason}. Make it a writable folder."
         )
 
 

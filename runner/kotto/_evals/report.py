@@ -7,6 +7,7 @@ from functools import cached_property
 
 from kotto._evals import formats
 from kotto._evals.results import CaseResult, Tally, changes, paired_p_value
+from kotto._render.terminal import printable
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +51,7 @@ class Report(Tally):
 
     def to_json(self) -> str:
         """Return the report as `kotto eval --output-format json` prints it."""
-        return json.dumps(formats.as_data(self), indent=2, ensure_ascii=False)
+        return printable(json.dumps(formats.as_data(self), indent=2, ensure_ascii=False))
 
     def to_markdown(self) -> str:
         """Return the report as a comment for a pull request."""

@@ -10,6 +10,7 @@ from typing import Any
 from kotto._api.chat import Chat
 from kotto._binding.lookup import Part
 from kotto._binding.manifests import Compiled
+from kotto._config import Config
 from kotto._conversation.encode import encode
 from kotto._engine import runs
 from kotto._engine.current_call import current_call
@@ -19,13 +20,16 @@ from kotto._evals.cases import Case, suggest
 from kotto._evals.scoring import judge, matches
 from kotto._evals.subjects import Subject
 from kotto._evals.trials import Attempt, TrialLog
-from kotto._evals.values import Values
+from kotto._evals.values import Fields, Values
 from kotto._loop.events import ToolCall
 from kotto._manifest import nodes
 from kotto._manifest.declarations import RESERVED_NAMES, Function
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import compose
 from kotto._render.prompt import task_message
+
+SPARE_TURNS = 20
+"""How many turns a trial may take, besides one for each call that its case expects."""
 
 
 class StandIn:
@@ -35,7 +39,8 @@ class StandIn:
         self._subject = subject
         self.prompt_spec = compose(subject.agents, subject.manifest.definitions, subject.goal)
         self.tools = {tool.name: tool for tool in self.prompt_spec.tools}
-        self._values = Values(self.prompt_spec.types)
+        self.values = Values(self.prompt_spec.types)
+        self._answer_fields = self.values.list_fields(self.prompt_spec.goal.value)
 
     def faults(self, case: Case) -> Iterator[str]:
         """Give each thing in a case that the declarations do not have or do not accept."""
@@ -52,10 +57,15 @@ class StandIn:
             else:
                 said = f"there is no state `{name}`. {suggest(name, state)}"
                 yield case.fault(said, "state", name)
-        if "value" in data:
+        if self._answer_fields and isinstance(data.get("value"), dict):
+            lacks = "the answer has no field"
+            yield from self._field_faults(case, data["value"], self._answer_fields, lacks, "value")
+        elif "value" in data:
             yield from self._misfits(case, data["value"], goal.value, "value")
-        if goal.task:
-            yield from self._misfits(case, data.get("input"), goal.task.input, "input")
+        if goal.task and "input" not in data:
+            yield case.fault("a typed prompt needs an `input`. Add one.")
+        elif goal.task:
+            yield from self._misfits(case, data["input"], goal.task.input, "input")
         if "error" in data and not goal.task:
             yield case.fault("only a typed prompt ends in an `error`. Remove it.", "error")
         elif "error" in data and goal.task and (kind := data["error"]) not in goal.task.kinds:
@@ -74,17 +84,23 @@ class StandIn:
             return
         if name in case.data.get("never", ()):
             yield case.fault(f"`{name}` is in both `calls` and `never`. Keep one.", "never", name)
-        known = _parameters(self.tools[name])
-        for key, value in call.get("arguments", {}).items():
+        # A schema that lists no properties takes any.
+        if (known := _parameters(self.tools[name])) or self.tools[name].schema is None:
+            given, lacks = call.get("arguments", {}), f"`{name}` has no argument"
+            yield from self._field_faults(case, given, known, lacks, "calls", name)
+
+    def _field_faults(
+        self, case: Case, given: Mapping[str, Any], known: Fields, lacks: str, *under: str
+    ) -> Iterator[str]:
+        for key, value in given.items():
             if key in known:
-                yield from self._misfits(case, value, known[key].type, "calls", name, key)
-            elif known or self.tools[name].schema is None:
-                said = f"`{name}` has no argument `{key}`. {suggest(key, known)}"
-                yield case.fault(said, "calls", name, key)
+                yield from self._misfits(case, value, known[key].type, *under, key)
+            else:
+                yield case.fault(f"{lacks} `{key}`. {suggest(key, known)}", *under, key)
 
     def _misfits(self, case: Case, data: Any, node: nodes.Type, *words: str) -> Iterator[str]:
         try:
-            self._values.normalise(data, node)
+            self.values.normalise(data, node)
         except Invalid as faults:
             said = "; ".join(str(faults).splitlines())
             yield case.fault(f"`{words[-1]}` does not fit its type: {said}.", *words)
@@ -92,7 +108,9 @@ class StandIn:
     def attempt(self, case: Case) -> Attempt:
         """Return a function that tries a case once. At a base, the case may not fit."""
         data = dict(case.data)
-        if "value" in data:
+        if self._answer_fields and isinstance(data.get("value"), dict):
+            data["value"] = self._normal_fields(data["value"], self._answer_fields)
+        elif "value" in data:
             data["value"] = self._normal(data["value"], self.prompt_spec.goal.value)
         if "calls" in data:
             data["calls"] = [
@@ -103,39 +121,45 @@ class StandIn:
 
     def _normal(self, data: Any, node: nodes.Type) -> Any:
         with suppress(Invalid):
-            return self._values.normalise(data, node)
+            return self.values.normalise(data, node)
         return data
 
     def _arguments(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         known = _parameters(self.tools[name]) if name in self.tools else {}
+        return self._normal_fields(given, known)
+
+    def _normal_fields(self, given: Mapping[str, Any], known: Fields) -> dict[str, Any]:
         return {k: self._normal(v, known[k].type) if k in known else v for k, v in given.items()}
 
     def _received(self, call: ToolCall) -> dict[str, Any]:
         """Return a call's arguments as its tool would get them, with the defaults."""
         given: dict[str, Any] = {}
         for field in _parameters(self.tools[call.name]).values():
-            given |= self._values.default(field)
+            given |= self.values.default(field)
         return self._arguments(call.name, given | call.arguments)
 
     async def _try(self, case: Mapping[str, Any], log: TrialLog, runtime: Runtime) -> str | None:
         goal, chat, parts = self.prompt_spec.goal, Chat(), self._parts(case, log)
         if goal.task:
             try:
-                input = self._values.normalise(case.get("input"), goal.task.input)
+                input = self.values.normalise(case.get("input"), goal.task.input)
             except Invalid as faults:
                 return f"the input does not fit: {faults}"
             spec = chat._spec((task_message(goal.task.message, encode(input)),), prompt=parts[-1])
         else:
             inputs = (case["input"],) if "input" in case else ()
-            wanted = self._subject.goal.value
-            ending = "exit" if goal.ending == "exit" else "result"
-            spec = chat._spec(inputs, ending=ending, wanted=wanted)
+            is_agent = goal.ending == "exit"
+            spec = chat._spec(inputs, ending="exit") if is_agent else chat._spec(inputs, wanted=str)
+        config = Config(approve=_approve, max_steps=SPARE_TURNS + len(case.get("calls", ())))
         try:
-            using = chat._scope([*self._subject.instructions, *parts])
-            log.value = await runs.answer(spec, using, runtime)
-        except (PromptError, StepLimitError, FailedTurnsError) as error:
+            log.value = await runs.answer(spec, chat._scope([config, *parts]), runtime)
+        except StepLimitError:
+            return f"the model had not finished after {config.max_steps} turns"
+        except (PromptError, FailedTurnsError) as error:
             return judge(case, log, error, self._received)
         answer = self._normal(_as_written(log), goal.value)
+        if self._answer_fields and isinstance(listed := case.get("value"), dict):
+            answer = {key: answer.get(key) for key in listed}
         return judge(case, log, answer, self._received)
 
     def _parts(self, case: Mapping[str, Any], log: TrialLog) -> list[Part]:
@@ -163,13 +187,17 @@ class StandIn:
         ]
 
 
+async def _approve(name: str, arguments: object) -> bool:
+    return True
+
+
 def _as_written(log: TrialLog) -> Any:
     """Return the answer as the model gave it. A decoded one has lost its fields' aliases."""
     last = next((each for each in log.finished if each.outcome), None)
     return last.call.arguments.get("value") if last else log.value
 
 
-def _parameters(tool: Function) -> dict[str, nodes.Field]:
+def _parameters(tool: Function) -> Fields:
     if tool.schema is None:
         return {field.key: field for field in tool.parameters}
     names = json.loads(tool.schema).get("properties", ())

@@ -4,21 +4,16 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kotto._engine.enablements import Instruction
 from kotto._errors import ManifestError, UsageError
 from kotto._evals.cases import suggest
 from kotto._manifest import codec, nodes
 from kotto._manifest.declarations import Agent, Manifest
 from kotto._manifest.layout import split_target
 from kotto._render.brief import Goal
-
-_REMINDER = "(reminder) "
-"""What the compiler puts before the reminder of an `Instruction`."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,6 @@ class Subject:
     manifest: Manifest
     agents: tuple[Agent, ...]
     goal: Goal
-    instructions: tuple[Instruction, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,42 +48,22 @@ class Module:
         for tool in (*self.inline.functions, *self.own.functions):
             for name in (tool.name, *([tool.path.name] if tool.path else [])):
                 found.append((name, self.own, Agent("", tools=(tool,)), Goal()))
-        found += [(s.name, self.own, Agent(""), Goal("result", s.type)) for s in self.own.schemas]
         found += [(agent.name, self.own, agent, Goal.of(agent)) for agent in self.own.agents]
         return {name: Subject(name, home, (agent,), goal) for name, home, agent, goal in found}
 
-    def select(self, name: str, using: Sequence[str] = ()) -> Subject:
-        """Return the thing of this name, or the only one, with what `using` names beside it."""
+    def select(self, name: str) -> Subject:
+        """Return the thing of this name or, with no name, the only one."""
         known = self.subjects()
         if name and name not in known:
             raise UsageError(f"{self.place} has no `{name}` to evaluate. {suggest(name, known)}")
-        subject = known[name] if name else self._only(known)
-        instructions = {agent.name: agent.text for agent in self.inline.agents}
-        addable = {
-            name: each
-            for name, each in known.items()
-            if each.manifest is subject.manifest and each.goal.ending in ("exit", "text")
-        }
-        for extra in dict.fromkeys(using):
-            if extra in instructions:
-                text, _, reminder = instructions[extra].partition(_REMINDER)
-                added = Instruction(text, reminder=reminder)
-                subject = replace(subject, instructions=(*subject.instructions, added))
-            elif extra not in addable:
-                remedy = suggest(extra, [*instructions, *addable])
-                raise UsageError(f"{self.place} has no instruction or tool `{extra}`. {remedy}")
-            elif addable[extra].agents[0] not in subject.agents:
-                # As with `using=`, they come before the agent itself.
-                *before, last = subject.agents
-                subject = replace(subject, agents=(*before, *addable[extra].agents, last))
-        return subject
+        return known[name] if name else self._only(known)
 
     def _only(self, known: dict[str, Subject]) -> Subject:
         own = self.own
         if not own.agents and own.functions:
             loose = (Agent("", tools=(tool,)) for tool in own.functions)
             return Subject("", own, tuple(loose), Goal())
-        groups = (own.agents, self.foreign.agents, own.schemas, self.inline.functions)
+        groups = (own.agents, self.foreign.agents, self.inline.functions)
         names = next(([each.name for each in group] for group in groups if group), [])
         if len(names) == 1:
             return known[names[0]]

@@ -72,7 +72,7 @@ def run_trials(
     *,
     repeat: int,
     cache: ReplyCache | None,
-    concurrency: int | None,
+    concurrency: int | None = None,
     title: str = "Evaluating",
 ) -> Report:
     """Try each case `repeat` times, and return the report."""

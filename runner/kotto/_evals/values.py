@@ -1,15 +1,20 @@
 """JSON data as it would come out of the user's types, as far as the manifest can say."""
 
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
 from kotto._conversation.encode import encode
 from kotto._manifest.decoder import Decoder, Invalid
 from kotto._manifest.link import Types, underlying
 from kotto._manifest.nodes import Field, Fixed, Many, Map, Named, OneOf, Record, Type
 
+Fields: TypeAlias = dict[str, Field]
+"""By the names that the model reads."""
+
 
 class Values:
+    """Converts data by one prompt's types. Validators are code, so they do not run."""
+
     def __init__(self, types: Types) -> None:
         self._types = types
         self._decoders: dict[Type, Decoder] = {}
@@ -17,6 +22,12 @@ class Values:
     def normalise(self, data: Any, node: Type) -> Any:
         """Return data converted to a type and with its defaults filled in, or raise `Invalid`."""
         return self._written(json.loads(encode(self._decode(self._filled(data, node), node))), node)
+
+    def list_fields(self, node: Type) -> Fields:
+        """Return the fields of a record, and none for any other type."""
+        named = underlying(node, self._types)
+        record = self._types[named.key] if isinstance(named, Named) else None
+        return {each.key: each for each in record.fields} if isinstance(record, Record) else {}
 
     def _decode(self, data: Any, node: Type) -> Any:
         if node not in self._decoders:
