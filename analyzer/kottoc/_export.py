@@ -3,21 +3,25 @@
 It prints a JSON array: the file as it is, then as it was at the commit. Nothing is stored.
 """
 
+import ast
 import json
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kotto._manifest import codec
 from kotto._manifest.declarations import Manifest
 from kottoc import _files
+from kottoc._compile import Compilation
 from kottoc._diagnostics import CompileError, Refusal, shown
 from kottoc._diff.git import Repository
 from kottoc._diff.trees import Copy, Tree
 
 
-def export(file: Path, ref: str | None) -> list[dict[str, list[str]]]:
+def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
     """Return the manifests and the warnings of each side."""
     now = Tree(file.parent, ())
     sides = [_export_side(now, file)]
@@ -40,8 +44,8 @@ def export(file: Path, ref: str | None) -> list[dict[str, list[str]]]:
             raise Refusal(f"{message}; give another commit") from None
 
 
-def _export_side(tree: Tree, file: Path) -> dict[str, list[str]]:
-    own, foreign = tree._compile(file)
+def _export_side(tree: Tree, file: Path) -> dict[str, Any]:
+    own, foreign = tree.compile(file)
     tree.read.update(own.files, foreign.files if foreign else ())
     sources = own.checked().sources
     manifests = [own.checked(), own.inline, foreign.checked() if foreign else Manifest(sources=())]
@@ -49,8 +53,21 @@ def _export_side(tree: Tree, file: Path) -> dict[str, list[str]]:
     warnings = [*own.diagnostics, *unseen, *(foreign.gaps if foreign else ())]
     return {
         "manifests": [codec.dumps(replace(each, sources=sources)).decode() for each in manifests],
+        "state": _read_initial_state(own),
         "warnings": list(map(str, warnings)),
     }
+
+
+def _read_initial_state(compilation: Compilation) -> dict[str, dict[str, Any]]:
+    """Return the literal values of each agent's `Use[T]` attributes, which no manifest holds."""
+    state: dict[str, dict[str, Any]] = {}
+    for key, place in compilation.places.items():
+        for node in ast.walk(ast.parse(place.path.read_bytes())) if key[0] == "state" else ():
+            if isinstance(node, ast.AnnAssign) and node.lineno == place.line and node.value:
+                with suppress(ValueError, TypeError):
+                    value = json.loads(json.dumps(ast.literal_eval(node.value)))
+                    state.setdefault(key[1], {})[key[2]] = value
+    return state
 
 
 def main() -> None:

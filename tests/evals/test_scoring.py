@@ -32,10 +32,8 @@ def test_an_agent_is_scored_with_no_import_no_validator_and_no_file(score, serve
     assert (done.data["passed"], done.data["total"]) == (1, 1)
     assert (case["name"], case["passed"], case["total"]) == ("broken on arrival", 1, 1)
     assert case["usage"]["input_tokens"] == 60
-    assert "\n".join(told(server.bodies[-1])).split("\n") == [
-        "limit = 20",
-        *[""] * (len(told(server.bodies[0])) == 1),
-        "Order 7 arrived broken.",
+    assert told(server.bodies[-1]) == [
+        "limit = 20\n\nOrder 7 arrived broken.",
         '{"id": 7, "cents": 1200}',
         "null",
     ]
@@ -125,6 +123,14 @@ def test_the_request_is_the_one_that_a_run_sends(score, kotto, server, project, 
     with Server(reply) as other:
         kotto("run", f"{name}.py", "--model", "compatible:test", "--base-url", other.url, *words)
     assert server.bodies == other.bodies != []
+
+
+def test_state_that_only_code_can_give_is_null_with_a_note(score, server, project):
+    file = project / "billing.py"
+    file.write_text(file.read_text().replace("5000", "bank.limit()"))
+    server.then = calls("exit")
+    assert "the model reads null for limit" in score("billing.py", [{}]).err
+    assert told(server.bodies[0])[0].startswith("limit = null")
 
 
 def test_marked_functions_are_offered_together(score, server, project):

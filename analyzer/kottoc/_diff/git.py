@@ -26,7 +26,7 @@ class Repository:
         if found.returncode:
             raise Refusal(
                 f"cannot find a git repository around {shown(path)} ({_said(found)});"
-                " `diff` compares with a commit, so run it in a checkout"
+                " the base is a commit, so run this in a checkout"
             )
         return cls(Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve())
 

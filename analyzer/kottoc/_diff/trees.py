@@ -49,7 +49,7 @@ class Tree:
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
             recent.release()
-            compilation, foreign = self._compile(self.root / file)
+            compilation, foreign = self.compile(self.root / file)
             self.read.update(compilation.files)
             if compilation.manifest:
                 self.units += units_of(file, compilation.manifest)
@@ -67,7 +67,7 @@ class Tree:
         else:
             self.faults[file] = list(foreign.diagnostics)
 
-    def _compile(self, file: Path) -> _Both:
+    def compile(self, file: Path) -> _Both:
         return _both(file, self.search_path)
 
 
@@ -80,7 +80,7 @@ class Copy(Tree):
 
     original: Path
 
-    def _compile(self, file: Path) -> _Both:
+    def compile(self, file: Path) -> _Both:
         roots = _files.search_path(self.original / file.relative_to(self.root), self.search_path)
         both = _both(file, [*self._copies(roots), *roots])
         # An editable install may point into the work tree from no entry of the path.

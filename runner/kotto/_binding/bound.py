@@ -3,7 +3,7 @@
 import json
 from collections import ChainMap, Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import islice
 from operator import getitem
@@ -36,7 +36,10 @@ class BoundTool:
         if self.declaration.schema is not None:
             return _schema_decoder(json.loads(self.declaration.schema))
         if self.modules is None:
-            return Decoder.of_fields(self.declaration.parameters, self.types, None).decode
+            # A strict schema lists a parameter as required, though its default still applies.
+            given = self.declaration.parameters
+            fields = [replace(each, required=each.required and not each.default) for each in given]
+            return Decoder.of_fields(fields, self.types, None).decode
         return arguments_decoder(self.declaration.parameters, self.types, self.modules).decode
 
     def call(self, values: dict[str, Any]) -> Any:

@@ -91,13 +91,15 @@ def _list_calls(messages: Sequence[Message]) -> tuple[list[dict[str, Any]], dict
     """Return the calls that reached a tool, and the `value` or `error` that followed them."""
     results = {each.call_id: each for each in messages if each.role == "tool"}
     calls: list[dict[str, Any]] = []
-    for call in (call for message in messages for call in message.calls):
+    made = [call for message in messages for call in message.calls]
+    for call in made:
         result = results.get(call.id) if call.id else None
         arguments = json.loads(object_text(call.arguments) or "{}")
-        if result and result.failed and (result.kind == "wording" or call.name in RESERVED_NAMES):
-            continue
-        if call.name == "error":
+        failed = result and result.failed
+        if call.name == "error" and (call is made[-1] or not failed):
             return calls, {"error": arguments.get("type")}
+        if result and failed and (result.kind == "wording" or call.name in RESERVED_NAMES):
+            continue
         if call.name in RESERVED_NAMES:
             return calls, {"value": arguments.get("value")}
         calls.append({"name": call.name} | ({"arguments": arguments} if arguments else {}))

@@ -52,6 +52,8 @@ def prepare(target: str, file: Path, ref: str | None) -> Comparison:
             f"note: only your code enables an `Instruction`, so these are not sent: {unsent}."
             " `kotto.testing.evaluate` runs the whole program."
         )
+    if unknown := ", ".join(now.find_unknown_state(cases)):
+        warnings.append(f"note: unless a case gives it, the model reads null for {unknown}.")
     if ref is None or earlier is None:
         return Comparison(cases, now, None, warnings)
     # Where the user named nothing, the base's only agent counts even if it has been renamed since.

@@ -1,7 +1,7 @@
 """An agent from a manifest, run on the real loop with stand-ins for its tools and its state."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
@@ -71,6 +71,11 @@ class StandIn:
         elif "error" in data and goal.task and (kind := data["error"]) not in goal.task.kinds:
             said = f"there is no error `{kind}`. {suggest(kind, goal.task.kinds)}"
             yield case.fault(said, "error")
+
+    def find_unknown_state(self, cases: Sequence[Case]) -> list[str]:
+        """Return the state whose value neither its class nor every case gives."""
+        keys = (each.key for each in self.prompt_spec.state if each.key not in self._subject.state)
+        return [key for key in keys if any(key not in each.data.get("state", ()) for each in cases)]
 
     def _no_tool(self, name: str) -> str:
         if name in RESERVED_NAMES:
@@ -173,13 +178,8 @@ class StandIn:
                     return unused.pop(at)["returns"]
             return case.get("returns", {}).get(call.name)
 
-        given = case.get("state", {})
-        state = {
-            field.name: self._normal(given[field.key], field.type)
-            if field.key in given
-            else json.loads(field.default or "null")
-            for field in self.prompt_spec.state
-        }
+        given = self._subject.state | case.get("state", {})
+        state = self._normal_fields(given, {each.key: each for each in self.prompt_spec.state})
         modules = (Compiled({}, self._subject.manifest, None),)
         return [
             Part(agent, modules, SimpleNamespace(**state), tool, stand_in=True)

@@ -24,6 +24,8 @@ class Subject:
     manifest: Manifest
     agents: tuple[Agent, ...]
     goal: Goal
+    state: dict[str, Any]
+    """The `Use[T]` attributes whose class gives them a literal value."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Module:
     """Its `Instruction(...)` calls as agents, and its `Tool(...)` calls as functions."""
     foreign: Manifest
     """Other frameworks' tools, with an agent for each server."""
+    state: dict[str, dict[str, Any]]
+    """By the agent's name."""
     warnings: list[str]
 
     def subjects(self) -> dict[str, Subject]:
@@ -49,7 +53,10 @@ class Module:
             for name in (tool.name, *([tool.path.name] if tool.path else [])):
                 found.append((name, self.own, Agent("", tools=(tool,)), Goal()))
         found += [(agent.name, self.own, agent, Goal.of(agent)) for agent in self.own.agents]
-        return {name: Subject(name, home, (agent,), goal) for name, home, agent, goal in found}
+        return {
+            name: Subject(name, home, (agent,), goal, self.state.get(agent.name, {}))
+            for name, home, agent, goal in found
+        }
 
     def select(self, name: str) -> Subject:
         """Return the thing of this name or, with no name, the only one."""
@@ -62,7 +69,7 @@ class Module:
         own = self.own
         if not own.agents and own.functions:
             loose = (Agent("", tools=(tool,)) for tool in own.functions)
-            return Subject("", own, tuple(loose), Goal())
+            return Subject("", own, tuple(loose), Goal(), {})
         groups = (own.agents, self.foreign.agents, self.inline.functions)
         names = next(([each.name for each in group] for group in groups if group), [])
         if len(names) == 1:
@@ -104,4 +111,4 @@ def compile_target(target: str, base: str | None = None) -> tuple[str, Module, M
 
 def _read_module(place: str, exported: dict[str, Any]) -> Module:
     own, inline, foreign = (codec.loads(text.encode()) for text in exported["manifests"])
-    return Module(place, own, inline, foreign, exported["warnings"])
+    return Module(place, own, inline, foreign, exported["state"], exported["warnings"])
