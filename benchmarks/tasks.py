@@ -1,20 +1,19 @@
 """Tasks of two to five calls, judged by the final state and by whether the model exits.
 
-    python benchmarks/tasks.py --results FOLDER
+    python benchmarks/tasks.py [--model M]
 
 The tasks and their right states are model-written. The wording was tuned on other worlds than the
 held-out ones.
 """
 
-import asyncio
 from dataclasses import dataclass
 from typing import Any
 
 import trials
-from trials import Json
 from worlds import Bank, Files, Home, Office, Player, Servers, Shop, Tickets, World
 
 import kotto
+from kotto.testing import evaluate
 
 MAX_STEPS = 7
 GONE = object()
@@ -143,25 +142,22 @@ def tasks(part: str) -> dict[str, Task]:
     }
 
 
-async def attempt(task: Task, config: kotto.Config) -> Json:
-    world, model = task.world(), trials.Witness(config)
-    wanted = {key: new for key, new in (world.state | task.changes).items() if new is not GONE}
-    try:
-        await kotto.arun(world, task.text, using=[kotto.Config(model=model, max_steps=MAX_STEPS)])
-    except (kotto.StepLimitError, kotto.FailedTurnsError, kotto.OutputLimitError):
-        verdict = "did not exit"
-    else:
-        verdict = "right" if world.state == wanted else "exited in a wrong state"
-    return {"verdict": verdict, "replies": model.replies, "state": world.state}
+def attempt(task: Task) -> dict[str, Any]:
+    """Return the final state. A model that does not exit raises, which fails the task."""
+    world = task.world()
+    kotto.run(world, task.text, using=[kotto.Config(max_steps=MAX_STEPS)])
+    return world.state
+
+
+def score(task: Task, state: dict[str, Any]) -> bool:
+    changed = task.world().state | task.changes
+    return state == {key: value for key, value in changed.items() if value is not GONE}
 
 
 def main() -> None:
-    options = trials.parser(__doc__).parse_args()
-    config = trials.config(options)
-    file = options.results / "tasks.jsonl"
-    work = trials.run(tasks(options.part), lambda task: attempt(task, config), file, options.jobs)
-    rows = asyncio.run(work)
-    print(trials.tally("tasks", [row["verdict"] for row in rows.values()]))
+    options = trials.make_parser(__doc__).parse_args()
+    with kotto.enable(trials.make_config(options)):
+        print(evaluate(attempt, tasks(options.part), score, cache=options.results))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,45 @@
+"""How long the demo's one step takes while other programs keep the processor busy.
+
+    python benchmarks/contention.py [--busy N]
+
+It is run with a thread for every core, as the engine would have it, and then as kotto chooses.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "extract.py"
+MESSAGE = "Hi, I'm Ines. I am 31, I live in Porto, and life is wonderful."
+
+
+def time_demo(settings: dict[str, str]) -> float:
+    """Return the seconds on the clock, since what is measured is the wait."""
+    words = [sys.executable, "-m", "kotto", "run", EXAMPLE, "--model", "local", "--", MESSAGE]
+    others = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    began = time.monotonic()
+    subprocess.run(words, env=others | settings, check=True, stdout=subprocess.DEVNULL)
+    return time.monotonic() - began
+
+
+def main() -> None:
+    cores = os.cpu_count() or 1
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--busy", type=int, default=cores, help="how many busy programs to start")
+    busy = parser.parse_args().busy
+    with ExitStack() as stack:
+        for _ in range(busy):
+            words = [sys.executable, "-c", "while True: pass"]
+            # Linux shares the processor between sessions first, as between separate programs.
+            program = stack.enter_context(subprocess.Popen(words, start_new_session=True))
+            stack.callback(program.kill)
+        print(f"a thread for every core: {time_demo({'RAYON_NUM_THREADS': str(cores)}):.0f} s")
+        print(f"as kotto chooses: {time_demo({}):.0f} s")
+
+
+if __name__ == "__main__":
+    main()
