@@ -32,6 +32,7 @@ class CallState:
     has_started: bool = False
     needs: Needs | Literal["nested"] | None = None
     ask_again: bool = False
+    """Whether it waits only because there was nobody to ask, so that resuming tries again."""
     decision: Decision | None = None
     result: ev.CallFinished | None = None
     closed: bool = False
@@ -137,7 +138,8 @@ class TurnState:
                 self.find(call_id).blocked = True
             case ev.CallStarted(call):
                 each = self.find(call.id)
-                each.status, each.has_started, each.blocked = "started", True, False
+                each.status, each.has_started = "started", True
+                each.blocked = each.ask_again = False
             case ev.CallFinished(call):
                 each = self.find(call.id)
                 each.status, each.needs, each.result = "done", None, event
