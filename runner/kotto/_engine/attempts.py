@@ -12,8 +12,9 @@ from kotto._conversation.inputs import user_messages
 from kotto._conversation.messages import Message
 from kotto._engine.generation import Generation
 from kotto._engine.memory import Earlier, digest
+from kotto._engine.modes import through_modes
 from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import Runtime
+from kotto._engine.runtimes import Runtime, until
 from kotto._engine.scope import Scope
 from kotto._engine.spec import RunSpec
 from kotto._loop.events import Remembered
@@ -26,6 +27,9 @@ class Attempts:
         self._all: list[Generation] = []
         self._failed: list[Generation] = []
         self._values: list[tuple[Any, Generation]] = []
+        self._given: Earlier | None = None
+        self._under_way = 0
+        self._is_over = False
 
     async def start(self, scope: Scope, runtime: Runtime) -> Generation:
         """Return a prepared generation. After a failed one, it goes on from what that one did."""
@@ -36,21 +40,39 @@ class Attempts:
         failed = self._failed.pop() if self._failed else None
         generation = Generation(self._spec, scope, runtime)
         try:
-            await generation.prepare(failed)
+            await generation.prepare(failed, self._given)
         except BaseException:
             self._failed += [failed] if failed else []
             raise
         self._all = [each for each in self._all if each is not failed] + [generation]
+        generation.run.may_act = not self._is_over
+        if generation.is_resumed:
+            state = generation.run.state
+            log = self._branch.record.logs.get(state.run_id, ())
+            if given := [(e.count, e.digest) for e in log if isinstance(e, Remembered)]:
+                before = self._given or Earlier(len(state.opening.history), [])
+                self._given = Earlier(before.after, [*before.exchanges, *given])
         return generation
 
-    async def generate(self, scope: Scope, runtime: Runtime) -> Any:
+    async def answer(self, scope: Scope, runtime: Runtime) -> Any:
+        """Return the outermost mode's value, or with no mode that of the one attempt."""
+        try:
+            return await through_modes(self._spec.chat, self._generate, scope, runtime)
+        finally:
+            if self._under_way and self._branch.has_paused:
+                # The other attempts stop first, so that the chat has their calls too.
+                await until(lambda: not self._under_way, runtime)
+
+    async def _generate(self, scope: Scope, runtime: Runtime) -> Any:
         """Make an attempt, and return its value."""
         self._branch.live.add(token := object())
+        self._under_way += 1
         try:
             generation = await self.start(scope, runtime)
             await generation.begin()
             await generation.driver.finish()
         finally:
+            self._under_way -= 1
             self._branch.live.discard(token)
         return self.result(generation)
 
@@ -63,6 +85,7 @@ class Attempts:
 
     def remember_answer(self, value: Any) -> None:
         """Give the chat the attempt with this value, or else the answer that a mode made itself."""
+        self._end()
         if chosen := next((each for made, each in self._values[::-1] if made is value), None):
             self._remember(self._around(chosen))
         else:
@@ -71,6 +94,7 @@ class Attempts:
 
     def remember_failure(self) -> None:
         """Give the chat what was done, if any tool has run. No answer is kept."""
+        self._end()
         if self._acts():
             states = [(each, each.run.state) for each in self._all[::-1]]
             unanswered = (g for g, s in states if not (s.outcome and s.outcome.kind == "done"))
@@ -78,6 +102,12 @@ class Attempts:
                 self._remember(self._around(last))
             else:
                 self._remember(Exchange([*self._spec.inputs, *self._acts()]))
+
+    def _end(self) -> None:
+        """An attempt that a mode has left running may start no tool: no history would hold it."""
+        self._is_over = True
+        for each in self._all:
+            each.run.may_act = False
 
     def _acts(self, but: Generation | None = None) -> list[Message]:
         return [m for each in self._all if each is not but for m in each.run.state.acted()]
@@ -92,14 +122,9 @@ class Attempts:
         return Exchange([*own[:at], *others, *own[at:]], exchange.after)
 
     def _remember(self, exchange: Exchange) -> None:
-        if not self._all:
-            return self._spec.memory.append(self._views, exchange)
-        record, state = self._branch.record, self._all[0].run.state
-        resumed = [each.run.state.run_id for each in self._all if each.is_resumed]
-        logged = (event for run_id in resumed for event in record.logs.get(run_id, ()))
-        given = [(each.count, each.digest) for each in logged if isinstance(each, Remembered)]
-        self._spec.memory.append(self._views, exchange, Earlier(len(state.opening.history), given))
-        if self._branch.resumable or self._branch.has_paused:
-            now = len(exchange.messages), digest(exchange.messages)
-            if now not in given:
-                record.add(Remembered(*now, run_id=state.run_id, parent_id=state.parent_id))
+        self._spec.memory.append(self._views, exchange, self._given)
+        if self._all and (self._branch.resumable or self._branch.has_paused):
+            state, now = self._all[0].run.state, (len(exchange.messages), digest(exchange.messages))
+            if not (self._given and now in self._given.exchanges):
+                event = Remembered(*now, run_id=state.run_id, parent_id=state.parent_id)
+                self._branch.record.add(event)

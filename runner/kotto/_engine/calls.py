@@ -1,5 +1,6 @@
 """The effects on one call: validating it, asking for approval, running it, and taking an answer."""
 
+import asyncio
 import hashlib
 import time
 from dataclasses import replace
@@ -112,6 +113,11 @@ class CallRunner:
                 return await inside.within(tool.declaration.timeout, work)
         except TimedOut:
             branch.status = "abandoned"
+            raise
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            # Its thread may go on. Resuming would repeat whatever that did off the record.
+            if branch.record.goes_on_later:
+                branch.status = "abandoned"
             raise
         finally:
             await branch.close(run_code.runtime)

@@ -29,6 +29,8 @@ class RunContext:
         self.branch = branch
         self.runtime = runtime
         self.outcomes = Outcomes(stored=branch.resumable)
+        self.may_act = True
+        """False once the call that it was made for has ended."""
         self.agents: dict[str, ActiveAgent] = {}
         """By the id of the call that handed over to it. The first is under ""."""
         self.run_code_for: dict[object, UserCodeRunner] = {}

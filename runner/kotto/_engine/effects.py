@@ -47,6 +47,8 @@ class DefaultEffects:
                 return await self._calls.validate(step)
             case steps.Approve():
                 return await self._calls.approve(step)
+            case steps.Invoke() if not self._run.may_act:
+                raise asyncio.CancelledError
             case steps.Invoke((call,)) if not self._running:
                 return await self._calls.invoke(call, self._run.agent.run_code)
             case steps.Invoke():

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from kotto._conversation.history import History
@@ -12,6 +13,7 @@ from kotto._engine.context import LOG, RunContext
 from kotto._engine.effects import DefaultEffects
 from kotto._engine.enablements import Check
 from kotto._engine.instrumenting import instrumented
+from kotto._engine.memory import Earlier, without
 from kotto._engine.pausing import Paused
 from kotto._engine.plan import ActiveAgent
 from kotto._engine.runtimes import Runtime
@@ -44,17 +46,29 @@ class Generation:
         self._scope = scope
         self._calls = CallRunner(self.run)
 
-    async def prepare(self, failed: "Generation | None" = None) -> None:
-        """Make the state. With `failed`, an earlier attempt of a mode, go on from what that did."""
+    async def prepare(
+        self, failed: "Generation | None" = None, given: Earlier | None = None
+    ) -> None:
+        """Make the state.
+
+        Args:
+            failed: An earlier attempt of a mode. This one goes on from what that did.
+            given: What the chat holds of this call already, which is no part of its history.
+        """
         run, scope = self.run, self._scope
-        history = run.spec.memory.read(scope.views)
+        history = without(run.spec.memory.read(scope.views), given)
         run_id = failed.run.state.run_id if failed else run.branch.new_id()
         with LoggingFor(run_id):
             agent = run.agents[""] = await run.activate(scope, run_id)
         fingerprint = _fingerprint(run.spec.inputs, agent, run.branch.record.other_inputs)
         if not failed and (recorded := run.branch.claim(fingerprint, agent.name)):
             agent.run_code = agent.run_code.under(parent_id=recorded)
-            await self._take_up(run.branch.record.logs[recorded])
+            try:
+                await self._take_up(run.branch.record.logs[recorded], history)
+            except BaseException:
+                # Code that catches this and tries again must not start the generation over.
+                run.branch.give_back(recorded)
+                raise
         else:
             earlier = failed.run.state if failed else None
             opening = Opening(
@@ -112,13 +126,17 @@ class Generation:
             error.history = History(tuple(run.state.history()))
         raise error
 
-    async def _take_up(self, log: Sequence[ev.Event]) -> None:
+    async def _take_up(self, log: Sequence[ev.Event], history: History) -> None:
         run = self.run
         state = run.state = RunState.fold(log)
         self.is_resumed = True
         _check_same_agent(log[0], run.agents[""])
+        if not _asks_the_same(state.opening, history):
+            raise run.branch.other_inputs()
+        if state.outcome and state.outcome.kind == "failed" and run.branch.went_on(state.run_id):
+            state.outcome = replace(state.outcome, final=True)
         run.agents[""].attributes.restore(state.attributes[0])
-        if state.outcome and (state.outcome.kind == "done" or state.outcome.final):
+        if state.is_over:
             self._is_replay = state.finished
             ids: dict[str, Any] = {"run_id": state.run_id, "parent_id": state.parent_id}
             started = ev.RunStarted(state.setup.agent, state.setup.models[0], **ids)
@@ -198,6 +216,13 @@ def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
             f"The run {first.run_id!r} was started with {first.agent or 'other tools'}, not with"
             f" {agent.name or 'these'}. Make the same call again, or use a new id."
         )
+
+
+def _asks_the_same(opening: Opening, history: History) -> bool:
+    """With no inputs, the question is the chat's last message. A blank chat asks nothing else."""
+    if opening.inputs or not (opening.history and history):
+        return True
+    return opening.history[-1].role != "user" or opening.history[-1] in history.messages
 
 
 def _fingerprint(inputs: Sequence[Message], agent: ActiveAgent, other_inputs: str) -> str:

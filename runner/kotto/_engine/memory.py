@@ -54,11 +54,10 @@ class Memory:
         """Add an exchange, in place of any earlier part of it that the history holds."""
         with self._lock:
             history = self.read(views)
-            if earlier and (found := _find(history, earlier)):
-                if digest(history[found]) == digest(exchange.messages):
-                    return
-                history = History((*history[: found.start], *history[found.stop :]))
-            history = extended(history, exchange)
+            found = _find(history, earlier)
+            if found and digest(history[found]) == digest(exchange.messages):
+                return
+            history = extended(without(history, earlier) if found else history, exchange)
             if views := self._covering(views):
                 views[-1].histories[self] = history
             else:
@@ -66,6 +65,12 @@ class Memory:
 
     def _covering(self, views: Sequence[View]) -> list[View]:
         return [view for view in views if not view.covers or self in view.covers]
+
+
+def without(history: History, earlier: Earlier | None) -> History:
+    """Return a history without the part of a run that it was given earlier."""
+    found = _find(history, earlier)
+    return History((*history[: found.start], *history[found.stop :])) if found else history
 
 
 def digest(messages: Sequence[Message]) -> str:
@@ -82,8 +87,10 @@ def _joined(hashes: list[bytes]) -> str:
     return hashlib.sha256(b"".join(hashes)).hexdigest()[:32]
 
 
-def _find(history: History, earlier: Earlier) -> slice | None:
-    hashes = list(map(_hash, history[earlier.after :])) if earlier.exchanges else []
+def _find(history: History, earlier: Earlier | None) -> slice | None:
+    if earlier is None:
+        return None
+    hashes = list(map(_hash, history[earlier.after :]))
     for count, wanted in earlier.exchanges[::-1]:
         for at in range(len(hashes) - count + 1):
             if _joined(hashes[at : at + count]) == wanted:

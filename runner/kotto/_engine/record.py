@@ -1,6 +1,5 @@
 """The record of a run: the events of its generation, and of those that start inside it."""
 
-import asyncio
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,15 +7,13 @@ from typing import Literal, Protocol
 
 from kotto._conversation.history import with_new_id
 from kotto._conversation.messages import Message
-from kotto._engine.runtimes import Runtime
+from kotto._engine.runtimes import Runtime, until
 from kotto._errors import ResumeError, UsageError
 from kotto._host.locks import Lock
 from kotto._loop import events as ev
 from kotto._loop.data import Decision
 from kotto._loop.state import RunState
 from kotto._loop.turn import CallState
-
-_POLL = 0.005
 
 
 class Store(Protocol):
@@ -168,12 +165,31 @@ class Branch:
         concurrent = any(each.opening and each.opening.concurrent for each in earlier)
         if not left or (concurrent and len(left) < len(earlier)):
             return None
+        raise self.other_inputs()
+
+    def give_back(self, run_id: str) -> None:
+        """Undo a claim."""
+        with self.record._lock:
+            ids = {run_id, *(each.run_id for each in self._unclaimed)}
+            self._unclaimed = [e for e in self.record.started_in(self.place) if e.run_id in ids]
+
+    def went_on(self, run_id: str) -> bool:
+        """Return whether the code caught this generation's failure, and began work that counts.
+
+        It must then fail in the same way again, or that work would be left behind.
+        """
+        ids = [each.run_id for each in self.record.started_in(self.place)]
+        later = (RunState.fold(self.record.logs[each]) for each in ids[ids.index(run_id) + 1 :])
+        return any(not s.opening.concurrent and (s.acted() or not s.is_over) for s in later)
+
+    def other_inputs(self) -> ResumeError:
+        """Return the error for a generation that is not the recorded one."""
         if self.place:
-            raise ResumeError(
+            return ResumeError(
                 f"In run {self.record.id!r}, a tool started a generation with other inputs than it"
                 " did before. Make its inputs depend only on the tool's arguments."
             )
-        raise ResumeError(
+        return ResumeError(
             f"The run {self.record.id!r} was started with other inputs, or for another type. Make"
             " the same call again, or use a new id."
         )
@@ -181,10 +197,6 @@ class Branch:
     async def close(self, runtime: Runtime) -> None:
         """After a pause, first let the other generations stop, so that the record has all of it."""
         if self.has_paused and self.live and self.status == "open":
-            await runtime.call(self._until_idle, inline=True)
+            await until(lambda: not self.live, runtime)
         if self.status == "open":
             self.status = "paused" if self.has_paused else "closed"
-
-    async def _until_idle(self) -> None:
-        while self.live:
-            await asyncio.sleep(_POLL)

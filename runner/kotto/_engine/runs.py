@@ -7,7 +7,7 @@ from typing import Any
 
 from kotto._engine.attempts import Attempts
 from kotto._engine.enablements import Resumable
-from kotto._engine.modes import next_mode, through_modes
+from kotto._engine.modes import next_mode
 from kotto._engine.pausing import Paused
 from kotto._engine.record import Branch, Record
 from kotto._engine.runtimes import Runtime
@@ -61,7 +61,7 @@ async def answer(spec: RunSpec, scope: Scope, runtime: Runtime) -> Any:
     async with Run(scope, runtime) as scope:
         attempts = Attempts(spec, scope)
         try:
-            value = await through_modes(spec.chat, attempts.generate, scope, runtime)
+            value = await attempts.answer(scope, runtime)
         except BaseException:
             attempts.remember_failure()
             raise
@@ -81,7 +81,7 @@ async def stream(
         try:
             if next_mode(scope):
                 # A mode may replace or refuse the answer, so nothing is given before it has.
-                value = await through_modes(spec.chat, attempts.generate, scope, runtime)
+                value = await attempts.answer(scope, runtime)
                 rest = [value] if isinstance(value, str) else value
             else:
                 generation = await attempts.start(scope, runtime)

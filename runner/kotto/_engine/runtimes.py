@@ -18,6 +18,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from kotto._engine.tool_loop import HOME, UNWINDING, wait_for
 from kotto._host.person import GIVEN_UP
 
+_POLL = 0.005
+
 T = TypeVar("T")
 Mailbox: TypeAlias = tuple[Callable[[Any], None], Callable[[], Awaitable[Any]]]
 """A way to put from any thread, and a way to wait for what was put."""
@@ -127,6 +129,16 @@ async def cancel_tasks(tasks: "list[asyncio.Task[Any]]") -> None:
         await asyncio.wait(unfinished, timeout=UNWINDING)
 
 
+async def until(condition: Callable[[], bool], runtime: Runtime) -> None:
+    """Wait for work that may be in any thread or on any loop."""
+
+    async def poll() -> None:
+        while not condition():
+            await asyncio.sleep(_POLL)
+
+    await runtime.call(poll, inline=True)
+
+
 def block(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that was given the `Blocking` runtime."""
     try:
@@ -151,15 +163,23 @@ def iterate(pieces: AsyncGenerator[T, None]) -> Generator[T, None, None]:
 def host(work: Callable[[Runtime], Coroutine[Any, Any, T]]) -> T:
     """Run async work for a sync caller. The plain functions in it run on the caller's thread."""
     chores: asyncio.Queue[Callable[[], None] | None] = asyncio.Queue()
+    ended: list[bool] = []
+
+    def end(_: object) -> None:
+        ended.append(True)
+        chores.put_nowait(None)
 
     async def offload(chore: Callable[[], Any]) -> Any:
+        if ended:
+            # From a task that the work has left running. The caller takes no more chores.
+            return await in_thread(chore)
         future: Future[Any] = Future()
         chores.put_nowait(partial(contextvars.copy_context().run, _fill, future, chore))
         return await _result(future)
 
     async def start() -> "list[asyncio.Task[Future[T]]]":
         task = await start_task(work(Awaiting(offload)))
-        task.add_done_callback(lambda _: chores.put_nowait(None))
+        task.add_done_callback(end)
         return [task]
 
     tasks = wait_for(start())

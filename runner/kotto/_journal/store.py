@@ -68,6 +68,7 @@ class _Store:
         self._path, self._run_id, self._connection = path, run_id, connection
         self._count = len(events)
         self._at_top = {each.run_id for each in events if _opens_at_top(each)}
+        self._has_paused = False
 
     def append(self, events: Sequence[ev.Event]) -> None:
         if self.resources is None:
@@ -100,8 +101,11 @@ class _Store:
                 [self._run_id, event.agent, now],
             )
         elif isinstance(event, ev.RunFinished):
+            # A mode or an actor may have several generations under way.
+            self._has_paused |= event.outcome == "paused"
+            status = "paused" if self._has_paused else event.outcome
             update = "UPDATE runs SET status = ? WHERE id = ?"
-            self._connection.execute(update, [event.outcome, self._run_id])
+            self._connection.execute(update, [status, self._run_id])
 
 
 def _opens_at_top(event: ev.Event) -> bool:

@@ -81,6 +81,11 @@ class RunState:
             state.apply(event)
         return state
 
+    @property
+    def is_over(self) -> bool:
+        """Whether it has ended for good, so that resuming gives the same outcome."""
+        return self.outcome is not None and (self.outcome.kind == "done" or self.outcome.final)
+
     def next(self) -> Step | ev.Event | Outcome:
         """Return the next step: an effect to perform, an event that needs none, or the outcome."""
         if self.outcome:
@@ -105,7 +110,8 @@ class RunState:
             case ev.RunStarted(opening=None):
                 self._resume(event.setup or self.setup)
             case ev.RunStarted():
-                vars(self).update(vars(self.start(event)))
+                # A mode's next attempt. What the failed one did to the agent still stands.
+                vars(self).update(vars(self.start(event)), attributes=self.attributes[:1])
             case ev.StateRead(lines, attached):
                 self._show_state(lines, attached)
             case ev.Reply():
@@ -159,7 +165,8 @@ class RunState:
 
     def waiting(self) -> list[CallState]:
         """Return the calls that wait for someone's decision."""
-        return [each for each in self.turn.calls if each.waits] if self.turn else []
+        calls = self.turn.calls if self.turn and not self.is_over else []
+        return [each for each in calls if each.waits]
 
     def _close(self, outcome: Outcome) -> ev.Event:
         if self.turn and outcome.kind != "paused":
@@ -211,7 +218,7 @@ class RunState:
 
     def _resume(self, setup: Setup) -> None:
         self.finished = False
-        if self.outcome and (self.outcome.kind == "done" or self.outcome.final):
+        if self.is_over:
             return
         self.outcome, self.model, self.overflows, self.retry = None, 0, 0, None
         self.state_is_stale &= setup.has_state

@@ -1,0 +1,162 @@
+"""Resuming, where it meets modes, retries in the user's own code, and cancellation."""
+
+import asyncio
+import threading
+from contextlib import suppress
+
+import pytest
+
+import kotto
+from kotto import Chat, Config, Journal, Mode, Paused, ServerError, Tool
+from kotto.testing import Script, call
+from support.bank import Bank, results
+
+REFUND, CHARGE = call("refund", cents=900), call("charge", cents=5)
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return Journal(tmp_path / "runs.db")
+
+
+def go(journal, using, *replies, chat=None):
+    config = Config(model=Script(*replies))
+    return (chat or Chat()).gen(str, "Go.", using=[using, config, journal.run("t")])
+
+
+def waiting(*arguments, **options):
+    with pytest.raises(Paused) as caught:
+        go(*arguments, **options)
+    (only,) = caught.value.calls
+    return only
+
+
+def die(name):
+    raise KeyboardInterrupt
+
+
+@Mode
+def retry(chat, generate):
+    with suppress(Exception):
+        return generate()
+    return generate()
+
+
+def test_an_unknown_outcome_waits_however_often_the_call_is_made(journal):
+    log = []
+    journal.decide("t", waiting(journal, Bank(log), REFUND).id, True)
+    with pytest.raises(KeyboardInterrupt):
+        go(journal, Bank(log, die))
+    for approve in (None, None, lambda *_: True):
+        assert waiting(journal, [Bank(log), Config(approve=approve)]).needs == "outcome"
+    assert log == [("refund", 900)]
+
+
+def test_a_mode_does_not_start_over_when_the_run_cannot_go_on(journal):
+    waiting(journal, [bank := Bank(), retry], CHARGE, REFUND)
+    with pytest.raises(kotto.ResumeError, match="no such tool"):
+        go(journal, [bank.charge, retry], CHARGE, "done")
+    assert bank.log == [("charge", 5)]
+
+
+def test_what_a_failed_attempt_changed_is_set_back(journal):
+    refund = waiting(journal, [Bank(), retry], CHARGE, ServerError("down"), REFUND)
+    journal.decide("t", refund.id, True)
+    go(journal, [bank := Bank(), retry], "done")
+    assert bank.paid == 895
+
+
+def test_a_chat_gains_the_exchange_once_when_a_resumed_attempt_fails(journal):
+    def count(request):
+        return str(sum(message.name == "charge" for message in request.messages))
+
+    chat = Chat(Bank(), retry)
+    journal.decide("t", waiting(journal, [], CHARGE, REFUND, chat=chat).id, True)
+    assert go(journal, [], ServerError("down"), count, chat=chat) == "1"
+    assert results(chat.history) == [("charge", '"charged"'), ("refund", '"refunded"')]
+
+
+def test_a_failure_that_a_tool_caught_is_raised_to_it_again(journal):
+    def settle():
+        try:
+            return kotto.gen(str, "First choice.", using=[bank])
+        except ServerError:
+            return kotto.gen(str, "Second choice.", using=[bank])
+
+    bank, tool = Bank(), Tool("settle", "", {}, settle, idempotent=True)
+    refund = waiting(journal, tool, call("settle"), ServerError("down"), REFUND)
+    journal.decide("t", refund.id, True)
+    with pytest.raises(kotto.QuotaError):
+        go(journal, tool, kotto.QuotaError("empty"))
+    assert go(journal, tool, "second", lambda request: request.messages[-1].text) == '"second"'
+    assert bank.log == [("refund", 900)]
+
+
+def test_a_cancelled_tools_thread_makes_no_call_off_the_record(journal):
+    def specialist():
+        entered.set()
+        cancelled.wait(30)
+        try:
+            return kotto.gen(str, "Charge.", using=[bank])
+        finally:
+            left.set()
+
+    async def main():
+        using = [tool, Config(model=Script(call("ask"), CHARGE, "charged")), journal.run("t")]
+        task = asyncio.create_task(kotto.agen(str, "Go.", using=using))
+        await asyncio.to_thread(entered.wait, 30)
+        task.cancel()
+        await asyncio.wait([task])
+
+    entered, cancelled, left = (threading.Event() for _ in range(3))
+    bank, tool = Bank(), Tool("ask", "", {}, specialist, idempotent=True)
+    asyncio.run(main())
+    cancelled.set()
+    left.wait(30)
+    assert (go(journal, tool, CHARGE, "charged", "done"), bank.log) == ("done", [("charge", 5)])
+
+
+def test_a_run_is_paused_while_any_of_its_attempts_is(journal):
+    async def both(chat, generate):
+        return (await asyncio.gather(generate(), generate()))[0]
+
+    async def slowly(request):
+        await asyncio.sleep(0.1)
+        return CHARGE
+
+    chat = Chat(Bank(), Mode(both))
+    refund = waiting(journal, [], REFUND, slowly, "done", chat=chat)
+    assert ("charge", '"charged"') in results(chat.history)
+    assert [(run.status, run.calls) for run in journal.runs()] == [("paused", (refund,))]
+
+
+def test_an_attempt_that_outlives_its_call_starts_no_tool():
+    async def main():
+        async def late(request):
+            await asyncio.to_thread(over.wait, 30)
+            return CHARGE
+
+        async def both(chat, generate):
+            attempts.extend(asyncio.ensure_future(generate()) for _ in range(2))
+            return await asyncio.gather(*attempts)
+
+        over, attempts = threading.Event(), []
+        model = Script(late, ServerError("down"), "done")
+        with pytest.raises(ServerError):
+            await kotto.agen(str, using=[bank, Mode(both), Config(model=model)])
+        over.set()
+        await asyncio.wait(attempts)
+
+    bank = Bank()
+    asyncio.run(main())
+    assert bank.log == []
+
+
+def test_a_question_that_was_put_with_user_belongs_to_the_id(journal):
+    def ask(question, *replies):
+        (chat := Chat(Config(model=Script(*replies)))).user(question)
+        return chat.gen(str, using=[journal.run("t")])
+
+    assert ask("Refund order 7.", "done") == ask("Refund order 7.")
+    with pytest.raises(kotto.ResumeError, match="other inputs"):
+        ask("Refund order 8.")
