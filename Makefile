@@ -5,27 +5,31 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EVERYTHING := '.[claude-code,codex,dev,local,mcp,temporal,testing,tokens]'
 
-.PHONY: demo test lint generated pictures bench constraints
+.PHONY: demo helpdesk test lint generated pictures bench constraints
 
 demo: $(VENV)/demo.done
 	$(BIN)/kotto debug examples/extract.py --model local -- \
 		"Hi, I'm Ines. I am 31, I live in Porto, and life is wonderful."
 
+helpdesk: $(VENV)/helpdesk.done
+	$(BIN)/helpdesk
+
 # Manifests that an earlier run cached may be from before a change to the compiler.
 test: lint $(VENV)/peers.done
-	rm -f examples/*.kotto.json tests/*/*.kotto.json
+	rm -f examples/*.kotto.json examples/helpdesk/src/*/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto
 
 lint: $(VENV)/all.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict analyzer runner
+	$(BIN)/mypy --strict analyzer runner examples/helpdesk/src
 	$(BIN)/lint-imports
 
 generated: $(VENV)/all.done
 	rm -f runner/kotto/toolbox/*.kotto.json
 	$(BIN)/kottoc build runner/kotto/toolbox
 	$(BIN)/pytest --quiet --snapshot-update tests/test_examples.py
+	$(BIN)/pytest --quiet --snapshot-update examples/helpdesk/tests/test_prompts.py
 
 pictures: $(VENV)/all.done
 	$(BIN)/python docs/pictures/draw.py
@@ -56,6 +60,10 @@ $(BIN)/python:
 
 $(VENV)/demo.done: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[local]'
+	touch $@
+
+$(VENV)/helpdesk.done: pyproject.toml constraints.txt examples/helpdesk/pyproject.toml | $(BIN)/python
+	$(INSTALL) '.[local]' --editable examples/helpdesk
 	touch $@
 
 $(VENV)/all.done: pyproject.toml constraints.txt | $(BIN)/python
