@@ -6,12 +6,14 @@ Never edit or regenerate one: add a folder.
 
 import runpy
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
 import kotto
-from kotto.testing import recording
+import kottoc
+from kotto.testing import Script, recording
 from support.process import command
 
 FOLDERS = sorted(Path(__file__).with_name("stored").iterdir())
@@ -43,3 +45,44 @@ def test_settings_open(stored):
     assert (
         "acme:large" in command("kotto", "models", cwd=stored, env=env | {"KOTTO_MODEL": ""}).stdout
     )
+
+
+@pytest.fixture(params=FOLDERS[1:], ids=lambda folder: folder.name)
+def program(request, project, monkeypatch):
+    """The program of each folder that has kept runs, frozen."""
+    shutil.copytree(request.param, project, dirs_exist_ok=True)
+    monkeypatch.setenv("KOTTO_FROZEN", "1")
+    return runpy.run_path(str(project / "program.py"))
+
+
+def finish_the_refund(program, resumable):
+    billing, script = program["Billing"](), Script("Refunded.")
+    assert program["answer"](billing, kotto.Config(model=script), resumable) == "Refunded."
+    assert billing.refunded == Decimal("90.10")
+    messages = script.requests[0].messages
+    assert [each.text for message in messages for each in message.documents] == ["Thé, 90.10"] * 2
+    called = [each.name for message in messages for each in message.calls]
+    assert called == ["to_billing", "invoice", "invoice", "judge", "refund", "refund"]
+
+
+def test_a_paused_run_goes_on(program, project):
+    paused = kotto.Paused.from_json((project / "paused.json").read_bytes())
+    (call,) = paused.calls
+    assert (call.name, call.arguments, call.needs) == ("refund", {"amount": "80.20"}, "approval")
+    finish_the_refund(program, paused.resume({call.id: True}))
+
+
+def test_a_journal_goes_on(program):
+    journal = kotto.Journal("runs.db")
+    runs = {run.id: run for run in journal.runs()}
+    assert {id: run.status for id, run in runs.items()} == {"waiting": "paused", "done": "done"}
+    stored = program["answer"](
+        program["Billing"](), kotto.Config(model=Script()), journal.run("done")
+    )
+    assert stored == "Nothing is owed."
+    journal.decide("waiting", runs["waiting"].calls[0].id, True)
+    finish_the_refund(program, journal.run("waiting"))
+
+
+def test_a_pin_opens(program):
+    assert "# Ask whether a claim is fair." in kottoc.render("billing.mcp.json")
