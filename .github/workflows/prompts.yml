@@ -17,6 +17,10 @@ jobs:
     runs-on: ubuntu-latest
     env:
       FOLDERS: examples runner/kotto/toolbox
+      # To score a prompt against the target branch's, set these three and the model's key below.
+      EVAL_AGENT: "" # As FILE[:NAME].
+      EVAL_CASES: ""
+      EVAL_MODEL: ""
     steps:
       - uses: actions/checkout@v4
         with:
@@ -48,21 +52,62 @@ jobs:
           if [ "$status" = 1 ] && [ "$ACCEPTED" = true ]; then status=0; fi
           exit "$status"
 
+      # A fork or Dependabot gets no secret, so it has no key to ask a model with.
+      - name: Restore the eval's replies
+        id: replies
+        if: >-
+          ${{ !cancelled() && steps.install.outcome == 'success' && env.EVAL_CASES
+          && github.actor != 'dependabot[bot]'
+          && github.event.pull_request.head.repo.full_name == github.repository }}
+        uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/kotto/evals
+          key: kotto-evals-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: kotto-evals-
+
+      - name: Eval
+        id: eval
+        if: ${{ !cancelled() && steps.replies.outcome == 'success' }}
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: |
+          status=0
+          report=$(kotto eval "$EVAL_AGENT" "$EVAL_CASES" --model "$EVAL_MODEL" \
+            --base "$(git rev-parse --short HEAD^1)" --output-format markdown) || status=$?
+          if [ -n "$report" ]; then
+            printf '<!-- kotto eval -->\n%s\n' "$report" > "$RUNNER_TEMP/eval.md"
+            cat "$RUNNER_TEMP/eval.md" >> "$GITHUB_STEP_SUMMARY"
+            echo "written=true" >> "$GITHUB_OUTPUT"
+          fi
+          exit "$status"
+
+      - name: Save the eval's replies
+        if: ${{ always() && steps.replies.outcome == 'success' }}
+        uses: actions/cache/save@v4
+        with:
+          path: ~/.cache/kotto/evals
+          key: ${{ steps.replies.outputs.cache-primary-key }}
+
       # The token of a fork or of Dependabot cannot comment. Theirs is in the job's summary.
       - name: Comment
         if: >-
-          ${{ !cancelled() && steps.diff.outputs.written && github.actor != 'dependabot[bot]'
+          ${{ !cancelled() && (steps.diff.outputs.written || steps.eval.outputs.written)
+          && github.actor != 'dependabot[bot]'
           && github.event.pull_request.head.repo.full_name == github.repository }}
         env:
           GH_TOKEN: ${{ github.token }}
           ISSUES: repos/${{ github.repository }}/issues
           NUMBER: ${{ github.event.pull_request.number }}
         run: |
-          body="$RUNNER_TEMP/diff.md"
-          ours='.user.login == "github-actions[bot]" and (.body | startswith("<!-- kottoc diff -->"))'
-          id=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq ".[] | select($ours) | .id" | tail -1)
-          if [ -n "$id" ]; then
-            gh api --silent -X PATCH "$ISSUES/comments/$id" -F body=@"$body"
-          elif ! grep -q '^No prompt changes' "$body"; then
-            gh api --silent "$ISSUES/$NUMBER/comments" -F body=@"$body"
-          fi
+          for report in "kottoc diff" "kotto eval"; do
+            body="$RUNNER_TEMP/${report#* }.md"
+            if [ ! -s "$body" ]; then continue; fi
+            ours=".user.login == \"github-actions[bot]\" and (.body | startswith(\"<!-- $report -->\"))"
+            id=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq ".[] | select($ours) | .id" | tail -1)
+            if [ -n "$id" ]; then
+              gh api --silent -X PATCH "$ISSUES/comments/$id" -F body=@"$body"
+            elif ! grep -q '^No prompt changes' "$body"; then
+              gh api --silent "$ISSUES/$NUMBER/comments" -F body=@"$body"
+            fi
+          done

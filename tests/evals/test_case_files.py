@@ -8,7 +8,8 @@ import pytest
 from kotto import UsageError
 from kotto._evals import cases as case_files
 from kotto._evals.cases import read_cases
-from support.process import write_files
+from kotto._evals.prompts import prepare
+from support.process import REPOSITORY, write_files
 from support.servers import calls
 
 CASES = [{"name": "café", "input": "Größe\n7 €", "never": ["refund"]}, {"name": "b", "input": "c"}]
@@ -143,3 +144,8 @@ def test_a_wrong_target_is_named(score, project, target, said):
     done = score(target, [{}])
     assert done.status == 2
     assert said in done.err
+
+
+def test_the_examples_cases_fit_its_agent():
+    agent = REPOSITORY / "examples/shipping.py"
+    assert len(prepare(str(agent), agent.with_suffix(".cases.toml"), None).cases) == 7

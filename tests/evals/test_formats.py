@@ -3,6 +3,7 @@
 import json
 
 from markdown_it import MarkdownIt
+from rich.cells import cell_len
 
 from kotto import Feedback
 from kotto.testing import evaluate
@@ -47,3 +48,8 @@ def test_the_cost_is_given_where_the_price_is_known_and_never_as_a_false_zero(sc
     (home / ".config/kotto").mkdir(parents=True)
     (home / ".config/kotto/models.toml").write_text(prices)
     assert "27 tokens, $0.027" in score("billing.py", [{}], form="text").out
+
+
+def test_columns_line_up_whatever_the_script():
+    lines = str(evaluate(str, ["plain", "Ko\u0308ln", "東京"], lambda *_: True)).splitlines()
+    assert len({cell_len(line.partition("1/1")[0]) for line in lines[1:4]}) == 1

@@ -58,7 +58,7 @@ def score(
 def make_cases(
     target: Target,
     run_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Kept runs (all of them).")
+        list[str] | None, typer.Argument(metavar="ID", help="Kept runs. By default, all of them.")
     ] = None,
     journal: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where runs are kept (.kotto/runs.db).")

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len, set_cell_size
+
 from kotto._conversation.usage import spell_dollars, write_usage
 from kotto._evals.results import SIGNIFICANCE, CaseResult, Tally, Trial, changes
 from kotto._render.terminal import printable, spelled_call
@@ -58,11 +60,11 @@ def as_text(report: Report) -> str:
     """Return the form for a terminal."""
     header, rows = _table(report)
     table = [header, *(cells for cells, _ in rows)]
-    widths = [max(len(cells[at]) for cells in table) for at in range(len(header))]
+    widths = [max(cell_len(cells[at]) for cells in table) for at in range(len(header))]
 
     def aligned(cells: Sequence[str]) -> str:
-        padded = [cell.rjust(width) for cell, width in zip(cells, widths, strict=True)]
-        return "  ".join([cells[0].ljust(widths[0]), cells[1].ljust(widths[1]), *padded[2:]])
+        words = map(set_cell_size, cells[:2], widths)
+        return "  ".join([*words, *map(str.rjust, cells[2:], widths[2:])])
 
     lines = [aligned(header)]
     for cells, case in rows:

@@ -41,8 +41,8 @@ class Comparison:
 
 def prepare(target: str, file: Path, ref: str | None) -> Comparison:
     """Compile the prompts and check the cases against today's. No request is sent."""
-    cases = read_cases(file)
     name, module, earlier = compile_target(target, ref)
+    cases = read_cases(file)
     subject = module.select(name)
     now = StandIn(subject)
     refuse([fault for case in cases for fault in now.faults(case)])
