@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from kotto._errors import JournalError
 from kotto._journal import holds
@@ -33,13 +34,30 @@ _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "It is not a kotto journal. Choose another file.",
     sqlite3.SQLITE_CORRUPT: "Restore it from a backup.",
     sqlite3.SQLITE_FULL: "Free some space, and try again.",
+    sqlite3.SQLITE_READONLY: "Make it writable, with its folder and any -wal and -shm file.",
     sqlite3.SQLITE_CONSTRAINT: "Another process has written to the same run. Try again.",
 }
 
 
+class _Connection(sqlite3.Connection):
+    path: Path
+
+
+_connections: WeakSet[_Connection] = WeakSet()
+_in_use: list[Path] = []
+_inherited: dict[Path, list[_Connection]] = {}
+"""The files that a fork caught in use, with connections that must never be closed here."""
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """Raise a fault of the file as a `JournalError`, with a remedy."""
+    """Surround each use of a journal. Raise a fault of the file as a `JournalError`."""
+    if path in _inherited:
+        raise JournalError(
+            f"Cannot use the journal {path}: this process was forked while another thread was using"
+            ' it. Fork before that, or start the process with "spawn".'
+        )
+    _in_use.append(path)
     try:
         yield
     except (sqlite3.Error, OSError) as error:
@@ -47,6 +65,8 @@ def explained(path: Path) -> Iterator[None]:
         remedy = _REMEDIES.get(code, "Check its path, its permissions and the disk's free space.")
         cause = getattr(error, "strerror", None) or error
         raise JournalError(f"Cannot use the journal {path}: {cause}. {remedy}") from None
+    finally:
+        _in_use.remove(path)
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -55,7 +75,11 @@ def connect(path: Path) -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)
-    connection = sqlite3.connect(path, LOCKED_FOR, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, LOCKED_FOR, isolation_level=None, check_same_thread=False, factory=_Connection
+    )
+    connection.path = path
+    _connections.add(connection)
     try:
         if _is_empty(connection, path):
             with holds.held(path, "", wait=LOCKED_FOR):
@@ -93,3 +117,18 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
             " Upgrade kotto."
         )
     return False
+
+
+def _drop_inherited() -> None:
+    """With its parent's connection open, a child would take no lock, and so could lose commits."""
+    for path in _in_use:
+        _inherited.setdefault(path, [])
+    for connection in list(_connections):
+        if connection.path in _inherited:
+            _inherited[connection.path].append(connection)
+        else:
+            connection.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_inherited)
