@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Iterable
+from enum import Enum
 from typing import Any
 
 from kotto._binding.bound import BoundTool
@@ -57,8 +59,8 @@ async def ask_approval(name: str, arguments: str, run_code: UserCodeRunner) -> D
 
 
 def _has_no_plain_truth(verdict: object) -> bool:
-    record = dataclasses.is_dataclass(verdict) and not hasattr(verdict, "__bool__")
-    return record or isinstance(verdict, Iterable | BaseException | type)
+    always_true = not (hasattr(type(verdict), "__bool__") or isinstance(verdict, re.Match))
+    return always_true or isinstance(verdict, Iterable | Enum)
 
 
 def decision_for(verdict: object) -> Decision:
