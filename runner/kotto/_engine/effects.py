@@ -30,6 +30,8 @@ class DefaultEffects:
         self._calls = calls
         self._models = ModelCaller(run, answer)
         self._running: dict[str, asyncio.Task[Future[ev.Event]]] = {}
+        self._unstarted: list[str] = []
+        """The calls whose start has been published, and whose tools have not been entered."""
 
     async def perform(self, step: steps.Step) -> ev.Event:
         with LoggingFor(self._run.state.run_id):
@@ -50,8 +52,10 @@ class DefaultEffects:
             case steps.Invoke() if not self._run.may_act:
                 raise asyncio.CancelledError
             case steps.Invoke((call,)) if not self._running:
+                self._unstarted.clear()
                 return await self._calls.invoke(call, self._run.agent.run_code)
             case steps.Invoke():
+                self._unstarted.clear()
                 together = partial(self._first_to_end, step)
                 ended: Future[ev.Event] = await self._run.runtime.call(together, inline=True)
                 return ended.result()
@@ -64,6 +68,8 @@ class DefaultEffects:
 
     async def publish(self, event: ev.Event) -> None:
         run, record = self._run, self._run.branch.record
+        if isinstance(event, ev.CallStarted):
+            self._unstarted.append(event.call.id)
         try:
             if not (event._transient or self.is_replay):
                 record.add(event)
@@ -81,6 +87,10 @@ class DefaultEffects:
                 await run.runtime.call(partial(cancel_tasks, tasks), inline=True)
         ended = [task.result() for task in tasks if task.done() and not task.cancelled()]
         unreported += [each.result() for each in ended if not each.exception()]
+        if turn := run.state.turn:
+            # Nobody need be asked for their outcome: resuming starts them.
+            unstarted = map(turn.find, self._unstarted)
+            unreported[:0] = [ev.CallValidated(each.call.id, each.validated) for each in unstarted]
         outcome = run.outcomes.of(error, run.agent.bound)
         changed = self._calls.changed_attributes() if outcome.kind == "done" else None
         return unreported, ev.Ended(outcome, attributes=changed)
