@@ -1,8 +1,12 @@
 """Resuming, where it meets modes, retries in the user's own code, and cancellation."""
 
 import asyncio
+import multiprocessing
 import threading
 from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from uuid import UUID, uuid4
 
 import pytest
 
@@ -160,3 +164,72 @@ def test_a_question_that_was_put_with_user_belongs_to_the_id(journal):
     assert ask("Refund order 7.", "done") == ask("Refund order 7.")
     with pytest.raises(kotto.ResumeError, match="other inputs"):
         ask("Refund order 8.")
+
+
+def test_a_tool_that_was_never_entered_needs_no_outcome(journal):
+    def broken(event):
+        if event.type == "call_started":
+            raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        go(journal, [bank := Bank(), kotto.Listener(broken)], CHARGE)
+    assert (go(journal, bank, "done"), bank.log) == ("done", [("charge", 5)])
+
+
+@kotto.schema
+@dataclass
+class Transfer:
+    amount: Decimal
+    reference: UUID = field(default_factory=uuid4)
+
+
+class Clerk:
+    files: kotto.Use[list[str]] = ()
+    total: kotto.Use[Decimal] = Decimal(0)
+
+    @kotto.use
+    def note(self) -> None:
+        self.files, self.total = ["caf\udce9", "\0"], Decimal("12345678901234567890.10")
+
+    @kotto.use(confirm=True)
+    def send(self, transfers: list[Transfer]) -> None:
+        self.sent = transfers
+
+
+def test_a_tool_gets_the_very_arguments_that_were_approved(journal):
+    send = kotto.Call("", "send", '{"transfers": [{"amount": 0.1234567890123456789012}]}')
+    asked = waiting(journal, first := Clerk(), call("note"), send)
+    journal.decide("t", asked.id, True)
+    go(journal, clerk := Clerk(), "done")
+    reference = UUID(asked.arguments["transfers"][0]["reference"])
+    assert clerk.sent == [Transfer(Decimal("0.1234567890123456789012"), reference)]
+    assert (clerk.files, clerk.total) == (first.files, first.total)
+
+
+def test_a_stored_answer_keeps_the_defaults_that_were_made_for_it(journal):
+    def ask(*replies):
+        return kotto.gen(Transfer, using=[Config(model=Script(*replies)), journal.run("t")])
+
+    assert ask({"amount": "1.10"}) == ask()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_keeps_its_run_after_its_parents_has_ended(journal):
+    def wait():
+        inside.set()
+        parent_done.wait(30)
+
+    def work():
+        using = [Tool("wait", "", {}, wait), Config(model=Script(call("wait"), "done"))]
+        kotto.gen(str, using=[using, journal.run("child")])
+
+    def fork():
+        child.start()
+        inside.wait(30)
+
+    forking = multiprocessing.get_context("fork")
+    inside, parent_done, child = forking.Event(), forking.Event(), forking.Process(target=work)
+    go(journal, Tool("fork", "", {}, fork), call("fork"), "done")
+    parent_done.set()
+    child.join(30)
+    assert [run.status for run in journal.runs()] == ["done", "done"]

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from enum import Enum
+from types import SimpleNamespace
 
 import pytest
 
@@ -305,3 +307,26 @@ def test_a_forked_worker_has_its_own_loop_and_no_held_lock():
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
     send(line)
     assert len(line.loops) == 1
+
+
+@pytest.mark.parametrize(
+    "verdict", [Enum("Verdict", "DENIED").DENIED, SimpleNamespace(ok=False), Future(), print]
+)
+def test_an_object_that_is_always_true_is_no_approval(script, verdict):
+    script(call("refund", cents=900), approve=lambda *_: verdict)
+    with pytest.raises(kotto.UsageError, match="was not run"):
+        kotto.gen(str, using=[bank := Bank()])
+    assert bank.log == []
+
+
+def test_the_model_is_told_what_a_failed_specialist_had_done(script):
+    inner = [call("balance", account="a"), call("charge", cents=5)]
+    asked = script(call("consult_once", question="?"), inner, kotto.ServerError("down"), "done")
+    kotto.gen(str, using=[Bank()])
+    assert "down [It had already called charge, which may" in last(asked)
+
+
+def test_a_call_with_an_odd_id_runs(script):
+    script(kotto.Call("\udcff", "charge", '{"cents": 5}'), "done")
+    kotto.gen(str, using=[bank := Bank()])
+    assert bank.log == [("charge", 5)]

@@ -247,3 +247,36 @@ def test_the_key_of_a_call_is_the_same_after_a_pause():
     keys, using = [], [Tool("sign", "", {}, sign), Config(model=Script(call("sign"), "done"))]
     kotto.gen(str, using=[using, yes(pause_of(kotto.gen, str, using=using))])
     assert keys == [keys[0]] * 2
+
+
+def test_trying_a_resumed_call_again_makes_no_call_twice(model, do):
+    asked, log = model(REFUND, kotto.ServerError("down"), "done"), []
+    paused = pause_of(kotto.gen, str, using=[Bank(log)])
+    with pytest.raises(kotto.ServerError):
+        do(kotto, "gen", str, using=[Bank(log), yes(paused)])
+    for _ in range(2):
+        assert do(kotto, "gen", str, using=[Bank(log), yes(paused)]) == "done"
+    assert (log, len(asked.requests)) == ([("refund", 900)], 3)
+
+
+def test_a_resumed_run_has_one_holder(model):
+    async def twice():
+        runs = (kotto.agen(str, using=[bank, yes(paused)]) for _ in range(2))
+        return await asyncio.gather(*runs, return_exceptions=True)
+
+    model(REFUND, "done")
+    paused = pause_of(kotto.gen, str, using=[bank := Bank()])
+    first, second = asyncio.run(twice())
+    assert (first, type(second), bank.log) == ("done", kotto.RunBusyError, [("refund", 900)])
+
+
+def test_a_tool_cannot_resume_its_own_generation(model):
+    def ask():
+        try:
+            return kotto.gen(str, using=[Bank()])
+        except Paused as paused:
+            return kotto.gen(str, using=[Bank(), yes(paused)])
+
+    model(call("ask"), REFUND)
+    with pytest.raises(kotto.UsageError, match="outermost call"):
+        kotto.gen(str, using=[Tool("ask", "", {}, ask)])

@@ -1,9 +1,11 @@
 """The effect of judging an answer: checks, thoughts' hooks and a typed prompt's handlers."""
 
+import json
 from typing import Any
 
 from kotto._conversation.history import History
 from kotto._conversation.messages import Call
+from kotto._engine import defaults
 from kotto._engine.context import RunContext
 from kotto._engine.enablements import Check
 from kotto._engine.outcomes import Answer
@@ -39,10 +41,12 @@ async def conclude_call(run: RunContext, call: Call, values: dict[str, Any]) -> 
     if call.name == "error":
         await call_handler(run, values["type"], values["message"])
         raise Interrupt(_prompt_error(run, values["type"], values["message"]))
+    decoded = _with_defaults(run, call, values) if run.branch.resumable else None
     await _check(run, values.get("value"))
     for thought, hook in run.agent.hooks:
         await run.agent.run_code(hook, values[thought])
-    return run.outcomes.done(values.get("value"), Outcome("done", call.arguments, "call"))
+    outcome = Outcome("done", call.arguments, "call", decoded=decoded)
+    return run.outcomes.done(values.get("value"), outcome)
 
 
 async def call_handler(run: RunContext, kind: str, message: str) -> None:
@@ -50,6 +54,15 @@ async def call_handler(run: RunContext, kind: str, message: str) -> None:
     if handler := run.spec.handlers.get(kind):
         outcome = await run.agent.run_code(handler, _prompt_error(run, kind, message))
         raise outcome if isinstance(outcome, Feedback) else Answer(outcome)
+
+
+def _with_defaults(run: RunContext, call: Call, values: dict[str, Any]) -> str | None:
+    """Return the decoded answer as JSON, if it may have fields that the model did not write."""
+    bound = run.agent.bound
+    if not bound.prompt_spec.types:
+        return None
+    decoded = defaults.written(bound, bound.tools[call.name], values)
+    return None if json.loads(decoded) == json.loads(call.arguments) else decoded
 
 
 async def _check(run: RunContext, answer: object) -> None:

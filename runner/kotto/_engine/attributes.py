@@ -1,5 +1,6 @@
 """An agent's `Use[T]` attributes: noting which ones a run changes, and setting them back."""
 
+import json
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -43,7 +44,7 @@ class Attributes:
             owner, field = self._fields[key]
             if self._bound.written(getattr(owner, field.name, None), field.type) != values[key]:
                 try:
-                    value = self._bound.decoder(field.type).decode(values[key])
+                    value = self._decode(values[key], field.type)
                 except Invalid as faults:
                     raise ResumeError(
                         f"The run had changed `{key}` to a value that its type does not accept."
@@ -55,6 +56,15 @@ class Attributes:
                     # A frozen agent, whose list or dict the run changed in place.
                     object.__setattr__(owner, field.name, value)
             self._known[key] = self._read(key)
+
+    def _decode(self, text: str, node: nodes.Type) -> object:
+        decode = self._bound.decoder(node).decode
+        # A decoder refuses a lone surrogate, as in a file's name. Plain data needs no decoder.
+        plain = json.loads(text)
+        whole = json.dumps(plain, ensure_ascii=False).encode(errors="replace").decode()
+        if (cleaned := json.loads(whole)) == plain:
+            return decode(text)
+        return plain if (value := decode(whole)) == cleaned else value
 
     def _read(self, key: str) -> str | None:
         owner, field = self._fields[key]

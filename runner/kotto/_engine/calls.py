@@ -11,6 +11,7 @@ from kotto._engine.answers import Refusal, call_handler, conclude_call
 from kotto._engine.approval import NobodyToAsk, ask_approval, result_text, validated_json
 from kotto._engine.context import LOG, RunContext
 from kotto._engine.current_call import CallInfo
+from kotto._engine.defaults import decode_again
 from kotto._engine.outcomes import Answer
 from kotto._engine.pausing import Paused
 from kotto._engine.plan import OF_THE_ANSWER, ActiveAgent
@@ -93,14 +94,20 @@ class CallRunner:
             return self._finished(call, self._run.cut(text), seconds=seconds, attached=attached)
         # Outside the handler, so that an error which is raised on keeps its own context.
         seconds, event = time.perf_counter() - began, await self._raised(call, error)
-        return replace(event, seconds=seconds) if isinstance(event, ev.CallFinished) else event
+        if not isinstance(event, ev.CallFinished):
+            return event
+        if event.failed and (names := self._run.branch.record.tools_run_in(call.id)):
+            # Or the model would take it that nothing was done, and have it all done again.
+            event = replace(event, result=event.result + wording.had_called(names))
+        return replace(event, seconds=seconds)
 
     async def enter(self, call: Call, agent: ActiveAgent, run_code: UserCodeRunner) -> object:
         """Call a tool's function, with the generations that it starts as part of this run."""
         run, tool = self._run, agent.bound.tools[call.name]
         values = self._take_values(call, agent)
         named = "\0".join([run.state.opening.nonce, call.id, call.name, call.arguments])
-        info = CallInfo(run.state.run_id, call.id, hashlib.sha256(named.encode()).hexdigest()[:32])
+        key = hashlib.sha256(named.encode(errors="surrogatepass")).hexdigest()[:32]
+        info = CallInfo(run.state.run_id, call.id, key)
         resumable = run.branch.record.is_kept or tool.declaration.idempotent
         branch = Branch(run.branch.record, call.id, resumable=resumable)
 
@@ -155,7 +162,9 @@ class CallRunner:
         """Return the decoded arguments. After resuming, they have to be decoded again."""
         if call.id in self._values:
             return self._values.pop(call.id)
-        return agent.bound.tools[call.name].decode(call.arguments)
+        open_calls = self._run.state.turn.calls if self._run.state.turn else []
+        shown = next((each.validated for each in open_calls if each.call.id == call.id), None)
+        return decode_again(agent.bound, agent.bound.tools[call.name], call.arguments, shown)
 
     async def _raised(self, call: Call, error: Exception) -> ev.Event:
         """Return the event for an exception from a tool."""

@@ -7,6 +7,7 @@ from typing import Any
 from kotto import _errors
 from kotto._binding.bound import Bound
 from kotto._conversation.encode import sendable
+from kotto._engine.defaults import decode_again
 from kotto._errors import ArgumentError, FailedTurnsError, KottoError, PromptError, ResumeError
 from kotto._loop.data import Outcome
 from kotto._manifest.decoder import Invalid
@@ -78,7 +79,8 @@ class Outcomes:
         try:
             if outcome.source == "code":
                 return bound.decoder(goal.value).decode(text)
-            return bound.tools[bound.prompt_spec.final_tools[0].name].decode(text).get("value")
+            tool = bound.tools[bound.prompt_spec.final_tools[0].name]
+            return decode_again(bound, tool, text, outcome.decoded).get("value")
         except Invalid as faults:
             if outcome.source == "code":
                 # A typed prompt's handler may answer with any value.

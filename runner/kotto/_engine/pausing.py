@@ -1,17 +1,18 @@
 """`Paused`: a run that waits for decisions, as an exception and as JSON."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from kotto._conversation.history import History
+from kotto._engine import scope
 from kotto._engine.approval import Returned, decision_for
 from kotto._engine.enablements import Resumable
 from kotto._engine.record import Record
-from kotto._errors import HaltError, UsageError
-from kotto._loop import events as ev
-from kotto._loop.data import Needs
+from kotto._errors import HaltError, MisuseError, RunBusyError, UsageError
+from kotto._host.locks import Lock
+from kotto._loop.data import Decision, Needs
 from kotto._loop.state import RunState
 from kotto._signals import Feedback
 
@@ -59,6 +60,7 @@ class Paused(HaltError):
         super().__init__()
         self.run_id = record.id
         self._record = record
+        self._resumed: dict[frozenset[tuple[str, Decision]], Resumable] = {}
         self._capture()
 
     def _capture(self) -> None:
@@ -77,10 +79,18 @@ class Paused(HaltError):
     def resume(self, decisions: Mapping[str, bool | Feedback | Returned]) -> Resumable:
         """Return what to add to `using` when the same call is made again.
 
+        If that call fails, make it again with the same decisions. It goes on from where it stopped.
+
         Args:
             decisions: By call id: True runs the call, False or `Feedback("why")` does not, and
                 `Returned(value)` gives its result. A call that is left out goes on waiting.
         """
+        around = scope.current().branch
+        if around and around.place and around.record is self._record:
+            raise MisuseError(
+                "A generation inside a tool is part of the run around it. Let `Paused` pass out of"
+                " the tool, and resume the outermost call."
+            )
         if self._record.is_kept:
             raise UsageError(
                 f"A journal keeps the run {self.run_id!r}. Decide with `journal.decide(...)`, and"
@@ -89,9 +99,10 @@ class Paused(HaltError):
         if not isinstance(decisions, Mapping):
             raise UsageError("Give the decisions by call id: `resume({paused.calls[0].id: True})`.")
         record = Record(self.run_id, self._events)
-        for call_id, verdict in decisions.items():
-            record.decide(call_id, decision_for(verdict))
-        return _Decided(self.run_id, record.events())
+        decided = {call_id: decision_for(verdict) for call_id, verdict in decisions.items()}
+        for call_id, decision in decided.items():
+            record.decide(call_id, decision)
+        return self._resumed.setdefault(frozenset(decided.items()), _Decided(record))
 
     def to_json(self) -> str:
         """Return the whole run as JSON text. It holds the conversation, and no key."""
@@ -128,8 +139,23 @@ class Paused(HaltError):
 
 
 class _Decided(Resumable):
-    def __init__(self, run_id: str, events: Iterable[ev.Event]) -> None:
-        self._run_id, self._events = run_id, tuple(events)
+    """A run that is kept in memory, so that using it twice makes no call twice."""
+
+    def __init__(self, record: Record) -> None:
+        self._latest = record
+        self._lock = Lock()
+        self._is_held = False
 
     def _open(self) -> Record:
-        return Record(self._run_id, self._events)
+        with self._lock:
+            if self._is_held:
+                raise RunBusyError(
+                    f"The run {self._latest.id!r} is under way in another thread or task. Wait for"
+                    " it to end or pause, and try again."
+                )
+            self._latest, self._is_held = Record(self._latest.id, self._latest.events()), True
+            self._latest.on_close = self._release
+            return self._latest
+
+    def _release(self) -> None:
+        self._is_held = False

@@ -1,7 +1,7 @@
 """The record of a run: the events of its generation, and of those that start inside it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, Protocol
 
@@ -34,6 +34,7 @@ class Record:
         self.is_kept = store is not None
         self.other_inputs = ""
         """What the run depends on besides its generations' inputs."""
+        self.on_close: Callable[[], None] | None = store.close if store else None
         self.process = os.getpid()
         self.listener_errors: list[tuple[object, Exception]] = []
         """What each listener has raised. From a nested generation, that is no failure of a tool."""
@@ -65,8 +66,8 @@ class Record:
         try:
             self.commit()
         finally:
-            if self._store:
-                self._store.close()
+            if self.on_close:
+                self.on_close()
 
     def events(self) -> list[ev.Event]:
         """Return all that resuming needs."""
@@ -78,6 +79,17 @@ class Record:
         with self._lock:
             firsts = [self.logs[run_id][0] for run_id in self._places.get(place, ())]
         return [each for each in firsts if isinstance(each, ev.RunStarted)]
+
+    def tools_run_in(self, place: str) -> list[str]:
+        """Return the tools that a call's generations have started, unless safe to repeat."""
+        names = []
+        for first in self.started_in(place):
+            assert first.setup
+            safe = {name for name, rules in first.setup.tools.items() if rules.idempotent}
+            log = list(self.logs.get(first.run_id, ()))
+            started = (each.call.name for each in log if isinstance(each, ev.CallStarted))
+            names += [name for name in started if name not in safe]
+        return list(dict.fromkeys(names))
 
     def waiting(self) -> Iterator[tuple[str, CallState]]:
         """Give each call that waits for a decision, with its generation's id."""

@@ -72,6 +72,8 @@ class Outcome:
     """The exception's message, after the kind of a typed prompt's error."""
     final: bool = False
     """Whether resuming gives this failure again, instead of going on."""
+    decoded: str | None = None
+    """A final call's arguments with their defaults, where those make a difference."""
 
 
 @dataclass(frozen=True)

@@ -148,6 +148,10 @@ def timed_out(seconds: float) -> str:
     return f"Timed out after {seconds:g} seconds. It may have taken effect."
 
 
+def had_called(names: list[str]) -> str:
+    return f" [It had already called {', '.join(names)}, which may have taken effect.]"
+
+
 def bad_arguments(faults: str) -> str:
     return f"Invalid arguments.\n{faults}"
 

@@ -157,8 +157,9 @@ class _Player(Watcher):
 
 
 def _plain(lines: list[str]) -> str:
-    """Systems differ in how they compose accents, and releases in how far they count past a cut."""
+    """Systems differ in how they compose accents, and releases in their notes on a result."""
     text = re.sub(r"(\[cut: \d+ of )(over )?\d+", r"\1", "\n".join(lines))
+    text = re.sub(r" \[It had already called [^]\n]*]", "", text)
     return unicodedata.normalize("NFC", text)
 
 

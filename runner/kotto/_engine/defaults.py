@@ -1,0 +1,45 @@
+"""Decoding a model's JSON again, with the defaults that were made for it the first time.
+
+A default such as a new UUID or the time differs on each decoding. A resumed run must give a tool
+the arguments that were approved, and its caller the answer that it gave before.
+"""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from kotto._binding.bound import Bound, BoundTool
+from kotto._manifest import exact_json
+from kotto._manifest.decoder import Invalid
+
+
+def written(bound: Bound, tool: BoundTool, values: dict[str, Any]) -> str:
+    """Return decoded arguments as the JSON text that would decode to them."""
+    fields = [each for each in tool.declaration.parameters if each.name in values]
+    return json.dumps({f.key: json.loads(bound.written(values[f.name], f.type)) for f in fields})
+
+
+def decode_again(bound: Bound, tool: BoundTool, given: str, first: str | None) -> dict[str, Any]:
+    """Return the values of the arguments `given`. `first` is what they decoded to before."""
+    values = tool.decode(given)
+    if first is None or not tool.declaration.parameters:
+        return values
+    # Only what the model left out is taken from `first`: a validator may not bear repeating.
+    data = exact_json.DECODER.decode(given)
+    if _fill(data, json.loads(first), json.loads(written(bound, tool, values))):
+        with suppress(Invalid):
+            return tool.decode(exact_json.dumps(data))
+    return values
+
+
+def _fill(given: Any, first: Any, now: Any) -> bool:
+    """Add to `given` what it leaves out and has come out differently. Return whether any was."""
+    if type(given) is type(first) is type(now) is list:
+        return any(list(map(_fill, given, first, now)))
+    if not (type(given) is type(first) is type(now) is dict):
+        return False
+    changed = [key for key in first.keys() & now.keys() if first[key] != now[key]]
+    inside = [_fill(given[key], first[key], now[key]) for key in changed if key in given]
+    made = {key: first[key] for key in changed if key not in given}
+    given.update(made)
+    return bool(made) or any(inside)
