@@ -122,7 +122,7 @@ def against_build(project: Project, cases: dict[str, list[str]]) -> Iterator[Row
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--repository", type=Path, metavar="FOLDER")
     options = parser.parse_args()
     generated = {

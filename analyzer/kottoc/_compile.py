@@ -14,7 +14,10 @@ from kottoc._source.comments import Comments
 from kottoc._source.modules import Modules
 from kottoc._source.resolver import Resolver
 
-_TELLING = ("ool", "TOOL_SPEC", "register")
+_TELLING = (
+    *("ool", "TOOL_SPEC", "register", "add_function", "_agent(", "def _run("),
+    *("from_openapi", "from_fastapi", "OpenAPIProvider"),
+)
 _SEEMS_TO_REGISTER = rb"(?m)^[ \t]*@.*tool\b|[._]tool(_plain)?\(|Tool\.from_function\("
 
 

@@ -253,8 +253,19 @@ def wrapped(b: int):
     """Wrapped."""
 
 
+def handed(c: int):
+    """Handed on."""
+
+
+class Own(FunctionToolset):
+    def __init__(self):
+        super().__init__(tools=[handed])
+
+
 other = Agent(tools=[listed, Tool(wrapped, name="as_tool")])
-made = [t.tool_def for a in (agent, other) for t in a._function_toolset.tools.values()]
+toolsets = (agent._function_toolset, other._function_toolset, Own())
+made = [t.tool_def for each in toolsets for t in each.tools.values()]
+made += [ToolDefinition(name="external", parameters_json_schema={"type": "object"})]
 print(json.dumps([[t.name, t.description, t.parameters_json_schema] for t in made]))
 '''
 
@@ -314,7 +325,42 @@ class Subclass(BaseTool):
 
 
 called = StructuredTool.from_function(plain, name="from_function")
-made = [Subclass(), *(each for each in list(globals().values()) if isinstance(each, BaseTool))]
+
+
+class Handing(Subclass):
+    def __init__(self):
+        super().__init__(name="handing", description="Handed on.")
+
+
+@tool
+def changed(a: int):
+    """Not sent."""
+
+
+def bound(city: str, days: int = 1):
+    """Forecast.
+
+    Args:
+        city: Where.
+    """
+
+
+class Answer(BaseModel):
+    """Answer it."""
+
+    text: str = Field(description="In words.")
+
+
+def bind(model):
+    return model.bind_tools([bound, Answer])
+
+
+changed.name = "changed_later"
+changed.description = "Set later."
+handing, instance = Handing(), Subclass(name="instance")
+retrieving = create_retriever_tool(None, "retrieving", "Search the manual.")
+made = [Subclass(), bound, Answer]
+made += [each for each in list(globals().values()) if isinstance(each, BaseTool)]
 made = [convert_to_openai_tool(each)["function"] for each in made]
 print(json.dumps([[t["name"], t["description"], t["parameters"]] for t in made]))
 '''
@@ -364,7 +410,8 @@ SOURCES = {
         *("@server.tool", ANNOTATED, _MCP, _FASTMCP),
     ),
     "pydantic-ai": _module(
-        "from pydantic_ai import Agent, RunContext, Tool\nagent = Agent()",
+        "from pydantic_ai import Agent, FunctionToolset, RunContext, Tool, ToolDefinition\n"
+        "agent = Agent()",
         *("@agent.tool_plain", ANNOTATED, _VARIADIC, _PYDANTIC_AI),
     ),
     "openai-agents": _module(
@@ -374,6 +421,7 @@ SOURCES = {
     "langchain": _module(
         "from langchain_core.runnables import RunnableConfig\n"
         "from langchain_core.tools import BaseTool, InjectedToolArg, StructuredTool, tool\n"
+        "from langchain_core.tools import create_retriever_tool\n"
         "from langchain_core.utils.function_calling import convert_to_openai_tool",
         *("@tool", ANNOTATED, _LANGCHAIN),
     ),

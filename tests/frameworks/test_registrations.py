@@ -65,6 +65,25 @@ FORMS = {
         "from typing import Optional\nCtx = Optional[Context]\n@mcp.tool()\n"
         + FIND.replace("int", "int, c: 'Ctx' = None")
     ),
+    "another name for the method": FIND + "add = mcp.add_tool\nadd(find)",
+    "another name for the decorator": FIND + "mark = mcp.tool()\nmark(find)",
+    "map": FIND + "list(map(mcp.tool(), [find]))",
+    "a table that grows": FIND + "T = {}\nT['find'] = find\nfor f in T.values(): mcp.add_tool(f)",
+    "options that grow": (
+        "G = {}\nG.update(name='find')\n@mcp.tool(**G)\n" + FIND.replace("find", "other")
+    ),
+    "a choice of decorators": "@(mcp.tool() if ready() else print)\n" + FIND,
+    "a helper's choice": (
+        "def when(ready):\n    if ready:\n        return mcp.tool()\n    return lambda f: f\n"
+        "@when(True)\n" + FIND
+    ),
+    "a decorator that is handed on": "from gone import when\n@when(1, mcp.tool())\n" + FIND,
+    "a helper's keyword": FIND + "def register(f): mcp.add_tool(f)\nregister(f=find)",
+    "another package's server": "from gone import Guarded\napp = Guarded()\n@app.tool()\n" + FIND,
+    "a low-level listing": (
+        "@low.list_tools()\ndef tools():\n    return [{'name': 'find',"
+        " 'description': 'Find an order.', 'inputSchema': {'properties': {'order': {}}}}]"
+    ),
     "the low-level server": (
         "from mcp import types\ndef tools():\n    return [types.Tool(name='find',"
         " description='Find an order.', inputSchema={'properties': {'order': {}}})]"
@@ -116,10 +135,32 @@ def test_a_file_saved_on_windows(listed):
         "def setup(f): mcp.add_tool(f)",
         "a = b; b = a; mcp.add_tool(a)",
         "from pydantic_ai import Agent; Agent('m', tools=load())",
+        "mcp.add_tool(**load())",
+        "list(map(mcp.add_tool, load()))",
+        "from mcp.types import Tool; [Tool(**each) for each in load()]",
+        "from mcp.types import Tool; Tool.model_validate(load())",
+        "import fastmcp; fastmcp.FastMCP.from_openapi(load())",
+        "from agents import FunctionTool; FunctionTool(**load())",
+        "import langchain_core; chain.as_tool(name='a')",
+        "model.bind_tools(load())",
     ],
 )
 def test_what_cannot_be_followed_gets_a_warning_and_costs_no_other_tool(source, listed, found):
     assert list(listed(f"{SERVER}{source}\n@mcp.tool()\n{FIND}")) == ["find"]
+    assert found({}) == ["server.py:3 unfollowed-tool"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from strands.types.tools import AgentTool\n\nclass Own(AgentTool): ...",
+        "from mcp.server.fastmcp.tools.base import Tool\n\nclass Own(Tool): ...",
+        "@server.list_tools()\ndef tools():\n    return registry.everything()",
+        "from mcp import types\n\ntypes.ListToolsResult(tools=load())",
+    ],
+)
+def test_tools_that_code_of_the_projects_own_makes_get_a_warning(source, listed, found):
+    assert listed(source) == {}
     assert found({}) == ["server.py:3 unfollowed-tool"]
 
 

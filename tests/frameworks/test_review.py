@@ -36,6 +36,12 @@ from agents import function_tool
 def refund(order: int) -> None:
     """Refund an order."""
 '''
+TOOLSET = """
+from pydantic_ai import FunctionToolset
+desk = FunctionToolset(requires_approval=True)
+@desk.tool_plain
+def refund(order: int): "Refund it."
+"""
 
 
 def test_list(project, kottoc):
@@ -124,10 +130,11 @@ def test_a_docstring_may_describe_the_fields_of_a_parameter(found):
         (SERVER, ", ctx: Context", "", None),
         (SERVER, "def leave", "def go", None),
         (REFUND, "needs_approval=True", "", "breaking: refund no longer needs approval"),
+        (TOOLSET, "=True", "=False", "breaking: refund no longer needs approval"),
         (REFUND, "=True", "=lambda *call: True", None),
         (REFUND, ": int", ": int, a: int = 1", "compatible: refund.a was added, and is optional"),
     ],
-    ids=lambda value: "" if value in (SERVER, REFUND) else None,
+    ids=lambda value: "" if value in (SERVER, REFUND, TOOLSET) else None,
 )
 def test_diff(source, old, new, expected, commit, kottoc, project):
     commit({"server.py": source})

@@ -11,6 +11,9 @@ from support.process import command, write_files
 AGENT = "from kotto import use\n{}\n@use\ndef weigh(grams: {}): 'Weigh it.'\n"
 FILLER = {f"filler_{n}.py": "x = 1\n" for n in range(MIN_CACHED)}
 PROJECT = {**FILLER, "agent.py": AGENT.format("from units import Grams", "Grams")}
+OPTIONAL = "try:\n    from units import Grams\nexcept ImportError:\n    Grams = int"
+COMMENTED = "from kotto import use\n# Weigh it.\n@use\ndef weigh(): ...\n"
+FOREIGN = "def setup(server):\n    @server.tool()\n    def weigh(): 'Weigh it.'\n"
 ANY = "from typing import Any as Grams\n"
 
 
@@ -35,6 +38,22 @@ def test_check_compiles_only_what_a_change_reaches(found, compiled):
     [
         ({"units.py": "Grams = int"}, {"units/__init__.py": ANY}, ["agent.py:4 any-parameter"]),
         ({}, {"units.py": "Grams = int"}, []),
+        (
+            {"agent.py": AGENT.format(OPTIONAL, "Grams")},
+            {"units.py": ANY},
+            ["agent.py:7 any-parameter"],
+        ),
+        (
+            {"agent.py": COMMENTED},
+            {"pyproject.toml": "tool.kotto.docstrings-only = true"},
+            ["agent.py:4 undescribed-tool"],
+        ),
+        ({"agent.py": FOREIGN}, {"main.py": "import fastmcp"}, []),
+        (
+            {"units.py": "Grams = int", "pyproject.toml": "[tool.kotto]"},
+            {"pyproject.toml": "tool.kotto.max-tokens = 1"},
+            ["agent.py:4 over-budget"],
+        ),
         ({"units.py": ANY}, {"pyproject.toml": "tool.kotto.rules.any-parameter = 'off'"}, []),
         (
             {"agent.py": AGENT.format("from more.units import Grams", "Grams")},

@@ -42,12 +42,11 @@ class Subject:
         around = ("type", key[1]) if key[0] == "field" else ()
         return places.get(key) or places.get(around) or Place(self.file)
 
-    def place_of(self, prompt_spec: str) -> Place:
-        if prompt_spec == _selection.LOOSE:
+    def place_of(self, name: str) -> Place:
+        """Return the place of one of `prompt_specs`."""
+        if name == _selection.LOOSE:
             return self.place("tool", "", self.manifest.functions[0].name)
-        return self.compilation.places.get(("agent", prompt_spec)) or self.place(
-            "schema", prompt_spec
-        )
+        return self.compilation.places.get(("agent", name)) or self.place("schema", name)
 
     def is_own(self, place: Place) -> bool:
         """Whether the user can mend it. What an installed package declares is not theirs."""

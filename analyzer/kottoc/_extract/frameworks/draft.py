@@ -15,8 +15,8 @@ from kottoc._extract import definitions, fields, roots
 from kottoc._extract.context import Context
 from kottoc._extract.frameworks import literals, table
 from kottoc._extract.frameworks.literals import Unknown
+from kottoc._extract.frameworks.options import Registration
 from kottoc._extract.frameworks.parameters import Publisher
-from kottoc._extract.frameworks.registrations import Registration
 from kottoc._extract.frameworks.values import Follower, Value, is_method
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
@@ -53,6 +53,8 @@ class Draft:
             else ""
         )
         returns = bool(function and vars(function.node)["returns"])
+        if self._registration.form == "bind_tools":
+            settings = {**settings, "parse_docstring": True}
         text, said = self._framework.describe(doc, {**settings, "returns": returns})
         if self._framework is table.STRANDS:
             text = text or (function.name if function else "")
@@ -65,7 +67,7 @@ class Draft:
         if schema := self._options.get("schema") or (target if target and target.cls else None):
             return self._with_schema(tool, schema)
         if single := self._framework.single_inputs.get(self._registration.form):
-            return replace(tool, parameters=(Field(single, nodes.STR),))
+            return replace(tool, parameters=(single,))
         if not (target and function):
             raise Unknown(self._registration.at)
         tool = replace(tool, parameters=tuple(self._parameters(target, function, said)))

@@ -91,7 +91,10 @@ def gap(value: Value, follower: Follower) -> Gap:
 
 
 def entries(value: Value, follower: Follower) -> dict[str, Value]:
-    """Return the items of a dict, or the keyword arguments of a class. Raises `Unknown`."""
+    """Return the items of a dict, or the keyword arguments of a class. Raises `Unknown`.
+
+    Items that are set later count too.
+    """
     held = follower.follow(value)
     pairs: list[tuple[str | None, ast.expr]]
     match held.node:
@@ -109,6 +112,14 @@ def entries(value: Value, follower: Follower) -> dict[str, Value]:
     found: dict[str, Value] = {}
     for name, node in pairs:
         found |= entries(held.part(node), follower) if name is None else {name: held.part(node)}
+    for statement, at in _changes(value, follower):
+        match statement:
+            case ast.Assign([ast.Subscript(ast.Name(), key)], item):
+                found[str(constant(at.part(key), follower))] = at.part(item)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(), "update"), more, named)):
+                for each in (*more, *(k.value for k in named if not k.arg)):
+                    found |= entries(at.part(each), follower)
+                found |= {k.arg: at.part(k.value) for k in named if k.arg}
     return found
 
 
@@ -137,11 +148,9 @@ def _items(value: Value, follower: Follower) -> Iterator[Value]:
         case ast.Call(ast.Attribute(table, "values"), []):
             yield from entries(held.part(table), follower).values()
         case ast.Call(ast.Attribute(table, "items"), []):
-            pairs = follower.follow(held.part(table))
-            if not isinstance(pairs.node, ast.Dict) or not all(pairs.node.keys):
-                raise Unknown(pairs)
-            for key, item in zip(filter(None, pairs.node.keys), pairs.node.values, strict=True):
-                yield pairs.part(ast.copy_location(ast.Tuple([key, item]), key))
+            for key, item in entries(held.part(table), follower).items():
+                pair = ast.Tuple([item.literal(key).node, item.node])
+                yield item.part(ast.copy_location(pair, item.node))
         case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
             for turn in turns(loop.target, held.part(loop.iter), follower):
                 yield turn.part(item)
@@ -150,20 +159,25 @@ def _items(value: Value, follower: Follower) -> Iterator[Value]:
 
 
 def _appended(value: Value, follower: Follower) -> Iterator[Value]:
+    for statement, at in _changes(value, follower):
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(), "extend"), [added])):
+                yield from items(at.part(added), follower)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(), "append" | "insert"), [*_, added])):
+                yield at.part(added)
+
+
+def _changes(value: Value, follower: Follower) -> Iterator[tuple[ast.stmt, Value]]:
+    """Yield the statements that change a variable's object in place, each with where it stands."""
     if not isinstance(value.node, ast.Name):
         return
     try:
         binding = follower.resolver.resolve(value.node, value.scope, as_value=True)
     except Fault:
         return
-    if not isinstance(binding, Binding):
-        return
-    for statement in follower.statements(binding.scope):
-        match statement:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(binding.name), method), [*_, added])):
-                more = Value(added, binding.scope, value.given)
-                if method in ("append", "insert", "extend"):
-                    yield from items(more, follower) if method == "extend" else [more]
+    if isinstance(binding, Binding):
+        at = Value(value.node, binding.scope, value.given)
+        yield from ((each, at) for each in binding.scope.changes.get(binding.name, ()))
 
 
 def turns(target: ast.expr, collection: Value, follower: Follower) -> list[Value]:

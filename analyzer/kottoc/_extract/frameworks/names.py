@@ -14,7 +14,14 @@ _EXPORTS = {
     (package, name.partition(".")[0])
     for each in table.FRAMEWORKS
     for package in each.packages
-    for name in (*each.servers, *each.makers, *each.lists, *each.bases, *each.injected)
+    for name in (
+        *each.servers,
+        *each.makers,
+        *each.lists,
+        *each.bases,
+        *each.injected,
+        *each.unread,
+    )
 }
 
 

@@ -2,36 +2,22 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kottoc._diagnostics import Diagnostic
-from kottoc._extract.frameworks import literals, servers, table, targets
+from kottoc._extract.frameworks import literals, options, servers, subclasses, table, targets
 from kottoc._extract.frameworks.literals import Unknown
+from kottoc._extract.frameworks.options import LOOSE, Registration
 from kottoc._extract.frameworks.sites import Site, named, sites
 from kottoc._extract.frameworks.table import Framework
-from kottoc._extract.frameworks.values import Follower, Given, Value, is_server_method
+from kottoc._extract.frameworks.values import Follower, Given, Value, is_mark, is_server_method
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
-
-LOOSE = "tools"
-"""The server of the tools that are made without one."""
 
 _MAX_DEPTH = 4
 # A function of such a name is looked into wherever it is called.
 _HELPER = re.compile(r"(?i)tool|register")
-
-
-@dataclass(frozen=True)
-class Registration:
-    framework: Framework
-    server: str
-    at: Value
-    """The decorator or the call, in the module that is being read."""
-    form: str = ""
-    """The method or the maker, as in the framework's table."""
-    options: Mapping[str, Value] = field(default_factory=dict)
-    """`fn` has been followed to a function or a class. `**` is what could not be unpacked."""
 
 
 class Finder:
@@ -42,6 +28,8 @@ class Finder:
         self._helpers: set[Binding] = set()
         self._unbound: dict[Binding, set[ast.expr]] = {}
         self._open: dict[Diagnostic, Binding] = {}
+        self._listings: list[Value] = []
+        """What a low-level MCP server gives as its tools, where that cannot be followed."""
         self.warnings: list[Diagnostic] = []
 
     def find(self, scope: Scope) -> list[Registration]:
@@ -56,20 +44,46 @@ class Finder:
         spec = scope.by_name.get("TOOL_SPEC")  # How a module declares itself to strands.
         if spec and any("strands" in line or "toolUseId" in line for line in scope.module.lines):
             at = named(spec[-1], {})
-            options = {"spec": Value(spec[-1].value or at.node, scope)}
-            found.append(Registration(table.STRANDS, LOOSE, at, "TOOL_SPEC", options))
+            given = {"spec": Value(spec[-1].value or at.node, scope)}
+            found.append(Registration(table.STRANDS, LOOSE, at, "TOOL_SPEC", given))
+        # Its tools are read where they are made, which is most often beside the listing.
+        for listing in () if found or self.warnings else self._listings:
+            self._warn(listing, listing)
         self.warnings += [each for each, by in self._open.items() if by not in self._helpers]
         return found
 
     def _at(self, site: Site) -> Iterator[Registration]:
         value = site.value
-        if site.decorated:
-            yield from self._applied(value, [named(site.decorated, value.given)], value)
+        if site.decorated and last_name(value.node) == "list_tools":
+            handler = named(site.decorated, value.given)
+            tools = self._follower.result(handler, value.given) if handler.function else None
+            yield from self._listed(Registration(table.MCP, LOOSE, value), tools or handler)
+        elif site.decorated:
+            # Another decorator may be handed the mark, as in `@when(ready, server.tool())`.
+            handed = filter(is_mark, getattr(value.node, "args", ()))
+            for each in (value, *map(value.part, handed)):
+                yield from self._applied(each, [named(site.decorated, value.given)], value)
         elif value.cls:
-            yield from self._subclass(value)
+            yield from self._subclass(value.cls, value)
         elif isinstance(value.node, ast.Call):
-            callee = value.part(value.node.func)
-            yield from self._applied(callee, list(map(value.part, value.node.args)), value, value)
+            callee, *arguments = map(value.part, [value.node.func, *value.node.args])
+            if last_name(callee.node) == "map" and len(arguments) == 2:
+                yield from self._mapped(arguments[0], arguments[1], value)
+            elif subclasses.is_base_init(value.node):
+                method = value.scope.owner
+                if method and (cls := method.scope.owner) and cls.is_class:
+                    yield from self._constructed(cls, arguments, value)
+            else:
+                yield from self._applied(callee, arguments, value, value)
+
+    def _mapped(self, function: Value, collection: Value, at: Value) -> Iterator[Registration]:
+        try:
+            items = literals.items(collection, self._follower)
+        except Unknown:
+            items = [collection]
+        for item in items:
+            call = item.part(ast.copy_location(ast.Call(function.node, [item.node], []), at.node))
+            yield from self._applied(function, [item], at, call)
 
     def _applied(
         self, written: Value, arguments: Sequence[Value], at: Value, call: Value | None = None
@@ -79,38 +93,57 @@ class Finder:
             return
         callee = self._follower.follow(written)
         if start := self._entry(written, callee, at, is_decorator=call is None):
-            options = self._options(start, arguments, call)
-            if start.form in start.framework.lists and start.form not in start.framework.makers:
-                yield from self._listed(start, arguments, options)
-            elif start.form in start.framework.single_inputs and "name" in options:
-                without = {k: v for k, v in options.items() if k not in ("fn", "coroutine")}
-                yield replace(start, server=LOOSE, options=without)
-            elif options.keys() & {"fn", "coroutine", "schema", "spec"}:
-                yield replace(start, options=options)
+            yield from self._entered_by(start, arguments, call)
         elif isinstance(callee.node, ast.Call) and not callee.symbol:
             yield from self._prepared(callee, arguments, at, call)
-        elif callee.function and (call is None or self._may_help(written, arguments)):
+        elif callee.function and (call is None or _may_help(written, call)):
             yield from self._inside(callee, arguments, at, call)
+        elif callee.cls and call:
+            yield from self._constructed(callee.cls, arguments, call)
+
+    def _entered_by(
+        self, start: Registration, arguments: Sequence[Value], call: Value | None
+    ) -> Iterator[Registration]:
+        """What comes of calling one of a framework's own functions or methods."""
+        framework, form = start.framework, start.form
+        given = {**start.options, **options.given(start, arguments, call, self._follower)}
+        if form in framework.lists:
+            position = framework.lists[form]
+            by_position = arguments[position:] if position is not None else ()
+            if tools := given.get("tools") or next(iter(by_position), None):
+                server = holder.name if (holder := start.holder) else LOOSE
+                shared = options.inherited(start.at, self._follower)
+                yield from self._listed(replace(start, server=server, options=shared), tools)
+        elif form in framework.single_inputs and "name" in given:
+            without = {k: v for k, v in given.items() if k not in ("fn", "coroutine")}
+            yield replace(start, server=LOOSE, options=without)
+        elif form in framework.unread:
+            self._warn(start.at, start.at)
+        elif given.keys() & {"fn", "coroutine", "schema", "spec"}:
+            yield replace(start, options=given)
+        elif "**" in given and form not in table.DECORATORS:
+            self._warn(start.at, self._follower.follow(given["**"]))
 
     def _entry(
         self, written: Value, callee: Value, at: Value, *, is_decorator: bool
     ) -> Registration | None:
         """The start of a registration, if `callee` is one of a framework's ways to make one."""
         framework, name = table.split(callee.external)
-        if framework and (name in framework.makers or name in framework.lists):
+        if framework and name in (*framework.makers, *framework.lists, *framework.unread):
             return Registration(framework, LOOSE, at, name)
         for each in (written, callee):
             if isinstance(each.node, ast.Attribute) and each.node.attr in table.METHODS:
                 server, method = each.part(each.node.value), each.node.attr
-                is_imported = self._follower.follow(server).external
+                held = self._follower.follow(server)
                 # Another package's module is no server, but a server may be imported from one.
-                if last_name(server.node) == "super" or (is_imported and framework):
+                if last_name(server.node) == "super" or (held.external and framework):
                     return None
                 framework = self._servers.framework(server, method)
                 if not framework and method == "tool" and self._servers.is_unknown(server):
                     framework = self._guessed(server) if is_decorator else None
                 if framework:
-                    return Registration(framework, servers.name_of(server.node), at, method)
+                    shared = options.inherited(held, self._follower)
+                    return Registration(framework, servers.name_of(server.node), at, method, shared)
         return None
 
     def _guessed(self, server: Value) -> Framework:
@@ -124,76 +157,73 @@ class Finder:
     ) -> Iterator[Registration]:
         """`server.tool(name=...)` or `partial(server.tool, ...)`, applied to something."""
         assert isinstance(made.node, ast.Call)
+        follower = self._follower
         head, *leading = map(made.part, [made.node.func, *made.node.args])
         if last_name(head.node) == "partial" and leading:
             head, *leading = leading
-        callee = self._follower.follow(head)
+        callee = follower.follow(head)
         if start := self._entry(head, callee, at, is_decorator=True):
             # Above a `def`, the `x` of `tool(x)` is a name, even where it cannot be read.
-            options = self._options(start, leading, made, is_named=call is None)
-            if start.form in table.DECORATORS and "fn" not in options and arguments:
-                options |= self._options(start, [], call)
-                yield replace(start, options={**options, "fn": arguments[0]})
+            given = options.given(start, leading, made, follower, is_named=call is None)
+            if start.form in table.DECORATORS and "fn" not in given and arguments:
+                given |= options.given(start, [], call, follower)
+                yield replace(start, options={**start.options, **given, "fn": arguments[0]})
         elif (
             isinstance(callee.node, ast.Call)
             and not callee.symbol
             and last_name(callee.node) == "partial"
         ):
             for each in self._prepared(callee, arguments, at, call):
-                yield replace(each, options={**each.options, **self._options(each, leading, made)})
+                given = options.given(each, leading, made, follower)
+                yield replace(each, options={**each.options, **given})
 
-    def _options(
-        self,
-        start: Registration,
-        arguments: Sequence[Value],
-        call: Value | None,
-        is_named: bool = False,
-    ) -> dict[str, Value]:
-        names = {**start.framework.methods, **start.framework.makers}.get(start.form, ())
-        options = dict(zip(names, arguments, strict=False))
-        takes_either = not is_named and start.form in table.DECORATORS and names[:1] == ("name",)
-        if takes_either and len(arguments) == 1 and self._is_callable(arguments[0]):
-            options = {"fn": arguments[0]}  # `tool(f)`, as against `tool("name")`.
-        for each in getattr(call and call.node, "keywords", ()):
-            assert call
-            try:
-                value = call.part(each.value)
-                given = {each.arg: value} if each.arg else literals.entries(value, self._follower)
-            except Unknown:
-                given = {"**": value}
-            options |= {table.OPTIONS.get(name, name): value for name, value in given.items()}
-        follow = self._follower.follow
-        return {k: v for k, v in options.items() if getattr(follow(v).node, "value", 0) is not None}
-
-    def _is_callable(self, value: Value) -> bool:
-        node = self._follower.follow(value).node
-        return not isinstance(node, ast.Constant | ast.JoinedStr | ast.BinOp)
-
-    def _listed(
-        self, start: Registration, arguments: Sequence[Value], options: Mapping[str, Value]
-    ) -> Iterator[Registration]:
-        position = start.framework.lists[start.form]
-        given = arguments[position:] if position is not None else ()
-        if not (tools := options.get("tools") or next(iter(given), None)):
-            return
-        server = _assigned_name(start.at) or LOOSE
+    def _listed(self, start: Registration, tools: Value) -> Iterator[Registration]:
         try:
-            for each in literals.items(tools, self._follower):
-                yield replace(start, server=server, options={"fn": each})
+            items = literals.items(tools, self._follower)
         except Unknown as unknown:
-            self._warn(tools, unknown.value)
+            if start.framework is table.MCP:
+                self._listings.append(tools)
+            else:
+                self._warn(tools, unknown.value)
+            return
+        for each in items:
+            if start.framework is not table.MCP:
+                yield replace(start, options={**start.options, "fn": each})
+            elif isinstance(self._follower.follow(each).node, ast.Dict):
+                yield replace(start, at=each, options={"spec": each})
+            elif not targets.is_made(self._follower.follow(each), self._follower):
+                self._listings.append(each)
 
-    def _subclass(self, value: Value) -> Iterator[Registration]:
-        if found := targets.tool_class(value, self._follower):
-            framework, options = found
-            if {"name", "fn"} <= options.keys():
-                yield Registration(framework, LOOSE, value, "subclass", options)
-            elif "fn" in options and value.cls and {"name", "__init__"} & {*value.cls.body.by_name}:
-                self._warn(value, value)  # It gets its name at run time.
+    def _subclass(self, cls: Binding, value: Value) -> Iterator[Registration]:
+        bases = subclasses.bases(cls, self._follower) if subclasses.may_be_tool(cls) else ()
+        for framework, base in bases:
+            if base in framework.bases:
+                given = subclasses.declared(cls, self._follower)
+                if {"name", "fn"} <= given.keys():
+                    yield Registration(framework, LOOSE, value, "subclass", given)
+                elif "fn" in given and {"name", "__init__"} & {*cls.body.by_name}:
+                    self._warn(value, value)  # It gets its name at run time.
+                return
+            if base in (*framework.makers, *framework.unread):
+                self._warn(value, value)
 
-    def _may_help(self, written: Value, arguments: Sequence[Value]) -> bool:
-        is_named = isinstance(written.node, ast.Call) or _HELPER.search(last_name(written.node))
-        return bool(is_named and arguments)
+    def _constructed(
+        self, cls: Binding, arguments: Sequence[Value], call: Value
+    ) -> Iterator[Registration]:
+        """What comes of making an object of the project's own subclass of a tool or a server."""
+        assert isinstance(call.node, ast.Call)
+        is_direct = "__init__" not in cls.body.by_name
+        if not (is_direct or subclasses.is_base_init(call.node)):
+            return
+        for framework, base in subclasses.bases(cls, self._follower):
+            if base in framework.lists:
+                start = Registration(framework, LOOSE, call, base)
+                yield from self._entered_by(start, arguments, call)
+            elif base in framework.bases and is_direct:
+                changed = subclasses.definition(call, self._follower)
+                given = subclasses.declared(cls, self._follower) | changed
+                if changed and {"name", "fn"} <= given.keys():
+                    yield Registration(framework, LOOSE, call, "subclass", given)
 
     def _inside(
         self, helper: Value, arguments: Sequence[Value], at: Value, call: Value | None
@@ -243,23 +273,26 @@ class Finder:
         except Unknown as unknown:
             self._warn(registration.at, unknown.value)
             return []
-        options = {**registration.options, **({"fn": target} if target else {})}
-        is_described = "spec" in options or {"name", "schema"} <= options.keys()
+        given = {**registration.options, **options.assigned(registration, self._follower)}
+        given |= {"fn": target} if target else {}
+        is_described = "spec" in given or {"name", "schema"} <= given.keys()
         is_described |= registration.form in registration.framework.single_inputs
         if not target:
-            options.pop("fn", None)
-        return [replace(registration, options=options)] if target or is_described else []
+            given.pop("fn", None)
+        if not (target or is_described) and "**" in given:
+            self._warn(registration.at, given["**"])
+        return [replace(registration, options=given)] if target or is_described else []
 
     def _target(self, registration: Registration) -> Value | None:
         """Return None where there is no function to read. Raises `Unknown`."""
-        options = registration.options
-        if not (written := options.get("fn") or options.get("coroutine")):
+        given = registration.options
+        if not (written := given.get("fn") or given.get("coroutine")):
             return None
         takes_tools = registration.form in ("add_tool", *registration.framework.lists)
         try:
             return targets.function_of(written, self._follower, takes_tools=takes_tools)
         except Unknown:
-            if {"name", "description", "schema"} <= options.keys():
+            if {"name", "description", "schema"} <= given.keys():
                 return None
             raise
 
@@ -277,8 +310,15 @@ class Finder:
             self._open[warning] = helper
 
 
+def _may_help(written: Value, call: Value) -> bool:
+    is_named = isinstance(written.node, ast.Call) or _HELPER.search(last_name(written.node))
+    return bool(is_named and (vars(call.node)["args"] or vars(call.node)["keywords"]))
+
+
 def _is_telling(node: ast.Attribute) -> bool:
-    return bool(re.search(r"(?i)tool|register|from_|add_function|agent|FastMCP", node.attr))
+    return bool(
+        re.search(r"(?i)tool|register|from_|add_function|agent|FastMCP|model_validate", node.attr)
+    )
 
 
 def _parameter_of(value: Value) -> Binding | None:
@@ -293,7 +333,3 @@ def _outermost(function: Binding) -> Binding:
     while (outer := function.scope.owner) and outer.is_function:
         function = outer
     return function
-
-
-def _assigned_name(call: Value) -> str:
-    return next((each.name for each in call.scope.bindings if each.value is call.node), "")

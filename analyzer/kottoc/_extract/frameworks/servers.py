@@ -23,6 +23,7 @@ _IMPORTS = [
     (table.MCP, b"mcp.server"),
     (table.PYDANTIC_AI, b"pydantic_ai"),
     (table.OPENAI_AGENTS, b"agents"),
+    (table.LANGCHAIN, rb"lang(chain|graph)\w*"),
 ]
 
 
@@ -32,24 +33,27 @@ class Servers:
 
     def framework(self, server: Value, method: str) -> Framework | None:
         """Return None for an object that is known not to be a server, or if nothing tells."""
+        if method in table.OWN_METHODS:
+            return table.OWN_METHODS[method]
         kind = self._follower.class_of(self._follower.follow(server))
         if kind and kind.cls:
             bases = lineage(kind.cls, self._follower.resolver).externals
             found = next(filter(None, map(_serving, bases)), None)
             # A class of the project's own may hand its tools on to a server that it holds.
             found = found or _imported(kind.cls.scope.module.path, method)
-        elif kind and not kind.external.startswith(("typing.", "builtins.")):
+        elif kind and table.split(kind.external)[0]:
             found = _serving(kind.external)
-        elif method == "tool_plain":
-            found = table.PYDANTIC_AI
         else:
-            found = _imported(server.scope.module.path, method) or self._usual(method)
+            # Another package's class may be derived from a server.
+            is_named = kind and not kind.external.startswith(("typing.", "builtins."))
+            found = _imported(server.scope.module.path, method)
+            found = found or (None if is_named else self._usual(method))
         return found if found and method in found.methods else None
 
     def is_unknown(self, server: Value) -> bool:
-        """Return whether nothing at all is known of an object's class."""
+        """Return whether an object's class is neither the project's nor a framework's."""
         kind = self._follower.class_of(self._follower.follow(server))
-        return kind is None or kind.external.startswith(("typing.", "builtins."))
+        return kind is None or not (kind.cls or table.split(kind.external)[0])
 
     def _usual(self, method: str) -> Framework | None:
         """Return the framework that the nearest module of the project imports."""
@@ -84,6 +88,6 @@ def _nearby(file: Path, root: Path) -> Iterator[Path]:
     """The modules beside a file, then those of each folder above it, to one above its root."""
     for folder in file.parents:
         yield from _files.modules_in(folder)
-        is_top = _files.is_file(folder / "pyproject.toml") or (folder / ".git").exists()
+        is_top = _files.is_file(folder / "pyproject.toml") or _files.is_folder(folder / ".git")
         if is_top or not folder.is_relative_to(root):
             return

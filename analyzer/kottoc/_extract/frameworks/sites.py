@@ -4,6 +4,7 @@ Most of a module is about something else, so only statements with a telling line
 """
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,8 +14,25 @@ from kottoc._extract.frameworks.values import Follower, Given, Value
 from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Module, Scope
 
-_WORDS = ("@", "ool", "register", "add_function", "_agent(")
-_TELLING = r"^\s*@|[Tt]ool\w*[(\[)]|Tool\.|\btools\s*=|(register\w*|add_function|_agent)\("
+_WORDS = (
+    "@",
+    "ool",
+    "register",
+    "add_function",
+    "gent(",
+    "def _run",
+    "def _arun",
+    "from_",
+    "OpenAPI",
+)
+_TELLING = (
+    r"^\s*@|[Tt]ool\w*[(\[),]|Tool\.|\btools\s*=|def _a?run\b"
+    r"|(register\w*|add_function|_agent|Agent|from_openapi|from_fastapi|OpenAPIProvider)\("
+)
+# As in `add = server.add_tool`, `class Search(BaseTool)` and `import tool as mark`.
+_RENAMING = re.compile(
+    r"^\s*(?:(\w+) *= *[\w.]+\.(?:add_)?tool\b|class (\w+)\(.*Tool)|[Tt]ool +as +(\w+)"
+)
 
 
 @dataclass(frozen=True)
@@ -45,9 +63,8 @@ def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
             yield Site(Value(node, scope, given))
         children = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
-            children[:1] = ast.iter_child_nodes(
-                node.func
-            )  # `server.tool(name=...)(f)` is one site.
+            # `server.tool(name=...)(f)` is one site.
+            children[:1] = ast.iter_child_nodes(node.func)
         each_turn = _turns(node, scope, given, follower) if turns < literals.MAX_ITEMS else [given]
         turns += len(each_turn) - 1
         stack += [(child, turn) for turn in each_turn for child in children][::-1]
@@ -79,4 +96,6 @@ def _turns(node: ast.AST, scope: Scope, given: Given, follower: Follower) -> lis
 
 @lru_cache(maxsize=8)
 def _telling_lines(module: Module) -> Lines:
-    return Lines(module, _WORDS, _TELLING)
+    found = (_RENAMING.search(line) for line in module.lines if "ool" in line)
+    names = {match[1] or match[2] or match[3] for match in found if match}
+    return Lines(module, (*_WORDS, *names), "|".join([_TELLING, *(rf"\b{n}[(.)]" for n in names)]))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from kotto._manifest.nodes import STR, Field
 from kottoc._extract.frameworks import descriptions
 
 Origin: TypeAlias = Literal["field", "annotated", "docstring"]
@@ -25,9 +26,11 @@ class Framework:
     makers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The decorators and constructors that make a tool, with their signatures."""
     lists: Mapping[str, int | None] = field(default_factory=dict)
-    """What takes plain functions as `tools=[...]`, and at which position if it has one."""
-    single_inputs: Mapping[str, str] = field(default_factory=dict)
-    """The methods and makers whose tool takes one text, with the name of that parameter."""
+    """What takes `tools=[...]`, and at which position if it has one."""
+    single_inputs: Mapping[str, Field] = field(default_factory=dict)
+    """The methods and makers whose tool takes one text, with that parameter."""
+    unread: tuple[str, ...] = ()
+    """The functions, methods and base classes whose tools only a run can tell."""
     bases: tuple[str, ...] = ()
     """The classes that a tool may be a subclass of."""
     injected: tuple[str, ...] = ()
@@ -63,6 +66,8 @@ MCP = Framework(
     servers=("FastMCP", "MCPServer"),
     methods={"tool": _MCP_OPTIONS, "add_tool": ("fn", *_MCP_OPTIONS)},
     makers={"Tool.from_function": ("fn", *_MCP_OPTIONS[:3]), "Tool": ()},
+    lists={"ListToolsResult": None},
+    unread=("Tool.model_validate", "Tool.model_validate_json"),
     injected=("Context", "Resolve"),
     variadics="plain",
     untyped_is_text=True,
@@ -77,8 +82,13 @@ FASTMCP = Framework(
     makers={
         **dict.fromkeys(("tool", "mcp_tool"), ("name",)),
         **dict.fromkeys(("Tool.from_function", "FunctionTool.from_function"), ("fn", "name")),
+        **dict.fromkeys(("Tool", "FunctionTool"), ()),
     },
     lists={"FastMCP": None},
+    unread=(
+        *("FastMCP.from_openapi", "FastMCP.from_fastapi", "OpenAPIProvider"),
+        *("Tool.from_tool", "TransformedTool.from_tool"),
+    ),
     injected=(
         *("Context", "Depends", "Progress", "TokenClaim", "CurrentContext", "CurrentFastMCP"),
         *("CurrentRequest", "CurrentHeaders", "CurrentAccessToken", "CurrentDocket"),
@@ -91,13 +101,18 @@ PYDANTIC_AI = Framework(
     ("pydantic_ai",),
     descriptions.for_pydantic_ai,
     ("field", "docstring"),
-    servers=("Agent", "FunctionToolset"),
+    servers=("Agent", "FunctionToolset", "Capability"),
     methods={
         **dict.fromkeys(("tool", "tool_plain", "add_tool"), ("fn",)),
         "add_function": ("fn", "takes_ctx", "name"),
     },
-    makers={"Tool": ("fn",), "Tool.from_schema": ("fn", "name", "description", "schema")},
-    lists={"Agent": None, "FunctionToolset": 0},
+    makers={
+        "Tool": ("fn",),
+        "Tool.from_schema": ("fn", "name", "description", "schema"),
+        "ToolDefinition": (),
+    },
+    lists={"Agent": None, "Capability": None, "FunctionToolset": 0},
+    unread=("AbstractToolset",),
     injected=("RunContext",),
     variadics="collected",
     unwraps_one_model=True,
@@ -111,7 +126,7 @@ OPENAI_AGENTS = Framework(
     ("docstring", "annotated", "field"),
     servers=("Agent",),
     methods={"as_tool": ("name", "description")},
-    single_inputs={"as_tool": "input"},
+    single_inputs={"as_tool": Field("input", STR)},
     makers={
         **dict.fromkeys(("function_tool", "tool"), ("fn",)),
         "FunctionTool": ("name", "description", "schema"),
@@ -123,18 +138,27 @@ OPENAI_AGENTS = Framework(
 )
 LANGCHAIN = Framework(
     "langchain",
-    ("langchain", "langchain_core", "langchain_classic", "langgraph"),
+    ("langchain", "langchain_core", "langchain_classic", "langgraph", "deepagents"),
     descriptions.for_langchain,
     ("docstring", "annotated", "field"),
+    methods={"bind_tools": (), "as_tool": ()},
     makers={
         "tool": ("name", "fn"),
+        "create_retriever_tool": ("retriever", "name", "description"),
         "StructuredTool": (),
         "StructuredTool.from_function": ("fn", "coroutine", "name", "description"),
         "Tool": ("name", "fn", "description"),
         "Tool.from_function": ("fn", "name", "description"),
     },
-    lists={"create_agent": 1, "create_react_agent": 1, "ToolNode": 0},
-    single_inputs=dict.fromkeys(("Tool", "Tool.from_function"), "__arg1"),
+    lists={
+        **dict.fromkeys(("create_agent", "create_react_agent", "create_deep_agent"), 1),
+        **dict.fromkeys(("ToolNode", "bind_tools"), 0),
+    },
+    single_inputs={
+        **dict.fromkeys(("Tool", "Tool.from_function"), Field("__arg1", STR)),
+        "create_retriever_tool": Field("query", STR, "query to look up in retriever"),
+    },
+    unread=("as_tool",),
     bases=("BaseTool",),
     injected=(
         *("InjectedToolArg", "InjectedToolCallId", "InjectedState", "InjectedStore"),
@@ -149,6 +173,7 @@ STRANDS = Framework(
     descriptions.for_strands,
     ("field", "annotated", "docstring"),
     makers={"tool": ("fn", "description", "schema", "name"), "PythonAgentTool": ("name", "spec")},
+    unread=("AgentTool",),
     injected=("ToolContext",),
     reserved=("self", "cls", "agent"),
     simplifies=True,
@@ -158,6 +183,8 @@ STRANDS = Framework(
 FRAMEWORKS = (FASTMCP, MCP, PYDANTIC_AI, OPENAI_AGENTS, LANGCHAIN, STRANDS)
 BY_PACKAGE = {package: each for each in FRAMEWORKS for package in each.packages}
 METHODS = {name for each in FRAMEWORKS for name in each.methods}
+OWN_METHODS = {"tool_plain": PYDANTIC_AI, "bind_tools": LANGCHAIN}
+"""The methods whose name alone tells the framework."""
 DECORATORS = ("tool", "tool_plain", "function_tool", "mcp_tool")
 INJECTED = {name for each in FRAMEWORKS for name in each.injected}
 
@@ -168,7 +195,7 @@ _SPELLINGS = {
     "description": ("description_override", "tool_description"),
     "schema": (
         *("inputSchema", "input_schema", "params_json_schema", "json_schema", "args_schema"),
-        "parameters",
+        *("parameters", "parameters_json_schema"),
     ),
     "spec": ("tool_spec",),
     "approval": ("needs_approval", "requires_approval"),

@@ -2,13 +2,10 @@
 
 import ast
 
-from kottoc._extract.frameworks import table
+from kottoc._extract.frameworks import subclasses, table
 from kottoc._extract.frameworks.literals import Unknown
-from kottoc._extract.frameworks.sites import named
-from kottoc._extract.frameworks.table import Framework
 from kottoc._extract.frameworks.values import Follower, Value
-from kottoc._source.classes import lineage
-from kottoc._source.syntax import keywords, last_name
+from kottoc._source.syntax import last_name
 
 _MAX_WRAPPERS = 8
 
@@ -33,7 +30,7 @@ def function_of(
             match decorator.node:
                 case ast.Call(wraps, [inner]) if last_name(wraps) == "wraps":
                     return inside(decorator.part(inner))
-            if takes_tools and _makes_tool(decorator, follower):
+            if takes_tools and is_made(decorator, follower):
                 return None
         if follower.assigned(function, "__signature__"):
             raise Unknown(written)
@@ -42,7 +39,7 @@ def function_of(
     match None if value.symbol else value.node:
         case ast.Attribute(tool, "fn" | "func" | "function"):
             return inside(value.part(tool), takes_tools=True)
-        case ast.Call() if _makes_tool(value, follower) or (
+        case ast.Call() if is_made(value, follower) or (
             takes_tools and _is_tool_object(value, follower)
         ):
             return None
@@ -51,45 +48,18 @@ def function_of(
     raise Unknown(value if value.symbol else written)
 
 
-def tool_class(value: Value, follower: Follower) -> tuple[Framework, dict[str, Value]] | None:
-    """Return the framework and the options of a class that is a tool by its base."""
-    cls = value.cls
-    if not (cls and any("Tool" in last_name(base) for base in vars(cls.node)["bases"])):
-        return None
-    family = lineage(cls, follower.resolver)
-    for framework, base in map(table.split, family.externals):
-        if framework and base in framework.bases:
-            options = {}
-            for name in ("name", "description", "args_schema", "_arun", "_run"):
-                member = family.attribute(name, follower.resolver)
-                if member and member.value:
-                    given = Value(_default(member.value), member.scope)
-                    options[table.OPTIONS.get(name, name)] = given
-                elif member and member.is_function and name.endswith("run"):
-                    options["fn"] = named(member, {})
-            return framework, options
-    return None
-
-
-def _default(node: ast.expr) -> ast.expr:
-    """Return the `x` of `Field(x)` or `Field(default=x)`, and anything else as it is."""
-    if isinstance(node, ast.Call) and last_name(node) == "Field":
-        return keywords(node).get("default") or next(iter(node.args), node)
-    return node
-
-
-def _makes_tool(value: Value, follower: Follower) -> bool:
+def is_made(value: Value, follower: Follower) -> bool:
+    """Return whether a call or a decorator is a framework's own way to make a tool."""
     node = value.node
     while isinstance(node, ast.Call):
         node = node.func
     framework, name = table.split(follower.follow(value.part(node)).external)
-    return framework is not None and name in framework.makers
+    return framework is not None and name in (*framework.makers, *framework.unread)
 
 
 def _is_tool_object(call: Value, follower: Follower) -> bool:
     """Return whether a call gives a library's own tool, or one whose class is read as a tool."""
     kind = follower.class_of(call)
     if kind and kind.cls:
-        bases = map(table.split, lineage(kind.cls, follower.resolver).externals)
-        return any(framework and name in framework.bases for framework, name in bases)
+        return any(name in each.bases for each, name in subclasses.bases(kind.cls, follower))
     return bool(kind and kind.external and not vars(call.node)["args"])

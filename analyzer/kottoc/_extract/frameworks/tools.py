@@ -13,8 +13,9 @@ from kottoc._extract.frameworks import descriptions, literals, table
 from kottoc._extract.frameworks.draft import Draft
 from kottoc._extract.frameworks.literals import Unknown
 from kottoc._extract.frameworks.names import ProjectResolver, QuickResolver
+from kottoc._extract.frameworks.options import Registration
 from kottoc._extract.frameworks.parameters import Publisher
-from kottoc._extract.frameworks.registrations import Finder, Registration
+from kottoc._extract.frameworks.registrations import Finder
 from kottoc._extract.frameworks.table import Framework
 from kottoc._extract.frameworks.values import Follower, Value
 from kottoc._source.comments import Comments

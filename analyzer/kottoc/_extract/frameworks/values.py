@@ -82,6 +82,8 @@ class Follower:
                 return self.attribute(self.follow(value.part(owner)), name, value)
             case ast.Await(inner) | ast.NamedExpr(value=inner):
                 return self.follow(value.part(inner))
+            case ast.IfExp(_, body, orelse) if mark := next(filter(is_mark, (body, orelse)), None):
+                return self.follow(value.part(mark))
             case ast.Subscript(head, index):
                 return self._item(self.follow(value.part(head)), self.follow(value.part(index)))
             case ast.Call(ast.Name("getattr"), [owner, attribute, *_]):
@@ -159,7 +161,7 @@ class Follower:
         return next(self._assignments(defined.scope, defined.name, name), None)
 
     def _assignments(self, scope: Scope, owner: str, name: str) -> Iterator[Value]:
-        for node in self.statements(scope):
+        for node in scope.changes.get(owner, ()):
             match node:
                 case ast.Assign([ast.Attribute(ast.Name(held), attr), *_], value) | ast.AnnAssign(
                     ast.Attribute(ast.Name(held), attr), _, ast.expr() as value
@@ -231,7 +233,7 @@ class Follower:
         return {**callee.given, **{(function.body, name): each for name, each in found.items()}}
 
     def result(self, callee: Value, given: Given) -> Value | None:
-        """Return what a function returns, if it names one thing or chooses among its closures."""
+        """Return what a function returns, if it names one thing, a closure or a decorator."""
         function = callee.function
         assert function
         returns = (n for n in self.statements(function.body) if isinstance(n, ast.Return))
@@ -241,6 +243,7 @@ class Follower:
             for node in results
             if any(b.is_function for b in function.body.by_name.get(getattr(node, "id", ""), ()))
         ]
+        inner += filter(is_mark, results)
         if inner or len(results) == 1:
             return Value((inner or results)[-1], function.body, given)
         return None
@@ -250,6 +253,13 @@ def is_method(function: Binding) -> bool:
     """Return whether Python passes the first argument itself."""
     in_class = isinstance(function.scope.node, ast.ClassDef)
     return in_class and "staticmethod" not in map(last_name, function.decorators)
+
+
+def is_mark(node: ast.expr) -> bool:
+    """Return whether an expression looks like `server.tool`, `server.tool(...)` or `tool(...)`."""
+    head = node.func if isinstance(node, ast.Call) else node
+    is_plain = isinstance(head, ast.Attribute) or (isinstance(head, ast.Name) and head is not node)
+    return is_plain and last_name(head) in table.DECORATORS
 
 
 def is_server_method(function: Binding) -> bool:
