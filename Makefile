@@ -41,6 +41,7 @@ bench: $(VENV)/all.done
 	$(BIN)/python benchmarks/observing.py
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/storm.py
+	$(BIN)/python benchmarks/mcp_serving.py
 	$(BIN)/python benchmarks/build.py
 	$(BIN)/python benchmarks/review.py $(if $(REPOSITORY),--repository "$(REPOSITORY)")
 ifdef BFCL

@@ -5,12 +5,14 @@ import re
 import pytest
 
 import kotto
+import kotto.mcp
 import kotto.testing
 import kotto.toolbox
 import kottoc
 from support.process import REPOSITORY, command, write_files
 
-PUBLIC = [(m, name) for m in (kotto, kotto.testing, kotto.toolbox, kottoc) for name in m.__all__]
+MODULES = (kotto, kotto.mcp, kotto.testing, kotto.toolbox, kottoc)
+PUBLIC = [(m, name) for m in MODULES for name in m.__all__]
 
 
 def test_every_public_name_exists_and_is_in_the_manual():

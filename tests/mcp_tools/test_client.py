@@ -1,5 +1,6 @@
 """`Server` as an enablement: what the model reads, and what it is told."""
 
+import asyncio
 import base64
 import json
 import re
@@ -9,7 +10,7 @@ import pytest
 import kotto
 from kotto.mcp import Server
 from kotto.testing import Script, call
-from support.mcp_client import ECHO, NAMES, Peer, results, tool
+from support.mcp_client import ECHO, NAMES, Peer, eventually, results, tool
 from support.shop import look_up
 from support.studio import PNG
 
@@ -197,6 +198,28 @@ def test_a_journaled_run_resumes_and_repeats_no_call(peer, tmp_path):
     journal.decide("r", paused.value.calls[0].id, True)
     assert answer() == answer() == "Done."
     assert peer.called() == ["echo", "reply"]
+
+
+def test_a_call_that_was_cut_off_is_not_made_again_whatever_its_hints(peer, tmp_path):
+    peer.offer(tool("stall", annotations=ECHO["annotations"]))
+    journal = kotto.Journal(tmp_path / "runs.db")
+    config = kotto.Config(model=Script(call("stall"), "Done."))
+
+    def answer():
+        return kotto.agen(str, "?", using=[peer.server(), config, journal.run("r")])
+
+    async def cut_off():
+        task = asyncio.create_task(answer())
+        await asyncio.to_thread(eventually, peer.called)
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(cut_off())
+    with pytest.raises(kotto.Paused) as paused:
+        asyncio.run(answer())
+    (waiting,) = paused.value.calls
+    journal.decide("r", waiting.id, kotto.Returned("It ran."))
+    assert (waiting.needs, asyncio.run(answer()), peer.called()) == ("outcome", "Done.", ["stall"])
 
 
 def test_a_handoff_can_bring_a_server(peer):

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import mcp_types as types
 import pytest
@@ -131,6 +133,15 @@ def test_a_program_without_mcp_imports_nothing_for_it(tmp_path):
     loaded = command("python", "-c", program, cwd=tmp_path).stdout.split()
     assert "kotto._engine.plan" in loaded
     assert [name for name in loaded if name.startswith(("mcp", "kotto.mcp"))] == []
+
+
+def test_kotto_runs_without_the_folder(desk, tmp_path):
+    shutil.copytree(Path(kotto.__file__).parent, copy := tmp_path / "lib" / "kotto")
+    shutil.rmtree(copy / "mcp")
+    with servers.Server(servers.calls("exit")) as model:
+        words = ["run", desk, "--model", "compatible:m", "--base-url", model.url]
+        done = command("python", "-m", "kotto", *words, cwd=copy.parent)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_time_and_git_servers(tmp_path):

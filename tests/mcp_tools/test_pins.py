@@ -47,6 +47,14 @@ def test_a_change_is_refused_with_its_lines(peer, pin, now, shown):
     assert (pin.read_bytes(), model.requests) == (before, [])
 
 
+def test_a_stored_pin_of_format_1_holds(peer, tmp_path):
+    stored = '{"format": 1, "tools": [{"name": "a", "inputSchema": {"type": "object"}}]}'
+    (pin := tmp_path / "pin.json").write_text(stored)
+    peer.offer(tool("a"))
+    assert not results(peer.server(pin=pin), call("a"))[0].failed
+    assert pin.read_text() == stored
+
+
 def test_true_is_not_one(peer, pin):
     peer.offer(tool("a", inputSchema={"type": "object", "default": 1}))
     results(peer.server(pin=pin))

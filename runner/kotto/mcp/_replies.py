@@ -43,11 +43,11 @@ class ReplyWriter:
         if len(text) > MAX_RESULT_CHARS:
             return failure(f"`{name}` ran, but its result is over {MAX_RESULT_CHARS} characters.")
         data: Any = json.loads(text)
-        if _SURROGATE.search(written := json.dumps(data, ensure_ascii=False)):
-            # As in a file's name. The SDK could not write it, and the server would end.
-            data = json.loads(_SURROGATE.sub(lambda found: f"\\{sendable(found[0])}", written))
         data = aliased(data, returns, self._tool.types) if returns else data
-        text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+        if _SURROGATE.search(text := json.dumps(data, ensure_ascii=False)):
+            # As in a file's name. The SDK could not write it, and the server would end.
+            data = json.loads(text := _SURROGATE.sub(lambda each: f"\\{sendable(each[0])}", text))
+        text = data if isinstance(data, str) else text
         content: list[types.ContentBlock] = [*map(_picture, images), *map(_resource, documents)]
         if not isinstance(value, Image | Document):
             content.insert(0, types.TextContent(text=text))
