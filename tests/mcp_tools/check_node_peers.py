@@ -20,11 +20,12 @@ from support.process import SCRIPTS
 
 SERVE = [str(SCRIPTS / "kotto"), "serve", conformance.__file__]
 # The others need what kotto does not serve: prompts, logging, progress, sampling, audio, forms,
-# subscriptions, or resources and schemas of the suite's own making.
+# subscriptions, resumed streams, or resources at the suite's own addresses.
 SCENARIOS = [
     *("server-initialize", "ping", "dns-rebinding-protection", "server-sse-multiple-streams"),
     *("tools-list", "tools-call-simple-text", "tools-call-image", "tools-call-error"),
     *("tools-call-embedded-resource", "tools-call-mixed-content", "resources-list"),
+    "json-schema-2020-12",
 ]
 
 

@@ -48,3 +48,13 @@ class Conformance:
     def test_error_handling(self) -> None:
         """Fail."""
         raise Feedback("This tool always fails.")
+
+
+def agent():
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$defs": {"address": {"type": "object"}},
+        "properties": {"address": {"$ref": "#/$defs/address"}},
+        "additionalProperties": False,
+    }
+    return [Conformance(), kotto.Tool("json_schema_2020_12_tool", "Take an address.", schema, dict)]
