@@ -61,6 +61,14 @@ def test_text_stays_text(start):
     assert kept["text"] == kept["answer"] == text
 
 
+@pytest.mark.parametrize("text", ["", "x" * 2001, "\ud800"], ids=["empty", "long", "broken"])
+def test_a_bad_message_is_refused(start, text):
+    with start() as client:
+        kind = {"Content-Type": "application/json"}
+        response = client.post("/messages", content=json.dumps({"text": text}), headers=kind)
+    assert (response.status_code, response.json()["detail"][:5]) == (422, "text:")
+
+
 def test_a_small_refund_is_paid_at_once_and_only_once(start):
     ask = call("to_billing"), call("refund", order=1), "OK."
     with start(*ask, *ask) as client:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Annotated
 
-from fastapi import Body, Depends, FastAPI, Header, HTTPException
-from fastapi.responses import HTMLResponse
+from fastapi import Body, Depends, FastAPI, Header, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.sse import EventSourceResponse
 
 import kotto
@@ -60,6 +61,12 @@ def create_app(desk: Desk) -> FastAPI:
             raise HTTPException(403, "Only an admin may do that.")
 
     app = FastAPI(title="Help desk", lifespan=lifespan)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        """Name the fault. FastAPI's own handler repeats the input, and fails on broken Unicode."""
+        fault = error.errors()[0]
+        return JSONResponse({"detail": f"{fault['loc'][-1]}: {fault['msg']}"}, 422)
 
     @app.get("/", response_class=HTMLResponse)
     async def page() -> str:
