@@ -5,11 +5,13 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from kotto._cli.temporal import cluster_at
 from kotto._engine.approval import Returned
 from kotto._engine.kept import RunInfo
 from kotto._engine.pausing import WaitingCall
@@ -19,7 +21,15 @@ from kotto._loop.events import Event
 from kotto._render.terminal import printable, spelled_call
 from kotto._signals import Feedback
 
+if TYPE_CHECKING:
+    from kotto.temporal import Cluster
+
 DEFAULT_JOURNAL = Path(".kotto", "runs.db")
+
+
+def keeper_of(journal: Path | None, temporal: str | None) -> "Journal | Cluster":
+    """Return what `--journal` or `--temporal` names."""
+    return journal_at(journal) if temporal is None else cluster_at(temporal, journal)
 
 
 def journal_at(path: Path | None, *, writing: bool = False) -> Journal:

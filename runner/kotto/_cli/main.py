@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from kotto._cli import evals, mcp
+from kotto._cli import evals, mcp, temporal
 from kotto._cli.interrupt import interrupted
 from kotto._errors import ArgumentError, KottoError, ManifestError, ResumeError, UsageError
 from kotto._manifest.version import __version__
@@ -87,6 +87,8 @@ def _run(
         str | None, typer.Option(metavar="ID", help="Keep the run, or go on with it.")
     ] = None,
     journal: JournalOption = None,
+    address: temporal.AddressOption = None,
+    queue: temporal.QueueOption = None,
     servers: mcp.ServersOption = None,
 ) -> None:
     from kotto._cli.run import Options, run
@@ -113,6 +115,8 @@ def _run(
         replay=replay,
         run_id=run_id,
         journal=journal,
+        temporal=address,
+        queue=queue,
         servers=servers,
     )
     try:
@@ -125,11 +129,12 @@ def _run(
 def _runs(
     run_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
     journal: JournalOption = None,
+    address: temporal.AddressOption = None,
 ) -> None:
     """List the kept runs, or show one as a trace."""
     from kotto._cli import kept
 
-    keeper = kept.journal_at(journal)
+    keeper = kept.keeper_of(journal, address)
     if run_id is None:
         kept.show_runs(keeper.runs())
     else:
@@ -149,17 +154,21 @@ def _decide(
         str | None, typer.Option(metavar="JSON", help="Do not run it: this was its result.")
     ] = None,
     journal: JournalOption = None,
+    address: temporal.AddressOption = None,
 ) -> None:
     """Decide on a call that waits."""
     from kotto._cli import kept
 
-    decision, keeper = kept.decision_of(approve, deny, reason, result), kept.journal_at(journal)
+    decision = kept.decision_of(approve, deny, reason, result)
+    keeper = kept.keeper_of(journal, address)
     keeper.decide(run_id, call or kept.only_call(keeper._info_of(run_id)), decision)
-    print("Decided. Give the run's `kotto run` command again to go on.", file=sys.stderr)
+    then = "to go on" if address is None else "for its result: the workers go on with it now"
+    print(f"Decided. Give the run's `kotto run` command again {then}.", file=sys.stderr)
 
 
 app.command("eval")(evals.score)
 app.command("cases")(evals.make_cases)
+app.command()(temporal.worker)
 app.command()(mcp.serve)
 app.command()(mcp.pin)
 

@@ -5,16 +5,17 @@ import os
 import sys
 import sysconfig
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from kotto._api import prompt
 from kotto._api.chat import Chat
 from kotto._binding import cache
-from kotto._cli import loader, mcp
+from kotto._cli import loader, mcp, temporal
 from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, sendable
@@ -24,6 +25,9 @@ from kotto._engine.runtimes import Blocking, block
 from kotto._errors import ArgumentError, KottoError, UsageError, described
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
+
+Answerer: TypeAlias = Callable[[str | None, int], object]
+"""Given an input and its line in a batch, or 0, it returns the run's value."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +48,9 @@ class Options:
     replay: Path | None
     run_id: str | None
     journal: Path | None
+    temporal: str | None
+    """A server's address."""
+    queue: str | None
     servers: Path | None
     """An `mcpServers` file."""
 
@@ -56,6 +63,9 @@ def run(options: Options) -> int:
         raise UsageError("--step and `--input -` both need standard input. Step through one input.")
     if options.journal and options.run_id is None:
         raise UsageError("--journal keeps a run under an id. Give --run-id too.")
+    if options.queue is not None and options.temporal is None:
+        raise UsageError("--queue names the workers of a cluster. Give --temporal ADDRESS too.")
+    on_cluster = None if options.temporal is None else temporal.answerer(options.temporal, options)
     cache.POLICY.frozen = options.frozen
     config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
@@ -67,11 +77,13 @@ def run(options: Options) -> int:
                 taped(tape, "record" if options.record else "replay", testing=False)
             )
         try:
-            return _start(options, mcp.open_servers(options.servers, stack))
+            answer = on_cluster or _answerer(options, mcp.open_servers(options.servers, stack))
+            return _show(partial(_checked, answer), options)
         except Paused as paused:
             from kotto._cli.kept import tell_pause
 
             where = ["--journal", str(options.journal)] if options.journal else []
+            where += ["--temporal", options.temporal] if options.temporal else []
             tell_pause(options.run_id, paused.calls, where)
             return 3
         except (KottoError, BrokenPipeError):
@@ -95,7 +107,8 @@ def _trace(options: Options, stack: ExitStack) -> list[object]:
     return [trace]
 
 
-def _start(options: Options, servers: list[object]) -> int:
+def _answerer(options: Options, servers: list[object]) -> Answerer:
+    """Load the file, and return what answers one input in this process."""
     place, name = split_target(options.target, os.path.exists)
     if "://" in place:
         from kotto._cli.remote import approved_copy
@@ -103,12 +116,15 @@ def _start(options: Options, servers: list[object]) -> int:
         place = str(approved_copy(place, yes=options.yes))
     sys.argv[:] = [place, *options.argv]
     start = start_of(loader.load(Path(place), options.prompts), name, options.argv)
-    answer = partial(_answer, start, options, servers)
+    return partial(_answer, start, options, servers)
+
+
+def _show(answer: Answerer, options: Options) -> int:
     if options.input == "-":
         from kotto._cli.batch import run_lines
 
         return run_lines(answer, placed)
-    value = answer(options.input)
+    value = answer(options.input, 0)
     if value is not None:
         text = value if isinstance(value, str) else encode(value)
         print(printable(text) if sys.stdout.isatty() else sendable(text))
@@ -117,15 +133,19 @@ def _start(options: Options, servers: list[object]) -> int:
     return 0
 
 
-def _answer(
-    start: Start, options: Options, servers: list[object], input: str | None, line: int = 0
-) -> Any:
-    words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
+def _checked(answer: Answerer, input: str | None, line: int) -> object:
     if input is not None:
         try:
             json.loads(input)
         except (ValueError, RecursionError) as error:
             raise ArgumentError(f"The input is not JSON: {error}.") from None
+    return answer(input, line)
+
+
+def _answer(
+    start: Start, options: Options, servers: list[object], input: str | None, line: int
+) -> Any:
+    words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
     thing, using = start.make(), [*servers, *_kept(start, options, line)]
     if not isinstance(thing, prompt.Prompt):
         return Chat().run(thing, *words, *filter(None, [input]), using=using, exit=options.exit)

@@ -81,7 +81,7 @@ class History(Sequence[Message]):
                     f"This history has format {found}, and this release reads format {FORMAT}."
                     " Upgrade kotto."
                 )
-            return checked(cls(_read_messages(document["messages"])))
+            return checked(cls(read_messages(document["messages"])))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
             raise UsageError(
@@ -100,7 +100,7 @@ def write_message(message: Message) -> object:
     return _adapter().dump_python((message,), exclude_defaults=True)[0]
 
 
-def _read_messages(stored: object) -> tuple[Message, ...]:
+def read_messages(stored: object) -> tuple[Message, ...]:
     from pydantic import ValidationError
 
     try:

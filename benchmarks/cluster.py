@@ -1,0 +1,160 @@
+"""Runs on a real Temporal server with two workers: under `kill -9`, over a restart, and long.
+
+The model is a script on loopback, and tools append to a file that stands for the outside world.
+Exits with 1 if any promise is broken.
+"""
+
+import argparse
+import asyncio
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from temporalio.client import Client
+
+import kotto
+from kotto.temporal import Cluster
+
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path.insert(0, str(TESTS))
+from support import cluster as rig  # noqa: E402
+from support.servers import Server, calls  # noqa: E402
+
+QUEUE = "warehouse"
+REPORT = [("report", {})]
+
+
+def answer(request):
+    """Follow a plan. For `Look N times.`, which would be a long plan, count the turns."""
+    messages = request.body["messages"]
+    asked = next(each["content"] for each in messages if each["role"] == "user")
+    if not asked.startswith("Look"):
+        time.sleep(0.2)
+        return rig.follow_plan(request)
+    if sum(each["role"] == "tool" for each in messages) < int(asked.split()[1]):
+        return calls("look", shelf="long", size=20_000)
+    return calls("report")
+
+
+def seen(folder):
+    return Counter(line.split()[0] for line in (folder / "world").read_text().splitlines())
+
+
+async def kills(cluster, workers, folder, count):
+    unknown, killed, dice = 0, 0, random.Random(1)
+
+    async def finish(n):
+        """Go on to the end. Where a call's outcome is unknown, look it up as a person would."""
+        nonlocal unknown
+        await asyncio.sleep(n * 0.4)
+        turns = rig.plan(
+            [("look", {"shelf": f"shelf-{n}"}), ("ship", {"order": f"{n}-first"})],
+            [("consult", {"order": f"{n}"})],
+            [("pack", {"order": f"{n}-left"}), ("pack", {"order": f"{n}-right"})],
+            [("report", {"size": n + 1})],
+        )
+        while True:
+            try:
+                return await cluster.arun(f"killed-{n}", QUEUE, turns) == "x" * (n + 1)
+            except kotto.Paused as paused:
+                for each in paused.calls:
+                    unknown += each.needs == "outcome"
+                    happened = seen(folder)[each.arguments.get("order")]
+                    decision = kotto.Returned(None) if happened else True
+                    await cluster.adecide(paused.run_id, each.id, decision)
+
+    runs = asyncio.gather(*map(finish, range(count)))
+    while not (await asyncio.wait([runs], timeout=dice.uniform(2, 5)))[0]:
+        (worker := workers[killed % 2]).kill()
+        killed += 1
+        await asyncio.to_thread(worker.start().wait)
+    faults = [f"run {n} has a wrong value" for n, right in enumerate(runs.result()) if not right]
+    done, resumed = seen(folder), 0
+    for n in range(count):
+        orders = [f"{n}{part}" for part in ("", "-a", "-first", "-left", "-right")]
+        faults += [f"{each} ran {done[each]} times" for each in orders if done[each] != 1]
+        events = await cluster.aevents(f"killed-{n}")
+        replies = sum(each.type == "reply" for each in events)
+        faults += [f"run {n} has {replies} replies"] * (replies != 7)
+        top = Counter(each.type for each in events if not each.parent_id)
+        resumed += top["run_started"] > top["run_finished"]
+    print(
+        f"{count} runs, {killed} kills, {resumed} runs lost a worker, {unknown} unknown outcomes:"
+        f" {len(faults)} faults"
+    )
+    return faults
+
+
+async def restart(cluster, server, workers, folder):
+    turns = rig.plan([("ship", {"order": "kept"})], [("refund", {"order": "later"})], REPORT)
+    try:
+        await cluster.arun("approval", QUEUE, turns)
+        return ["the refund did not wait"]
+    except kotto.Paused as paused:
+        (call,) = paused.calls
+    for each in (*workers, server):
+        each.kill()
+    for each in (server, *workers):
+        each.start().wait()
+    await cluster.adecide("approval", call.id, True)
+    value, done = await cluster.arun("approval", QUEUE, turns), seen(folder)
+    is_right = value["shipped"] == done["kept"] == done["later"] == 1
+    print(f"An approval over a kill of the server and both workers: {1 - is_right} faults")
+    return [] if is_right else [f"after the restart: {value}"]
+
+
+async def growth(address, steps):
+    client, sizes = await Client.connect(address), []
+    for count in (steps // 10, steps):
+        run_id, began = f"long-{count}", time.monotonic()
+        await Cluster(client).arun(run_id, QUEUE, f"Look {count} times.")
+        seconds, size, length, execution = time.monotonic() - began, 0, 0, None
+        while execution != "":
+            events = (
+                await client.get_workflow_handle(run_id, run_id=execution).fetch_history()
+            ).events
+            size, length = size + sum(each.ByteSize() for each in events), length + len(events)
+            execution = events[
+                0
+            ].workflow_execution_started_event_attributes.continued_execution_run_id
+        print(f"{count} steps of 20 kB: {size / 1e6:.2f} MB, {length} events, {seconds:.0f} s")
+        sizes.append(size)
+    print(f"Ten times the steps: {sizes[1] / sizes[0]:.1f} times the history")
+    return ["the history grows too fast"] * (sizes[1] > 12 * sizes[0])
+
+
+async def measure(folder, options):
+    source = (TESTS / "support/warehouse.py").read_text("utf-8")
+    settings = "\n\ndef agent():\n    return [Warehouse(), kotto.Config(max_steps=100_000)]\n"
+    (folder / "warehouse.py").write_text(source + settings, "utf-8")
+    with ExitStack() as stack:
+        model = stack.enter_context(Server(then=answer, keep=False))
+        server = stack.enter_context(rig.temporal(folder))
+        env, address = {"PYTHONPATH": str(TESTS)}, server.address
+        workers = [
+            stack.enter_context(rig.worker(folder, name, "warehouse.py", address, model, env=env))
+            for name in ("one", "other")
+        ]
+        cluster = Cluster(address, heartbeat_timeout=3)
+        faults = await growth(address, options.steps)
+        faults += await kills(cluster, workers, folder, options.runs)
+        return faults + await restart(cluster, server, workers, folder)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--steps", type=int, default=300)
+    options = parser.parse_args()
+    if not rig.BINARY:
+        return print(f"Skipped. {rig.MISSING}")
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit("\n".join(asyncio.run(measure(Path(scratch), options))) or 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""What clients, the workflow and workers send each other. Histories store it, so only add to it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from kotto._errors import JournalError
+
+WORKFLOW = "kotto-run-1"
+"""The workflow's type. A change that old histories cannot replay needs a new one beside it."""
+MEMO = "kotto"
+RESUME = "kotto.resume"
+"""The activity by which any worker takes a run, new or not."""
+ASK, APPROVE, CALL, STORE = STEPS = "kotto.ask", "kotto.approve", "kotto.call", "kotto.store"
+"""The activities of the worker that holds a run. Their names tell them apart in Temporal's UI."""
+
+# The server refuses a payload of 2 MiB.
+PAGE = 400_000
+"""The most characters of the log in one report. JSON escapes may double them."""
+MAX_BYTES = 1_000_000
+"""The most for a run's inputs, for a decision, and for how a run stopped."""
+
+
+class ClusterError(JournalError):
+    """The Temporal server cannot be reached or has refused, or no worker answers."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What was asked. An id is bound to these."""
+
+    argv: list[str] = field(default_factory=list)
+    json: str | None = None
+    """The text of `--input`."""
+    message: dict[str, Any] | None = None
+    """Inputs that were given from Python."""
+    is_value: bool = False
+    """Whether the message's text is one value as JSON."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What may differ each time that the call is made."""
+
+    exit: bool = True
+    max_steps: int | None = None
+    approve_all: bool = False
+    heartbeat_timeout: float = 10.0
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: str
+    name: str
+    arguments: str
+    """JSON text."""
+    needs: Literal["approval", "result", "outcome"]
+
+
+@dataclass(frozen=True)
+class Decided:
+    """A decision. It holds only while its call waits for the same thing."""
+
+    call_id: str
+    needs: str
+    line: str
+    """The `CallDecided` event."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception, as in a failed `Outcome`."""
+
+    error: str
+    details: list[str]
+    final: bool = False
+
+
+@dataclass(frozen=True)
+class Memo:
+    """A run's summary. The server gives it without a worker."""
+
+    asked: str
+    """A hash of the queue and the inputs."""
+    started: float
+    updated: float
+    agent: str | None = None
+    """None until the run has an event."""
+    status: Literal["running", "paused", "failed"] = "running"
+    calls: list[Waiting] = field(default_factory=list)
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """The activity to schedule next."""
+
+    name: str = RESUME
+    summary: str = ""
+    queue: str = ""
+    """The queue that only the run's worker polls."""
+    session: str = ""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The workflow's argument."""
+
+    inputs: Inputs
+    options: Options
+    memo: Memo
+    step: Step = Step()
+    decided: list[Decided] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Resume:
+    """The argument of `RESUME`. The worker reads the rest from the history."""
+
+    options: Options
+    decided: list[Decided]
+
+
+@dataclass(frozen=True)
+class Stop:
+    """How a run has stopped. With no answer and no failure, it is paused."""
+
+    answer: str | None = None
+    """The value as JSON text."""
+    failure: Failure | None = None
+    calls: list[Waiting] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Report:
+    """An activity's result: the part of the log that is new, and what is to happen next."""
+
+    at: int = 0
+    text: str = ""
+    step: Step = Step()
+    stop: Stop | None = None
+    agent: str | None = None
+    taken: list[str] = field(default_factory=list)
+    """The calls whose decisions are now in the log."""
+    has_advanced: bool = False
+    """Whether a request or a call has been completed."""
