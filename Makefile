@@ -4,6 +4,8 @@ RESULTS ?= .results
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EVERYTHING := '.[claude-code,codex,dev,local,mcp,temporal,testing,tokens]'
+CONDA ?= $(firstword $(foreach each,micromamba mamba conda,$(shell command -v $(each))))
+TEMPORAL := $(VENV)/temporal/bin/temporal
 
 .PHONY: demo helpdesk test lint generated pictures bench constraints
 
@@ -15,7 +17,7 @@ helpdesk: $(VENV)/helpdesk.done
 	$(BIN)/helpdesk
 
 # Manifests that an earlier run cached may be from before a change to the compiler.
-test: lint $(VENV)/peers.done
+test: lint $(VENV)/peers.done $(TEMPORAL)
 	rm -f examples/*.kotto.json examples/helpdesk/src/*/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto
 
@@ -36,12 +38,13 @@ pictures: $(VENV)/all.done
 
 # With BFCL=FOLDER it also measures tokens and accuracy, which takes hours on two cores.
 # A stopped run goes on from the replies kept in RESULTS; delete it when the wording changes.
-bench: $(VENV)/all.done
+bench: $(VENV)/all.done $(TEMPORAL)
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/observing.py
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/storm.py
 	$(BIN)/python benchmarks/mcp_serving.py
+	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/build.py
 	$(BIN)/python benchmarks/review.py $(if $(REPOSITORY),--repository "$(REPOSITORY)")
 ifdef BFCL
@@ -76,3 +79,9 @@ $(VENV)/peers.done: tests/frameworks/peers.txt | $(BIN)/python
 	$(PYTHON) -m venv --clear $(VENV)/peers
 	$(VENV)/peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
+
+# A machine that cannot get the server goes on without it, and skips what needs it.
+$(TEMPORAL): | $(BIN)/python
+	@$(if $(CONDA),"$(CONDA)" create --quiet --yes --prefix "$(abspath $(VENV))/temporal" \
+		--override-channels --channel conda-forge 'temporalio-cli>=1.7',false) \
+		|| echo "Temporal's tests are skipped: its server needs micromamba, mamba or conda, and conda-forge."
