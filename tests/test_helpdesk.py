@@ -31,6 +31,28 @@ def test_its_own_tests_and_prompt_checks_pass():
     succeeds("kottoc", "check", "src")
 
 
+def rightly(request):
+    said = " ".join(each["content"] or "" for each in request.body["messages"][1:])
+    first_calls = {
+        "money back": calls("to_billing"),
+        "Where is": calls("to_shipping"),
+        "cracked": calls("refund", order=8),
+    }
+    is_first = all(each["role"] != "tool" for each in request.body["messages"])
+    return next(
+        (c for words, c in first_calls.items() if is_first and words in said), calls("exit")
+    )
+
+
+@pytest.mark.parametrize("agent", ["Triage", "Billing"])
+def test_its_evals_pass_with_a_model_that_is_right(agent):
+    with Server(then=rightly) as model:
+        cases = f"src/helpdesk/agents.py:{agent}", f"evals/{agent.lower()}.toml"
+        options = "--model=compatible:test", f"--base-url={model.url}"
+        report = succeeds("kotto", "eval", *cases, *options, "--output-format=json")
+    assert json.loads(report)["passed"] == 2
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """The wheel, built as its README says from a checkout that ignores manifests, and unpacked."""
