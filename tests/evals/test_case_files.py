@@ -134,6 +134,7 @@ def test_a_typed_prompts_input_value_and_error_are_checked(score, server):
         ("empty.py", "has nothing to evaluate"),
         ("two.py", "several things to evaluate: A, B"),
         ("bad.py", "bad.py:1"),
+        ("clash.py", "has a tool `result`"),
     ],
 )
 def test_a_wrong_target_is_named(score, project, target, said):
@@ -141,6 +142,7 @@ def test_a_wrong_target_is_named(score, project, target, said):
     write_files(
         project, {"empty.py": "", "two.py": f"from kotto import use\n{two}", "bad.py": "def ("}
     )
+    write_files(project, {"clash.py": "from strands import tool\n@tool\ndef result(): ..."})
     done = score(target, [{}])
     assert done.status == 2
     assert said in done.err

@@ -133,6 +133,31 @@ def test_state_that_only_code_can_give_is_null_with_a_note(score, server, projec
     assert told(server.bodies[0])[0].startswith("limit = null")
 
 
+def test_arguments_are_compared_as_their_types_would_have_them(score, server, project):
+    source = """
+        from decimal import Decimal
+        import kotto
+        from pydantic import BaseModel, Field
+
+        class Place(BaseModel):
+            code: str = Field(alias="postCode")
+            floor: int = 0
+
+        @kotto.use
+        def pay(amounts: list[Decimal], tags: set[str], to: Place, version: str) -> None: ...
+    """
+    write_files(project, {"pay.py": source})
+    to = {"postCode": "1", "floor": 0}
+    made = calls("pay", amounts=["1.50", "100.0"], tags=["b", "a"], to=to, version="1.10")
+    server.then = plays({"": [made]})
+    wanted = {"amounts": [1.5, 100], "tags": ["a", "b"], "to": {"postCode": "1"}, "version": "1.1"}
+    cases = [
+        {"name": key, "calls": [{"name": "pay", "arguments": {key: value}}]}
+        for key, value in wanted.items()
+    ]
+    assert list(score("pay.py", cases).reasons) == ["version"]
+
+
 def test_marked_functions_are_offered_together(score, server, project):
     source = "import kotto\n@kotto.use\ndef a(n: int) -> int: ...\n@kotto.use\ndef b() -> int: ..."
     write_files(project, {"loose.py": source + '\nRULE = kotto.Instruction("Be brief.")'})

@@ -124,9 +124,9 @@ class StandIn:
             ]
         return partial(self._try, data)
 
-    def _normal(self, data: Any, node: nodes.Type) -> Any:
+    def _normal(self, data: Any, node: nodes.Type, *, to_compare: bool = True) -> Any:
         with suppress(Invalid):
-            return self.values.normalise(data, node)
+            return self.values.normalise(data, node, to_compare=to_compare)
         return data
 
     def _arguments(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -179,7 +179,10 @@ class StandIn:
             return case.get("returns", {}).get(call.name)
 
         given = self._subject.state | case.get("state", {})
-        state = self._normal_fields(given, {each.key: each for each in self.prompt_spec.state})
+        state = {
+            each.name: self._normal(given.get(each.key), each.type, to_compare=False)
+            for each in self.prompt_spec.state
+        }
         modules = (Compiled({}, self._subject.manifest, None),)
         return [
             Part(agent, modules, SimpleNamespace(**state), tool, stand_in=True)

@@ -63,7 +63,13 @@ class Module:
         known = self.subjects()
         if name and name not in known:
             raise UsageError(f"{self.place} has no `{name}` to evaluate. {suggest(name, known)}")
-        return known[name] if name else self._only(known)
+        subject = known[name] if name else self._only(known)
+        if any(tool.name == "result" for agent in subject.agents for tool in agent.tools):
+            raise UsageError(
+                f"{self.place} has a tool `result`, a name that kotto's loop keeps for the answer."
+                " Rename it, or evaluate another tool alone, as FILE:NAME."
+            )
+        return subject
 
     def _only(self, known: dict[str, Subject]) -> Subject:
         own = self.own

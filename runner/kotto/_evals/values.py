@@ -1,6 +1,7 @@
 """JSON data as it would come out of the user's types, as far as the manifest can say."""
 
 import json
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from kotto._conversation.encode import encode
@@ -19,9 +20,13 @@ class Values:
         self._types = types
         self._decoders: dict[Type, Decoder] = {}
 
-    def normalise(self, data: Any, node: Type) -> Any:
-        """Return data converted to a type and with its defaults filled in, or raise `Invalid`."""
-        return self._written(json.loads(encode(self._decode(self._filled(data, node), node))), node)
+    def normalise(self, data: Any, node: Type, *, to_compare: bool = False) -> Any:
+        """Return data converted to a type and with its defaults filled in, or raise `Invalid`.
+
+        With `to_compare`, equal decimals are also written alike.
+        """
+        value = self._decode(self._filled(data, node), node)
+        return self._written(json.loads(encode(_trim_zeros(value) if to_compare else value)), node)
 
     def list_fields(self, node: Type) -> Fields:
         """Return the fields of a record, and none for any other type."""
@@ -78,3 +83,13 @@ class Values:
         value = json.loads(field.default or "null")
         is_known = field.default is not None or field.required
         return {field.key: value} if is_known and self._fits(value, field.type) else {}
+
+
+def _trim_zeros(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _trim_zeros(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_trim_zeros, value))
+    if isinstance(value, Decimal) and "." in (text := str(value)) and "E" not in text:
+        return text.rstrip("0").rstrip(".")
+    return value
