@@ -209,6 +209,25 @@ def test_a_computed_name_before_a_function(listed):
     assert list(listed(source)) == ["<unknown: os.getenv()>"]
 
 
+@pytest.mark.parametrize(
+    ("members", "item", "expected"),
+    [
+        ("A = 'air'; B = 'boat'", "each.value", "By air, boat."),
+        ("A = 'air'; B = 'boat'", "each.name", "By A, B."),
+        ("A = 'air'; B = 'air'", "each.name", "By <unknown: str.join()>."),
+        ("A = enum.auto()", "each.value", "By <unknown: str.join()>."),
+        ("A = 'air'", "str(each)", "By <unknown: str.join()>."),
+    ],
+)
+def test_a_description_that_lists_an_enum(members, item, expected, listed):
+    source = (
+        f"import enum\nclass Way(str, enum.Enum): {members}\n"
+        f"WAYS = ', '.join({item} for each in Way)\n"
+        "@mcp.tool(description=f'By {WAYS}.')\n"
+    )
+    assert listed(SERVER + source + FIND)["find"]["description"] == expected
+
+
 def test_a_value_that_trails_off_is_no_secret(found):
     source = SERVER + "@mcp.tool()\ndef go(): 'Repeat it with confirm_token=\"sha256:a1...\".'"
     assert found(source) == []

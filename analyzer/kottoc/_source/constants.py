@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,20 @@ if TYPE_CHECKING:
 
 # The value of a key that the module sets again after it has made the dict.
 _CHANGED = object()
+# The bases of an enum, and the type of the values that it keeps as they are written.
+_ENUMS: dict[tuple[str, ...], type] = {
+    ("enum.Enum",): object,
+    **dict.fromkeys([("enum.StrEnum",), ("builtins.str", "enum.Enum")], str),
+    **dict.fromkeys([("enum.IntEnum",), ("builtins.int", "enum.Enum")], int),
+}
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A member of an enum in a loop over it. Only these attributes of it are known."""
+
+    name: str
+    value: object
 
 
 class Evaluator:
@@ -84,7 +99,13 @@ class Evaluator:
         match node:
             case ast.Constant(value):
                 return value
+            case ast.Attribute(ast.Name(held), "name" | "value" as part) if isinstance(
+                self._given.get(held), _Member
+            ):
+                return getattr(self._given[held], part)
             case ast.Name(name) if name in self._given:
+                if isinstance(self._given[name], _Member):
+                    raise self._unknown(node)
                 return self._given[name]
             case ast.Attribute(ast.Attribute() as member, "value"):
                 return self._named(member)
@@ -138,8 +159,30 @@ class Evaluator:
         raise self._unknown(node)
 
     def _turns(self, loop: ast.comprehension) -> list[Evaluator]:
-        turns = [self._with(self._unpacked(loop.target, v)) for v in self.value(loop.iter)]
+        items = self._members(loop.iter) or self.value(loop.iter)
+        turns = [self._with(self._unpacked(loop.target, each)) for each in items]
         return [turn for turn in turns if all(map(turn.value, loop.ifs))]
+
+    def _members(self, node: ast.expr) -> list[_Member]:
+        """Return those of an enum that is nothing but constants and methods, or else none."""
+        if not isinstance(node, ast.Name) or node.id in self._given:
+            return []
+        cls = self._resolver.resolve(node, self._scope, as_value=True)
+        if not (isinstance(cls, Binding) and isinstance(cls.node, ast.ClassDef)):
+            return []
+        bases = tuple(self._resolver.known(base, cls.scope) for base in cls.node.bases)
+        written = [each for each in cls.body.bindings if not each.is_function]
+        values = [each.value.value for each in written if isinstance(each.value, ast.Constant)]
+        is_plain = (
+            bases in _ENUMS
+            and len(set(values)) == len(written)
+            and all(isinstance(value, _ENUMS[bases]) for value in values)
+            and not any(each.guards or each.name.startswith("_") for each in written)
+            and not {"__new__", "__init__"} & cls.body.by_name.keys()
+        )
+        return (
+            [_Member(b.name, v) for b, v in zip(written, values, strict=True)] if is_plain else []
+        )
 
     def _is_member(self, node: ast.expr) -> bool:
         """Return whether a dotted name is a member of a class that is plainly an enum."""

@@ -146,6 +146,8 @@ def _spelling(node: ast.expr) -> str:
             return name
         case ast.Attribute(value, name):
             return f"{_spelling(value)}.{name}"
+        case ast.Constant(str()):
+            return "str"
         case ast.Call(function):
             return f"{_spelling(function)}()"
         case ast.Subscript(value):

@@ -118,7 +118,7 @@ class Finder:
             without = {k: v for k, v in given.items() if k not in ("fn", "coroutine")}
             yield replace(start, server=LOOSE, options=without)
         elif form in framework.unread:
-            self._warn(start.at, start.at)
+            self._warn_unread(start.at, f"`{form}`")
         elif given.keys() & {"fn", "coroutine", "schema", "spec"}:
             yield replace(start, options=given)
         elif "**" in given and form not in table.DECORATORS:
@@ -205,7 +205,7 @@ class Finder:
                     self._warn(value, value)  # It gets its name at run time.
                 return
             if base in (*framework.makers, *framework.unread):
-                self._warn(value, value)
+                self._warn_unread(value, f"a subclass of `{base}`")
 
     def _constructed(
         self, cls: Binding, arguments: Sequence[Value], call: Value
@@ -295,6 +295,11 @@ class Finder:
             if {"name", "description", "schema"} <= given.keys():
                 return None
             raise
+
+    def _warn_unread(self, at: Value, what: str) -> None:
+        message = f"only a run can tell the tools of {what}, so they are not reviewed"
+        remedy = "review them by hand, and silence this"
+        self.warnings.append(Diagnostic(at.place, "unfollowed-tool", message, remedy, "warning"))
 
     def _warn(self, at: Value, unknown: Value) -> None:
         name = literals.gap(unknown, self._follower)[1]
