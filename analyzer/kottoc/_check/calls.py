@@ -11,8 +11,9 @@ from kottoc._diagnostics import Fault
 from kottoc._source import wellknown
 from kottoc._source.calls import calls_in
 from kottoc._source.classes import lineage
+from kottoc._source.imports import External, Symbol
 from kottoc._source.lines import Lines
-from kottoc._source.resolver import External, Resolver, Symbol
+from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Module, Scope, unquoted
 from kottoc._source.syntax import FUNCTIONS, last_name, subscripted
 

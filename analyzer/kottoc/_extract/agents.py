@@ -59,7 +59,7 @@ def agent(cls: Binding, context: Context) -> Agent | None:
 def _marked(family: Lineage, context: Context) -> dict[str, Mark]:
     members: dict[str, Mark] = {}
     for cls in reversed(family.classes):
-        for binding in context.resolver.live(cls.body):
+        for binding in context.resolver.liveness.bindings(cls.body):
             earlier = members.get(binding.name)
             if mark := marks.used(binding, context):
                 if earlier and earlier.binding.scope is cls.body:
@@ -113,7 +113,7 @@ def _duplicates(tools: list[Function], owner: str, context: Context) -> Iterator
 
 def _template(family: Lineage, context: Context) -> Template | None:
     for cls in family.classes:
-        for binding in reversed(list(context.resolver.live(cls.body))):
+        for binding in reversed(list(context.resolver.liveness.bindings(cls.body))):
             if (
                 binding.value is None
                 or family.attribute(binding.name, context.resolver) is not binding

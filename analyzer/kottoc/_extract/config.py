@@ -20,7 +20,7 @@ _METHODS = ("builtins.str.upper", "builtins.str.lower", "builtins.str.title")
 def of(family: Lineage, context: Context) -> Config:
     config: Config = {}
     for cls in reversed(family.classes):
-        for binding in context.resolver.live(cls.body):
+        for binding in context.resolver.liveness.bindings(cls.body):
             if binding.name in _ATTRIBUTES and binding.value:
                 config |= _written(binding.value, context.inside(cls.body))
             elif binding.name == "Config" and binding.is_class:

@@ -13,7 +13,7 @@ from kotto._manifest.nodes import Definition, ImportPath, Named, Type
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic, Fault, Place
 from kottoc._extract import advice
-from kottoc._source import docstrings
+from kottoc._source import branches, docstrings
 from kottoc._source.comments import Comments
 from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Scope
@@ -50,10 +50,10 @@ class Extraction:
             self.advice.append(Diagnostic(place, code, message, remedy, "warning"))
 
     def path(self, binding: Binding) -> ImportPath:
-        if not self.resolver.exists_at_run_time(binding):
+        if not branches.exists_at_run_time(binding):
             message = f"`{binding.name}` is defined only for type checkers"
             raise Fault(binding.place, "not-importable", message, "move it out of the `if`")
-        if binding.is_class and (later := self.resolver.replacement(binding)):
+        if binding.is_class and (later := branches.replacement(binding)):
             message = f"`{binding.name}` is replaced on line {later.place.line}"
             raise Fault(binding.place, "not-importable", message, "rename one of the two")
         module = self.resolver.modules.reference(binding.scope.module)

@@ -40,7 +40,7 @@ def of_class(family: Lineage, context: Context) -> dict[Binding, Constant]:
     written: dict[str, object] = {}
     earlier: dict[ast.expr, object] = {}
     values: dict[Binding, Constant] = {}
-    for binding in context.resolver.live(cls.body):
+    for binding in context.resolver.liveness.bindings(cls.body):
         if (node := _assigned(binding, family, context)) is None:
             continue
         evaluator = Evaluator(context.resolver, cls.body, written)

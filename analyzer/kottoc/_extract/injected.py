@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from kottoc._diagnostics import Fault
 from kottoc._extract.context import Context
-from kottoc._source.resolver import MissingModule
+from kottoc._source.imports import MissingModule
 from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import last_name
 

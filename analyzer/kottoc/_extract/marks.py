@@ -71,7 +71,7 @@ def _hidden(
     scope: Scope, context: Context, lines: Lines, function: Binding | None
 ) -> Iterator[Diagnostic]:
     for binding in scope.bindings:
-        if not (lines.touch(binding.node) and context.resolver.is_live(binding)):
+        if not (lines.touch(binding.node) and context.resolver.liveness.is_live(binding)):
             continue
         if function and (node := _any_mark(binding, context)):
             message = f"this mark is inside the function `{function.name}`, where no build sees it"

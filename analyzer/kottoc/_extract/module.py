@@ -56,7 +56,7 @@ def manifest(build: Extraction) -> Manifest:
 
 
 def _bindings(scope: Scope, context: Context) -> Iterator[Binding]:
-    for binding in context.resolver.live(scope):
+    for binding in context.resolver.liveness.bindings(scope):
         yield binding
         if binding.is_class:
             yield from _bindings(binding.body, context)

@@ -116,7 +116,7 @@ def _own_fields(
     is_tuple = any(b.child is owner and b.symbol.name == "typing.NamedTuple" for b in family.bases)
     if not (decorator or is_model or is_dict or is_tuple):
         return
-    bindings = list(context.resolver.live(owner.body))
+    bindings = list(context.resolver.liveness.bindings(owner.body))
     specified = [b for b in bindings if context.known(b.value) in ("attrs.ib", "attrs.field")]
     if decorator in _ATTRS and _only_specified(decorator, call, specified, context):
         bindings = specified

@@ -13,7 +13,7 @@ from kotto._manifest.nodes import ANY, NONE, Choice, Fixed, Many, Map, OneOf, Op
 from kottoc._diagnostics import Fault
 from kottoc._extract import definitions, enums, fields, generics, known, metadata
 from kottoc._extract.context import Context
-from kottoc._source.resolver import External
+from kottoc._source.imports import External
 from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import last_name, subscripted
 

@@ -63,3 +63,19 @@ def has_run_time_version(binding: Binding) -> bool:
 
 def _is_on_side(binding: Binding, *, for_checkers: bool) -> bool:
     return any(is_for_checkers(*guard) is for_checkers for guard in binding.guards)
+
+
+def exists_at_run_time(binding: Binding) -> bool:
+    """Return False for what only type checkers see."""
+    owner = binding.scope.owner
+    for_checkers = any(is_for_checkers(*guard) for guard in binding.guards)
+    if for_checkers and len(binding.scope.by_name[binding.name]) == 1:
+        return False
+    return owner is None or exists_at_run_time(owner)
+
+
+def replacement(binding: Binding) -> Binding | None:
+    """Return a later definition or import that takes over a binding's name in every run."""
+    same = binding.scope.by_name[binding.name]
+    later = (each for each in same[same.index(binding) + 1 :] if not each.guards)
+    return next((b for b in later if b.is_class or b.is_function or b.imported), None)

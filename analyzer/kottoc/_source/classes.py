@@ -4,7 +4,8 @@ import ast
 from dataclasses import dataclass, field
 
 from kottoc._diagnostics import Diagnostic, Fault
-from kottoc._source.resolver import External, Resolver
+from kottoc._source.imports import External
+from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import last_name, subscripted
 
@@ -44,7 +45,7 @@ class Lineage:
         """Return the binding that gives a class attribute its value."""
         for cls in self.classes:
             own = (
-                [b for b in resolver.live(cls.body) if b.name == name]
+                [b for b in resolver.liveness.bindings(cls.body) if b.name == name]
                 if name in cls.body.by_name
                 else []
             )

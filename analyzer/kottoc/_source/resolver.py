@@ -2,37 +2,19 @@
 
 import ast
 import builtins
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from kotto._manifest.freshness import PLAIN_CONSTANTS
 from kottoc._diagnostics import Fault
-from kottoc._source import branches, wellknown
+from kottoc._source import branches, imports, wellknown
 from kottoc._source.constants import Evaluator
+from kottoc._source.imports import External, Symbol
+from kottoc._source.liveness import Liveness
 from kottoc._source.modules import Modules
 from kottoc._source.scopes import Binding, Import, Module, Scope
 from kottoc._source.syntax import END, Position, end, last_name, root_name, start
-
-
-@dataclass(frozen=True)
-class External:
-    """Something in a well-known library, by its canonical dotted name."""
-
-    name: str
-
-
-class MissingModule(Fault):
-    """An import was not followed: its module is absent, or is installed and left unopened."""
-
-    def __init__(self, binding: Binding, message: str, remedy: str) -> None:
-        super().__init__(binding.place, "missing-module", message, remedy)
-        self.binding = binding
-
-
-Symbol: TypeAlias = External | Module | Binding
 
 
 class Resolver:
@@ -41,9 +23,8 @@ class Resolver:
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
         self._following: list[object] = []
-        self._skip_installed = False
-        self._undecided: set[tuple[ast.AST, bool]] = set()
-        """The tests of branches that have been tried, and cannot be told."""
+        self.skips_installed = False
+        self.liveness = Liveness(self)
         self.constants: dict[str, object] = {}
         """The values that were taken from other modules, by their dotted names in the main one."""
 
@@ -106,13 +87,13 @@ class Resolver:
     @contextmanager
     def probing(self, scope: Scope, name: str = "") -> Iterator[None]:
         """Open no installed package inside the block, unless `name` is a mark from one."""
-        skipping, module = self._skip_installed, scope.module.name
+        skipping, module = self.skips_installed, scope.module.name
         from_library = module is not None and self.modules.is_installed(module)
-        self._skip_installed = not from_library and name not in wellknown.MARKS
+        self.skips_installed = not from_library and name not in wellknown.MARKS
         try:
             yield
         finally:
-            self._skip_installed = skipping
+            self.skips_installed = skipping
 
     def constant(self, node: ast.expr, scope: Scope) -> Any:
         return Evaluator(self, scope).value(node)
@@ -146,25 +127,9 @@ class Resolver:
                             return found
         return None
 
-    def live(self, scope: Scope) -> Iterator[Binding]:
-        """Yield a scope's bindings, without those in branches that are known not to run."""
-        return (binding for binding in scope.bindings if self.is_live(binding))
-
-    def is_live(self, binding: Binding) -> bool:
-        return not binding.guards or self._runs(binding) is not False
-
-    def exists_at_run_time(self, binding: Binding) -> bool:
-        owner = binding.scope.owner
-        for_checkers = any(branches.is_for_checkers(*guard) for guard in binding.guards)
-        if for_checkers and len(binding.scope.by_name[binding.name]) == 1:
-            return False
-        return owner is None or self.exists_at_run_time(owner)
-
-    def replacement(self, binding: Binding) -> Binding | None:
-        """Return a later definition or import that takes over a binding's name in every run."""
-        same = binding.scope.by_name[binding.name]
-        later = (each for each in same[same.index(binding) + 1 :] if not each.guards)
-        return next((b for b in later if b.is_class or b.is_function or b.imported), None)
+    @property
+    def is_following(self) -> bool:
+        return bool(self._following)
 
     @contextmanager
     def following(self, step: Binding | tuple[Binding, str]) -> Iterator[None]:
@@ -225,7 +190,7 @@ class Resolver:
         missing: Fault | None = None
         passed_over: list[Import] = []
         for binding in reversed(candidates):
-            if (runs := self._runs(binding)) is False:
+            if (runs := self.liveness.runs(binding)) is False:
                 continue
             if missing and branches.in_handler(binding) and branches.is_placeholder(binding):
                 continue
@@ -257,36 +222,6 @@ class Resolver:
             self.modules.note_missing(scope.module, imported)
         return next(iter(found), None)
 
-    def _runs(self, binding: Binding) -> bool | None:
-        """Return whether the branch that holds a binding is taken; None if that cannot be told."""
-        answer: bool | None = True
-        for test, taken in binding.guards:
-            if isinstance(test, ast.Try | ast.TryStar):
-                continue
-            for_checkers = branches.is_for_checkers(test, taken)
-            if for_checkers is not None and branches.has_run_time_version(binding):
-                if for_checkers:
-                    return False
-                continue
-            if (test, self._skip_installed) in self._undecided:
-                answer = None
-                continue
-            consulted, constants = set(self.modules.consulted), dict(self.constants)
-            try:
-                with self.following((binding, "guard")):
-                    if not isinstance(test, ast.expr):
-                        answer = None
-                    elif bool(self.constant(test, binding.scope)) != taken:
-                        return False
-            except Fault:
-                self.modules.consulted, answer = consulted, None
-                if not self._following:
-                    self._undecided.add((test, self._skip_installed))
-            finally:
-                # The branch may have nothing to do with a mark.
-                self.constants = constants
-        return answer
-
     def _target(self, binding: Binding, name: str) -> Symbol | None:
         """Return what a binding stands for, or None if an import is circular or lacks the name."""
         if (imported := binding.imported) is None:
@@ -298,7 +233,11 @@ class Resolver:
             if imported.attribute is None:
                 return module
             if imported.attribute == "*":
-                return self.member(module, name) if self._in_star(module, name) else None
+                return (
+                    self.member(module, name)
+                    if imports.in_star(module, name, self.modules, self.constant)
+                    else None
+                )
             if found := self.member(module, imported.attribute):
                 return found
         message = f"cannot find `{imported.attribute}` in `{'.' * imported.level}{imported.module}`"
@@ -309,26 +248,7 @@ class Resolver:
         )
 
     def _module(self, binding: Binding) -> Module | External:
-        assert binding.imported
-        name, level = binding.imported.module, binding.imported.level
-        top = name.partition(".")[0]
-        if level:
-            module = self.modules.relative(binding.scope.module, level, name)
-        elif top in wellknown.LIBRARIES | wellknown.ALWAYS_LOADED or (
-            top in sys.stdlib_module_names and not self.modules.is_own(top)
-        ):
-            return External(name)
-        elif top == "kotto" and binding.imported.attribute in wellknown.FROM_KOTTO:
-            return External("kotto")
-        elif self._skip_installed and top != "kotto" and self.modules.is_installed(name):
-            module = None
-        else:
-            module = self.modules.absolute(name)
-        if module is None:
-            message = f"cannot find the source of the module `{'.' * level}{name}`"
-            remedy = "install it where kottoc runs, or give its folder with --search-path"
-            raise MissingModule(binding, message, remedy)
-        return module
+        return imports.module_of(binding, self.modules, skip_installed=self.skips_installed)
 
     def _exported(self, module: Module, name: str) -> Symbol | None:
         if name in wellknown.FROM_KOTTO and module.path.parts[-2:] == ("kotto", "__init__.py"):
@@ -338,18 +258,3 @@ class Resolver:
         # A module that makes its names on demand lists them in a stub.
         stub = self.modules.stub(module)
         return self._bound(stub.scope, name, END) if stub else None
-
-    def _in_star(self, module: Module | External, name: str) -> bool:
-        if isinstance(module, External):
-            return wellknown.exports(module.name, name)
-        self.modules.consulted.add(module.path)
-        listed = module.scope.by_name.get("__all__", [])
-        grown = any(
-            ".extend" in line or ".append" in line for line in module.lines if "__all__" in line
-        )
-        if listed and listed[-1].value and not grown:
-            try:
-                return name in self.constant(listed[-1].value, module.scope)
-            except (Fault, TypeError):
-                pass
-        return not name.startswith("_")

@@ -12,7 +12,8 @@ from kottoc._diagnostics import Fault, Place
 from kottoc._extract import fields
 from kottoc._extract.frameworks import descriptions, table
 from kottoc._source.classes import lineage
-from kottoc._source.resolver import External, Resolver, Symbol
+from kottoc._source.imports import External, Symbol
+from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Module, Scope, unquoted
 from kottoc._source.syntax import BLOCKS, FUNCTIONS, last_name, subscripted
 
