@@ -67,6 +67,20 @@ def test_each_way_to_be_wrong_is_named(score, server):
     ]
 
 
+def test_a_call_that_ends_stops_the_trial_as_a_handoff_would(score, server):
+    close = calls("close_account")
+    server.then = plays({"right": [REFUND, close], "late": [close, REFUND], "never": [FIND]})
+    case = {"calls": [{"name": "refund", "ends": True}], "never": ["close_account"]}
+    done = score(
+        "billing.py", [{"name": n, "input": n, **case} for n in ("right", "late", "never")]
+    )
+    assert done.reasons == {"late": "expected no call of close_account", "never": "expected refund"}
+    assert done.data["cases"][0]["usage"]["turns"] == 1
+    for after in ({"value": 1}, {"calls": [*case["calls"], {"name": "find_order"}]}):
+        done = score("billing.py", [case | after])
+        assert done.status == 2 and "follow a call that `ends`" in done.err
+
+
 def test_defaults_empty_calls_values_and_results_for_each_call(score, server):
     server.then = plays(
         {

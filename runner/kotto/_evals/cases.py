@@ -25,8 +25,8 @@ _CASE_KEYS: dict[str, type] = {
     "value": object,
     "error": str,
 }
-_CALL_KEYS: dict[str, type] = {"name": str, "arguments": dict, "returns": object}
-_KINDS: dict[type, str] = {str: "text", dict: "a table", list: "an array"}
+_CALL_KEYS: dict[str, type] = {"name": str, "arguments": dict, "returns": object, "ends": bool}
+_KINDS: dict[type, str] = {str: "text", dict: "a table", list: "an array", bool: "true or false"}
 _HEADER = re.compile(r"""\s*\[\[\s*["']?case["']?\s*\]\]""")
 
 
@@ -155,6 +155,10 @@ def _form_faults(case: Case) -> Iterator[str]:
             yield from _key_faults(case, call, _CALL_KEYS, "a call", "calls")
         else:
             yield case.fault('write each of `calls` as { name = "tool" }.', "calls")
+    calls = case.data.get("calls", ())
+    ends = [isinstance(call, dict) and call.get("ends") is True for call in calls]
+    if any(ends[:-1]) or (any(ends) and case.data.keys() & {"value", "error"}):
+        yield case.fault("no call, `value` or `error` can follow a call that `ends`.", "ends")
     if not all(isinstance(name, str) for name in case.data.get("never", ())):
         yield case.fault('write `never` as names: ["tool"].', "never")
     if "value" in case.data and "error" in case.data:

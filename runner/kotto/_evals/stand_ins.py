@@ -27,9 +27,14 @@ from kotto._manifest.declarations import RESERVED_NAMES, Function
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import compose
 from kotto._render.prompt import task_message
+from kotto._signals import Interrupt
 
 SPARE_TURNS = 20
 """How many turns a trial may take, besides one for each call that its case expects."""
+
+
+class _Ended(Exception):
+    """The model has made the call that its case marks with `ends`."""
 
 
 class StandIn:
@@ -158,6 +163,8 @@ class StandIn:
         config = Config(approve=_approve, max_steps=SPARE_TURNS + len(case.get("calls", ())))
         try:
             log.value = await runs.answer(spec, chat._scope([config, *parts]), runtime)
+        except _Ended:
+            return judge(case, log, None, self._received)
         except StepLimitError:
             return f"the model had not finished after {config.max_steps} turns"
         except (PromptError, FailedTurnsError) as error:
@@ -169,10 +176,13 @@ class StandIn:
 
     def _parts(self, case: Mapping[str, Any], log: TrialLog) -> list[Part]:
         unused = [call for call in case.get("calls", ()) if "returns" in call]
+        ending = [call for call in case.get("calls", ()) if call.get("ends")]
 
         async def tool(*arguments: object, **keywords: object) -> Any:
             running = current_call()
             call = log.started[f"{running.run_id} {running.id}"]
+            if any(matches(wanted, call, self._received) for wanted in ending):
+                raise Interrupt(_Ended())
             for at, wanted in enumerate(unused):
                 if matches(wanted, call, self._received):
                     return unused.pop(at)["returns"]
