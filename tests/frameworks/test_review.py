@@ -152,3 +152,14 @@ def test_diff_follows_a_tool_to_another_file_and_says_what_it_cannot_see(commit,
     result = kottoc("diff", ".")
     assert (result.status, result.out) == (0, "No prompt changes against HEAD.\n")
     assert "moved.py:19:1: warning[unfollowed-tool]" in result.err
+
+
+def test_only_a_changed_file_that_does_not_parse_stops_a_diff(commit, kottoc, project):
+    newer = "import server\n@server.server.tool()\ndef ("
+    commit({"server.py": SERVER, "newer.py": newer})
+    write_files(project, {"server.py": SERVER.replace("is slow", "is quick")})
+    result = kottoc("diff", ".")
+    assert result.status == 0
+    assert "count was reworded" in result.out and "newer.py" in result.out + result.err
+    write_files(project, {"newer.py": newer + "a"})
+    assert kottoc("diff", ".").status == 2

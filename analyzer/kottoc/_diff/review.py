@@ -61,13 +61,15 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
         raise Refusal(f"{shown(outside[0])} is outside the repository {root}; compare it by itself")
     scope = [path.relative_to(root) for path in given]
     listed = repository.listed()
-    affected = affected_by(repository.changed(commit), root, listed) if commit else None
+    changed = repository.changed(commit) if commit else listed
+    affected = affected_by(changed, root, listed) if commit else None
     now = Tree(root, search_path, listed, affected)
     now.add(now.files(scope))
     # The lines of source are left out, since one may hold a secret.
     warnings = sorted({replace(d, place=replace(d.place, source="")) for d in now.warnings})
-    if now.faults:
-        raise CompileError(fault for faults in now.faults.values() for fault in faults)
+    # What did not parse before the change either is reported as skipped.
+    if broken := [file for file in now.faults if file in changed or file not in now.unparsed]:
+        raise CompileError(fault for file in broken for fault in now.faults[file])
     with tempfile.TemporaryDirectory(prefix="kottoc-") as scratch:
         # The folder keeps its name, since a repository may itself be a package.
         base = Copy(Path(scratch).resolve() / root.name, search_path, None, affected, original=root)

@@ -28,6 +28,8 @@ class Tree:
     """Where set, the only files whose prompts can differ between the two sides."""
     units: list[Unit] = field(default_factory=list)
     faults: dict[Path, list[Diagnostic]] = field(default_factory=dict)
+    unparsed: set[Path] = field(default_factory=set)
+    """Those of `faults` that have only other frameworks' tools."""
     warnings: list[Diagnostic] = field(default_factory=list)
     """What the review of other frameworks' tools cannot see."""
     read: set[Path] = field(default_factory=set)
@@ -64,8 +66,9 @@ class Tree:
         if foreign.manifest:
             self.units += foreign_units(file, foreign.manifest)
             self.warnings += foreign.gaps
-        else:
+        elif file not in self.faults:
             self.faults[file] = list(foreign.diagnostics)
+            self.unparsed.add(file)
 
     def compile(self, file: Path) -> _Both:
         return _both(file, self.search_path)
