@@ -8,21 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kottoc._diagnostics import Fault
-from kottoc._source import wellknown
+from kottoc._source import instances, wellknown
 from kottoc._source.calls import calls_in
 from kottoc._source.classes import lineage
 from kottoc._source.imports import External, Symbol
 from kottoc._source.lines import Lines
 from kottoc._source.resolver import Resolver
-from kottoc._source.scopes import Binding, Module, Scope, unquoted
-from kottoc._source.syntax import FUNCTIONS, last_name, subscripted
+from kottoc._source.scopes import Binding, Module, Scope
+from kottoc._source.syntax import FUNCTIONS, last_name
 
 GENERATING = ("gen", "agen", "stream", "astream")
 RUNNING = ("run", "arun")
 
 _CHAT = External("kotto.Chat")
 _METHODS = (*GENERATING, *RUNNING, "enable")
-_WRAPPERS = ("typing.Optional", "typing.Annotated", "typing.Final", "typing.ClassVar")
 _RENAMED = re.compile(r"(?m) as (\w+)|^[ \t]*(\w+)(?::.*)? = [\w.]+[ \t]*(?:#|$)")
 _MAX_STEPS = 20
 
@@ -128,7 +127,7 @@ class Calls:
         for each in lineage(cls, self.resolver).classes:
             found = [self._held(binding, steps) for binding in each.body.by_name.get(name, [])]
             for method in (binding for binding in each.body.bindings if binding.is_function):
-                for statement in _assignments(method, name):
+                for statement in instances.assignments(method.body, "self", name):
                     annotation = getattr(statement, "annotation", None)
                     found.append(self._annotated(annotation, method.body))
                     found.append(self.class_of(statement.value, method.body, steps + 4))
@@ -140,13 +139,7 @@ class Calls:
         if node is None:
             return None
         with suppress(Fault):
-            head, arguments = subscripted(unquoted(node, scope))
-            match head:
-                case ast.BinOp(left, ast.BitOr(), ast.Constant(None)):
-                    return self._annotated(left, scope)
-                case _ if arguments and self.resolver.known(head, scope) in _WRAPPERS:
-                    return self._annotated(arguments[0], scope)
-            found = self.origin(head, scope)
+            found = self.origin(instances.annotated_class(node, scope), scope)
             return found if found == _CHAT or getattr(found, "is_class", False) else None
         return None
 
@@ -165,12 +158,3 @@ def _other_names(module: Module) -> Iterator[str]:
     yield from (each.name for each in module.scope.bindings if each.imported and each.name != "*")
     for renamed in _RENAMED.finditer(module.text):
         yield renamed[1] or renamed[2]
-
-
-def _assignments(method: Binding, name: str) -> Iterator[ast.Assign | ast.AnnAssign]:
-    for node in ast.walk(method.node):
-        match node:
-            case ast.Assign([ast.Attribute(ast.Name("self"), attribute), *_]) | ast.AnnAssign(
-                ast.Attribute(ast.Name("self"), attribute)
-            ) if attribute == name:
-                yield node

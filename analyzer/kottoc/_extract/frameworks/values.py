@@ -13,9 +13,10 @@ from kottoc._extract import fields
 from kottoc._extract.frameworks import descriptions, table
 from kottoc._source.classes import lineage
 from kottoc._source.imports import External, Symbol
+from kottoc._source.instances import annotated_class, assignments, is_none
 from kottoc._source.resolver import Resolver
-from kottoc._source.scopes import Binding, Module, Scope, unquoted
-from kottoc._source.syntax import BLOCKS, FUNCTIONS, last_name, subscripted
+from kottoc._source.scopes import Binding, Module, Scope
+from kottoc._source.syntax import BLOCKS, FUNCTIONS, last_name
 
 _MAX_STEPS = 40
 
@@ -162,12 +163,8 @@ class Follower:
         return next(self._assignments(defined.scope, defined.name, name), None)
 
     def _assignments(self, scope: Scope, owner: str, name: str) -> Iterator[Value]:
-        for node in scope.changes.get(owner, ()):
-            match node:
-                case ast.Assign([ast.Attribute(ast.Name(held), attr), *_], value) | ast.AnnAssign(
-                    ast.Attribute(ast.Name(held), attr), _, ast.expr() as value
-                ) if (held, attr) == (owner, name) and not _is_none(value):
-                    yield Value(value, scope)
+        written = (each.value for each in assignments(scope, owner, name))
+        return (Value(each, scope) for each in written if each and not is_none(each))
 
     def statements(self, scope: Scope) -> list[ast.stmt]:
         """Return those of a scope in order, without what is inside its functions and classes."""
@@ -201,12 +198,7 @@ class Follower:
     def annotated(self, node: ast.expr | None, scope: Scope) -> Value | None:
         """Return the class that an annotation names, optional or not."""
         with suppress(Fault):
-            head, arguments = subscripted(unquoted(node, scope)) if node else (None, [])
-            if isinstance(head, ast.BinOp):
-                return self.annotated(head.right if _is_none(head.left) else head.left, scope)
-            if arguments and last_name(head) in ("Optional", "Annotated", "Union", "Final"):
-                return self.annotated(arguments[0], scope)
-            found = self.follow(Value(head, scope)) if head else None
+            found = self.follow(Value(annotated_class(node, scope), scope)) if node else None
             return found if found and (found.cls or found.external) else None
         return None
 
@@ -238,7 +230,7 @@ class Follower:
         function = callee.function
         assert function
         returns = (n for n in self.statements(function.body) if isinstance(n, ast.Return))
-        results = [node.value for node in returns if node.value and not _is_none(node.value)]
+        results = [node.value for node in returns if node.value and not is_none(node.value)]
         inner = [
             node
             for node in results
@@ -267,10 +259,6 @@ def is_server_method(function: Binding) -> bool:
     return is_method(function) and function.name in table.METHODS
 
 
-def _is_none(node: ast.expr | None) -> bool:
-    return isinstance(node, ast.Constant) and node.value is None
-
-
 def _is_unset(binding: Binding) -> bool:
     """`server: FastMCP | None = None` says more by its annotation than by its value."""
-    return binding.annotation is not None and _is_none(binding.value)
+    return binding.annotation is not None and is_none(binding.value)
