@@ -43,6 +43,8 @@ bench: $(VENV)/all.done $(TEMPORAL)
 	$(BIN)/python benchmarks/observing.py
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/storm.py
+	$(BIN)/python benchmarks/journal.py
+	$(BIN)/python benchmarks/crashes.py
 	$(BIN)/python benchmarks/mcp_serving.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/build.py
