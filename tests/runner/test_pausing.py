@@ -280,3 +280,11 @@ def test_a_tool_cannot_resume_its_own_generation(model):
     model(call("ask"), REFUND)
     with pytest.raises(kotto.UsageError, match="outermost call"):
         kotto.gen(str, using=[Tool("ask", "", {}, ask)])
+
+
+def test_a_resumed_specialist_goes_on_after_a_halt(model):
+    model(CONSULT, REFUND, kotto.QuotaError("empty"), "It is refunded.", "done")
+    paused = pause_of(kotto.gen, str, using=[bank := Bank()])
+    with pytest.raises(kotto.QuotaError):
+        kotto.gen(str, using=[bank, yes(paused)])
+    assert (kotto.gen(str, using=[bank, yes(paused)]), len(bank.log)) == ("done", 1)

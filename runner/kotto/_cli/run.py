@@ -165,7 +165,7 @@ def _kept(start: Start, options: Options, line: int) -> list[object]:
     from kotto._engine.kept import checked_id
     from kotto._journal.journal import JournalRun
 
-    run_id = checked_id(options.run_id) + (f":{line}" if line else "")
+    run_id = checked_id(checked_id(options.run_id) + (f":{line}" if line else ""))
     arguments = json.dumps(options.argv) if start.takes_argv and options.argv else ""
     return [JournalRun(journal_at(options.journal, writing=True).path, run_id, arguments)]
 

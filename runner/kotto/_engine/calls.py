@@ -108,7 +108,7 @@ class CallRunner:
         named = "\0".join([run.state.opening.nonce, call.id, call.name, call.arguments])
         key = hashlib.sha256(named.encode(errors="surrogatepass")).hexdigest()[:32]
         info = CallInfo(run.state.run_id, call.id, key)
-        resumable = run.branch.record.is_kept or tool.declaration.idempotent
+        resumable = run.branch.record.goes_on_later or tool.declaration.idempotent
         branch = Branch(run.branch.record, call.id, resumable=resumable)
 
         async def work(run_code: UserCodeRunner) -> object:
@@ -180,7 +180,7 @@ class CallRunner:
             LOG.warning("The tool `%s` timed out in run %s.", call.name, run.state.run_id)
             told = wording.timed_out(tool.timeout or 0)
             return self._finished(call, told, failed=True, ours=True)
-        if run.halts(error) and tool.idempotent and run.branch.record.is_kept:
+        if run.halts(error) and tool.idempotent and run.branch.record.goes_on_later:
             # It stays open, so that resuming enters it again and its generations go on.
             raise error
         try:

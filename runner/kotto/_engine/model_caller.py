@@ -46,10 +46,10 @@ class ModelCaller:
         return event
 
     def abandon(self) -> list[ev.Event]:
-        """Hang up. A kept run gets a reply that has arrived, so that it is not paid for again."""
+        """Hang up. A run that can go on keeps a reply that has come, so as not to pay for it again."""
         flight, self._flight = self._flight, None
         reply = flight.cancel() if flight else None
-        return [reply] if reply and self._run.branch.record.is_kept else []
+        return [reply] if reply and self._run.branch.record.goes_on_later else []
 
     def _failure(self, error: ProviderError, step: Ask | Summarise) -> ev.RequestFailed:
         names, overflow = self._run.state.setup.models, isinstance(error, ContextOverflowError)
