@@ -1,3 +1,7 @@
+import asyncio
+
+from support.servers import Server, says
+
 """What a run costs, and stopping at a budget of dollars."""
 
 import json
@@ -10,7 +14,7 @@ from kotto import Config, cost_budget
 from kotto.testing import Script, recording
 from support.asking import KEY
 from support.process import command, write_files
-from support.servers import Server, Turn, says
+from support.servers import Turn
 from support.shop import Doer
 
 # A cent on gpt-4o.
@@ -113,3 +117,23 @@ def test_the_table_is_loaded_only_for_a_cost_and_a_trace_shows_it(tmp_path):
         options = "--trace", "--model", "openai:gpt-4o", "--base-url", server.url
         done = command("kotto", "run", "idle.py", *options, cwd=tmp_path)
     assert "2000 tokens in, 500 out, $0.01, " in done.stderr
+
+
+def test_requests_in_the_queue_are_not_sent_once_the_budget_is_spent():
+    async def main():
+        runs = (kotto.agen(str, "Hi.", using=using) for _ in range(40))
+        return await asyncio.gather(*runs, return_exceptions=True)
+
+    with Server(*[says("Hello.")] * 40) as server:
+        config = kotto.Config(model="compatible:test", base_url=server.url, concurrency=1)
+        using = [config, kotto.token_budget(1)]
+        assert {type(each) for each in asyncio.run(main())} == {kotto.BudgetError}
+    assert len(server.requests) < 40
+
+
+def test_a_whole_reply_counts_though_its_stream_is_closed(script):
+    script("An answer that comes in several pieces.")
+    with kotto.track() as spent:
+        next(pieces := kotto.stream(str, "Hi."))
+        pieces.close()
+    assert spent.total.turns == 1

@@ -14,7 +14,7 @@ from kotto._engine.enablements import Watcher
 from kotto._engine.models import Candidate
 from kotto._errors import BudgetError, MisuseError, UsageError
 from kotto._host.locks import Lock
-from kotto._loop.events import Event, Reply, Sending
+from kotto._loop.events import Event, Reconsidered, Reply, Sending
 
 _NOTHING = Usage(input_tokens=0, output_tokens=0, cost=Decimal(0))
 
@@ -73,10 +73,14 @@ class _TokenBudget(Observer):
     def _hear(self, event: Event, run: RunContext) -> Awaitable[object] | None:
         if isinstance(event, Reply):
             self._spent._hear(event, run)
+        if isinstance(event, Reply | Reconsidered):
             self._check(0)
         elif isinstance(event, Sending):
-            self._check(1)
+            self._permit()
         return None
+
+    def _permit(self) -> None:
+        self._check(1)
 
     def _count(self, turn: Turn) -> None:
         self._spent._add(turn.chat, turn.usage)
@@ -113,18 +117,22 @@ class CostBudget(Watcher):
     def _hear(self, event: Event, run: RunContext) -> None:
         if isinstance(event, Reply):
             self._spent._hear(event, run)
+        if isinstance(event, Reply | Reconsidered):
             # A reply that cannot be priced is still used. It is the next request that is stopped.
             if (cost := self._spent.total.cost) is not None and cost > self._dollars:
                 raise self._exceeded(cost)
         elif isinstance(event, Sending):
             _require_prices(run)
-            if (cost := self._spent.total.cost) is None:
-                raise BudgetError(
-                    "A reply came without its token counts, so it is unknown what is left of the"
-                    " budget. Use a server that reports usage, or leave `cost_budget` out."
-                )
-            if cost >= self._dollars:
-                raise self._exceeded(cost)
+            self._permit()
+
+    def _permit(self) -> None:
+        if (cost := self._spent.total.cost) is None:
+            raise BudgetError(
+                "A reply came without its token counts, so it is unknown what is left of the"
+                " budget. Use a server that reports usage, or leave `cost_budget` out."
+            )
+        if cost >= self._dollars:
+            raise self._exceeded(cost)
 
     def _exceeded(self, cost: Decimal) -> BudgetError:
         return BudgetError(

@@ -40,6 +40,8 @@ class Request:
     """Text that the reply must start with, before what the grammar describes."""
     outline: Callable[[], list[str]] = field(default=list, repr=False, compare=False)
     """The request as lines of text without kotto's own wording, which recordings match on."""
+    permit: Callable[[], None] | None = field(default=None, repr=False, compare=False, kw_only=True)
+    """To call after a wait in a queue. It raises if a budget was spent meanwhile."""
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,9 @@ class Watcher:
     _goes_with_stream = True
     """Whether it follows a stream that is made in its scope and read outside."""
 
+    _permit: Callable[[], None] | None = None
+    """Raises if a request that has been queued may no longer be sent. It runs on the I/O loop."""
+
     def _hear(self, event: Event, run: RunContext) -> Awaitable[object] | None:
         """Take any event, internal ones too. An exception ends the generation."""
         raise NotImplementedError

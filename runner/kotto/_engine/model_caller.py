@@ -1,9 +1,10 @@
 """The effect of asking a model: one request, given back event by event."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 
 from kotto._conversation.exchange import Delta, Reply, Request
 from kotto._conversation.messages import Message
@@ -46,10 +47,10 @@ class ModelCaller:
         return event
 
     def abandon(self) -> list[ev.Event]:
-        """Hang up. A run that can go on keeps a reply that has come, so as not to pay for it again."""
+        """Hang up. A reply that has come is still reported, since it has been paid for."""
         flight, self._flight = self._flight, None
         reply = flight.cancel() if flight else None
-        return [reply] if reply and self._run.branch.record.goes_on_later else []
+        return [reply] if reply else []
 
     def _failure(self, error: ProviderError, step: Ask | Summarise) -> ev.RequestFailed:
         names, overflow = self._run.state.setup.models, isinstance(error, ContextOverflowError)
@@ -62,6 +63,11 @@ class ModelCaller:
             message = "Falling back to %s in run %s. %s"
             LOG.warning(message, names[step.model + 1], self._run.state.run_id, error)
         return ev.RequestFailed(outcome, overflow)
+
+
+def _call_each(functions: list[Callable[[], None]]) -> None:
+    for function in functions:
+        function()
 
 
 class _Flight:
@@ -81,6 +87,8 @@ class _Flight:
             if isinstance(step, Summarise)
             else candidate.writer.write(window.sent(run.state.messages), run.state.plan)
         )
+        if permits := [each._permit for each in watchers if each._permit]:
+            self.request = replace(self.request, permit=partial(_call_each, permits))
         self._lists = asks and candidate.writer.lists_calls(run.state.plan)
         self._planned = step.planned if isinstance(step, Ask) else None
         self._calls_in_text = asks and candidate.writer.calls_in_text

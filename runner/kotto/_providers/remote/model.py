@@ -99,6 +99,8 @@ class RemoteModel:
         # The slot is kept through pauses, so that a busy server is not sent the next request.
         async with pool.limiters[self.server].slot(self._config.concurrency):
             for tries in count(1):
+                if request.permit:
+                    request.permit()
                 log.debug("Asking %s (%d messages).", self.name, len(request.messages))
                 draft = Draft(emit)
                 try:
