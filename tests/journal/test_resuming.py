@@ -233,3 +233,62 @@ def test_a_forked_process_keeps_its_run_after_its_parents_has_ended(journal):
     parent_done.set()
     child.join(30)
     assert [run.status for run in journal.runs()] == ["done", "done"]
+
+
+def statuses(journal):
+    return [run.status for run in journal.runs()]
+
+
+def test_a_run_is_done_only_when_its_mode_is_and_then_stays_done(journal):
+    def best_of_two(chat, generate):
+        first = generate()
+        seen.extend(statuses(journal))
+        with suppress(ServerError):
+            return generate()
+        return first
+
+    seen, using = [], [bank := Bank(), Mode(best_of_two)]
+    assert go(journal, using, "one", ServerError("down")) == "one"
+    assert (seen, statuses(journal)) == (["running"], ["done"])
+    assert (go(journal, using, CHARGE, "two"), bank.log) == ("one", [])
+
+
+def test_a_cancel_under_a_plain_mode_is_recorded(journal):
+    async def main():
+        async def never(request):
+            asked.set()
+            await asyncio.Event().wait()
+
+        using = [retry, Config(model=Script(never)), journal.run("t")]
+        task = asyncio.create_task(kotto.agen(str, using=using))
+        await asyncio.to_thread(asked.wait, 30)
+        task.cancel()
+        await asyncio.wait([task])
+
+    asked = threading.Event()
+    asyncio.run(main())
+    assert (statuses(journal), journal.events("t")[-1].outcome) == (["cancelled"], "cancelled")
+
+
+def test_a_spent_budget_stops_the_same_turn_again(journal):
+    using = [bank := Bank(), kotto.token_budget(1)]
+    for replies in ([CHARGE], []):
+        with pytest.raises(kotto.BudgetError):
+            go(journal, using, *replies)
+    assert bank.log == []
+
+
+def test_an_agent_that_was_taking_over_has_todays_rules(journal):
+    def hand_over(confirm):
+        def pass_on():
+            raise kotto.Handoff(Tool("pay", "", {}, lambda: None, confirm=confirm))
+
+        return Tool("pass_on", "", {}, pass_on, idempotent=True)
+
+    def stop(event):
+        if event.type == "call_finished":
+            raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        go(journal, [hand_over(False), kotto.Listener(stop)], [call("pass_on")] * 2)
+    assert waiting(journal, hand_over(True), call("pay")).needs == "approval"

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -288,3 +289,13 @@ def test_a_resumed_specialist_goes_on_after_a_halt(model):
     with pytest.raises(kotto.QuotaError):
         kotto.gen(str, using=[bank, yes(paused)])
     assert (kotto.gen(str, using=[bank, yes(paused)]), len(bank.log)) == ("done", 1)
+
+
+def test_a_pause_in_a_thread_that_lost_its_context_names_the_remedy(model):
+    def ask():
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(kotto.gen, str, using=[Bank(), kotto.current_config()]).result()
+
+    model(call("ask"), REFUND)
+    with pytest.raises(kotto.UsageError, match="copy_context"):
+        kotto.gen(str, using=[Tool("ask", "", {}, ask, idempotent=True)])

@@ -176,6 +176,11 @@ class CallRunner:
             if tool.idempotent:
                 return self._paused(call, "nested")
             raise not_idempotent(call.name, "A generation inside it has paused")
+        if isinstance(error, Paused) and not error._record.goes_on_later:
+            raise MisuseError(
+                f"A generation that `{call.name}` started has paused, but is no part of the run."
+                " Start its thread through `contextvars.copy_context().run`."
+            ) from error
         if isinstance(error, TimedOut):
             LOG.warning("The tool `%s` timed out in run %s.", call.name, run.state.run_id)
             told = wording.timed_out(tool.timeout or 0)

@@ -141,14 +141,15 @@ class Generation:
             ids: dict[str, Any] = {"run_id": state.run_id, "parent_id": state.parent_id}
             started = ev.RunStarted(state.setup.agent, state.setup.models[0], **ids)
         else:
-            await self._hand_off_again()
-            started = _start_event(run.agent, state.run_id, state.parent_id, None)
+            started = _start_event(
+                await self._hand_off_again(), state.run_id, state.parent_id, None
+            )
         state.apply(started)
         self._check_open_calls()
         self._started = started
 
-    async def _hand_off_again(self) -> None:
-        """Get the agents that took over, by entering again the tools that named them."""
+    async def _hand_off_again(self) -> ActiveAgent:
+        """Return the last agent that took over, by entering again the tools that named them."""
         run, agent = self.run, self.run.agents[""]
         for depth, call in enumerate(run.state.handoff_calls()):
             tool = agent.bound.tools.get(call.name)
@@ -169,6 +170,7 @@ class Generation:
                 f"In run {run.state.run_id!r}, `{call.name}` handed the conversation over, and does"
                 " not now. Make it raise `Handoff` for the same arguments, or start a new run."
             ) from cause
+        return agent
 
     def _check_open_calls(self) -> None:
         """Refuse to go on with a waiting call that today's code would not run as it was meant."""

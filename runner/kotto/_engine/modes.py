@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 from kotto._engine import scope as scopes
 from kotto._engine.enablements import Middleware
-from kotto._engine.runtimes import Blocking, Runtime, block, host, in_thread, is_async
+from kotto._engine.runtimes import Blocking, Runtime, block, cancel_tasks, host, in_thread, is_async
 from kotto._engine.scope import Scope
 
 Generate: TypeAlias = Callable[[Scope, Runtime], Coroutine[Any, Any, Any]]
@@ -55,17 +54,21 @@ async def _run_async_mode(function: Callable[..., Any], attempt: Generate, runti
 async def _run_sync_mode(function: Callable[..., Any], attempt: Generate, runtime: Runtime) -> Any:
     if isinstance(runtime, Blocking):
         return function(lambda: block(attempt(scopes.current(), runtime)))
-    loop, started, over = asyncio.get_running_loop(), list[Future[Any]](), False
+    loop, started, over = asyncio.get_running_loop(), list[asyncio.Task[Any]](), False
+
+    async def on_loop() -> Any:
+        if over:
+            raise asyncio.CancelledError
+        started.extend(filter(None, [asyncio.current_task()]))
+        return await attempt(scopes.current(), runtime)
 
     def generate() -> Any:
         if over:
             raise asyncio.CancelledError
-        started.append(asyncio.run_coroutine_threadsafe(attempt(scopes.current(), runtime), loop))
-        return started[-1].result()
+        return asyncio.run_coroutine_threadsafe(on_loop(), loop).result()
 
     try:
         return await in_thread(partial(function, generate))
     finally:
         over = True
-        for future in started:
-            future.cancel()
+        await cancel_tasks(started)

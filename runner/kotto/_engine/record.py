@@ -35,6 +35,8 @@ class Record:
         self.other_inputs = ""
         """What the run depends on besides its generations' inputs."""
         self.on_close: Callable[[], None] | None = store.close if store else None
+        self.on_end: Callable[[str], None] | None = None
+        """Is told how the call that holds the run has ended, before the last commit."""
         self.process = os.getpid()
         self.listener_errors: list[tuple[object, Exception]] = []
         """What each listener has raised. From a nested generation, that is no failure of a tool."""
@@ -68,6 +70,14 @@ class Record:
         finally:
             if self.on_close:
                 self.on_close()
+
+    def settle_failures(self) -> None:
+        """The call has its value, so a generation that failed on the way must not go on later."""
+        for first in self.started_in(""):
+            outcome = RunState.fold(self.logs[first.run_id]).outcome
+            if outcome and outcome.kind == "failed" and not outcome.final:
+                final = replace(outcome, final=True)
+                self.add(ev.Ended(final, run_id=first.run_id, parent_id=first.parent_id))
 
     def events(self) -> list[ev.Event]:
         """Return all that resuming needs."""

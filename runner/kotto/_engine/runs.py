@@ -16,6 +16,7 @@ from kotto._engine.spec import RunSpec
 from kotto._errors import JournalError, UsageError
 from kotto._loop.data import Outcome
 from kotto._loop.events import Piece
+from kotto._signals import Exit
 
 
 class Run:
@@ -44,16 +45,29 @@ class Run:
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if self._own is None:
             return
+        record = self._own.record
         try:
             await self._own.close(self._runtime)
+            if error is None and self._several and record.goes_on_later:
+                record.settle_failures()
         finally:
+            if record.on_end:
+                record.on_end(_status(error, record))
             try:
-                self._own.record.close()
+                record.close()
             except JournalError:
                 if error is None or isinstance(error, Paused):
                     raise
         if isinstance(error, Paused):
             error._capture()
+
+
+def _status(error: BaseException | None, record: Record) -> str:
+    if isinstance(error, Paused) and error._record is record:
+        return "paused"
+    if error is None or isinstance(error, Exit):
+        return "done"
+    return "failed" if isinstance(error, Exception) else "cancelled"
 
 
 async def answer(spec: RunSpec, scope: Scope, runtime: Runtime) -> Any:

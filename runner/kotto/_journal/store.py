@@ -24,6 +24,7 @@ def open_record(path: Path, run_id: str, *, wait: float) -> Record:
         events = read_events(connection, path, run_id)
         store = _Store(path, run_id, connection, events)
         record = checked_record(path, run_id, events, store)
+        record.on_end = store.end
         store.resources = stack.pop_all()
         return record
 
@@ -67,8 +68,14 @@ class _Store:
         self.resources: ExitStack | None = None
         self._path, self._run_id, self._connection = path, run_id, connection
         self._count = len(events)
-        self._at_top = {each.run_id for each in events if _opens_at_top(each)}
-        self._has_paused = False
+        found = connection.execute("SELECT status FROM runs WHERE id = ?", [run_id]).fetchone()
+        self._status: str | None = found[0] if found else None
+        self._ending: str | None = None
+
+    def end(self, status: str) -> None:
+        """Have the last commit store the status. A call that could not go on leaves it as it is."""
+        if self._status == "running" or (status == "done" and self._status not in (None, status)):
+            self._ending = status
 
     def append(self, events: Sequence[ev.Event]) -> None:
         if self.resources is None:
@@ -79,34 +86,24 @@ class _Store:
             (self._run_id, number, now, json.dumps(write_event(event), separators=(",", ":")))
             for number, event in enumerate(events, self._count)
         ]
-        self._at_top.update(each.run_id for each in events if _opens_at_top(each))
+        first = next((each for each in events if isinstance(each, ev.RunStarted)), None)
+        status = self._ending or ("running" if first else self._status)
+        self._ending = None
         with database.explained(self._path), database.transaction(self._connection):
             self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
-            for event in events:
-                if event.run_id in self._at_top:
-                    self._note_status(event, now)
-        self._count += len(rows)
+            if status != self._status:
+                self._connection.execute(
+                    "INSERT INTO runs VALUES (?, ?, ?, ?)"
+                    " ON CONFLICT (id) DO UPDATE SET status = excluded.status",
+                    [self._run_id, first.agent if first else "", status, now],
+                )
+        self._count, self._status = self._count + len(rows), status
 
     def close(self) -> None:
-        resources, self.resources = self.resources, None
-        if resources:
-            with database.explained(self._path):
-                resources.close()
-
-    def _note_status(self, event: ev.Event, now: float) -> None:
-        if isinstance(event, ev.RunStarted):
-            self._connection.execute(
-                "INSERT INTO runs VALUES (?, ?, 'running', ?)"
-                " ON CONFLICT (id) DO UPDATE SET status = 'running'",
-                [self._run_id, event.agent, now],
-            )
-        elif isinstance(event, ev.RunFinished):
-            # A mode or an actor may have several generations under way.
-            self._has_paused |= event.outcome == "paused"
-            status = "paused" if self._has_paused else event.outcome
-            update = "UPDATE runs SET status = ? WHERE id = ?"
-            self._connection.execute(update, [status, self._run_id])
-
-
-def _opens_at_top(event: ev.Event) -> bool:
-    return isinstance(event, ev.RunStarted) and bool(event.opening and not event.opening.place)
+        if self.resources:
+            with database.explained(self._path), self.resources:
+                try:
+                    if self._ending:
+                        self.append([])
+                finally:
+                    self.resources = None

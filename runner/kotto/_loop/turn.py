@@ -145,11 +145,13 @@ class TurnState:
                 each.status, each.needs, each.result = "done", None, event
 
     def resume(self, setup: Setup) -> None:
-        """Take up the calls again, under today's rules."""
+        """Take up the calls again, under today's rules. A handoff's are the new agent's."""
         for each in self.calls:
             each.closed = False
             if each.result and each.result.outcome and not each.result.outcome.final:
                 each.result = replace(each.result, outcome=None)
+            if each.result and each.result.handoff:
+                each.result = replace(each.result, handoff=setup)
             if each.status == "started" or each.needs == "nested":
                 safe = setup.tools.get(each.call.name, _UNKNOWN).idempotent
                 each.status, each.needs = ("valid", None) if safe else ("paused", "outcome")
