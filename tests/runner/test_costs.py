@@ -1,9 +1,6 @@
-import asyncio
-
-from support.servers import Server, says
-
 """What a run costs, and stopping at a budget of dollars."""
 
+import asyncio
 import json
 from decimal import Decimal
 
@@ -14,7 +11,7 @@ from kotto import Config, cost_budget
 from kotto.testing import Script, recording
 from support.asking import KEY
 from support.process import command, write_files
-from support.servers import Turn
+from support.servers import Server, Turn, says
 from support.shop import Doer
 
 # A cent on gpt-4o.
