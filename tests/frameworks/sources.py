@@ -230,7 +230,13 @@ def made(a: int):
     """Made."""
 
 
+@server.tool
+def shared(query: str, session: UserSession, pool: str = Shared(lambda: "pool")):
+    """Share."""
+
+
 server.add_tool(Tool.from_function(made, name="from_function"))
+server.add_tool(Tool.from_function(lambda a, b=2: a, name="unnamed", description="A lambda."))
 tools = [each.to_mcp_tool().model_dump(by_alias=True) for each in asyncio.run(server.list_tools())]
 print(json.dumps([[t["name"], t["description"], t["inputSchema"]] for t in tools]))
 '''
@@ -406,7 +412,8 @@ SOURCES = {
     ),
     "fastmcp": _module(
         "from fastmcp import Context, FastMCP\nfrom fastmcp.tools import Tool\n"
-        "from fastmcp.dependencies import CurrentContext, Depends\nserver = FastMCP('post')",
+        "from fastmcp.dependencies import CurrentContext, Depends, Shared\n"
+        "from fastmcp.server.sessions import UserSession\nserver = FastMCP('post')",
         *("@server.tool", ANNOTATED, _MCP, _FASTMCP),
     ),
     "pydantic-ai": _module(

@@ -68,6 +68,10 @@ FORMS = {
     "another name for the method": FIND + "add = mcp.add_tool\nadd(find)",
     "another name for the decorator": FIND + "mark = mcp.tool()\nmark(find)",
     "map": FIND + "list(map(mcp.tool(), [find]))",
+    "a name from the function's": (
+        FIND.replace("find", "do_FIND")
+        + "for f in [do_FIND]: mcp.add_tool(f, f.__name__.removeprefix('do_').lower())"
+    ),
     "a table that grows": FIND + "T = {}\nT['find'] = find\nfor f in T.values(): mcp.add_tool(f)",
     "options that grow": (
         "G = {}\nG.update(name='find')\n@mcp.tool(**G)\n" + FIND.replace("find", "other")
@@ -130,7 +134,7 @@ def test_a_file_saved_on_windows(listed):
         "for f in load(): mcp.tool()(f)",
         "mcp.add_tool(make())",
         "mcp.add_tool(type('Made', (), {})())",
-        "mcp.tool(name='a')(lambda: 1)",
+        "mcp.tool(name='a')(lambda **given: 1)",
         "import gone; mcp.tool()(gone.find)",
         "def setup(f): mcp.add_tool(f)",
         "a = b; b = a; mcp.add_tool(a)",

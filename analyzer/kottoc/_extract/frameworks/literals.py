@@ -4,10 +4,12 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from kottoc._diagnostics import Fault, Place
 from kottoc._extract.frameworks.values import Follower, Given, Value
+from kottoc._source.operations import MAX_SIZE
 from kottoc._source.partial import PartialReader
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
@@ -22,6 +24,7 @@ _TIDYING: dict[str, Callable[[str], str]] = {
     "cleandoc": inspect.cleandoc,
     **{name: getattr(str, name) for name in ("strip", "lstrip", "rstrip")},
 }
+_REWORDING = ("lower", "upper", "title", "capitalize", "replace", "removeprefix", "removesuffix")
 
 
 class Unknown(Exception):
@@ -48,9 +51,22 @@ class _Reader(PartialReader):
                 return found or self.value(last, scope)
             case ast.Call(ast.Attribute(text, name), []) if name in _TIDYING:
                 return _TIDYING[name](self.text(text, scope))
+            case ast.Call(ast.Attribute(text, name), parts, []) if name in _REWORDING:
+                return self._reworded(name, [text, *parts], scope)
             case ast.Call(function, [text]) if last_name(function) in ("dedent", "cleandoc"):
                 return _TIDYING[last_name(function)](self.text(text, scope))
         return super()._in_parts(node, scope)
+
+    def _reworded(self, method: str, parts: list[ast.expr], scope: Scope) -> str | None:
+        """Return what a method of `str` makes of texts that are wholly known."""
+        gaps = len(self.computed)
+        texts = [self.value(each, scope) for each in parts]
+        if len(self.computed) == gaps and "<either> " not in str(texts):
+            with suppress(TypeError):
+                result = getattr(str, method)(*texts)
+                return str(result) if len(result) <= MAX_SIZE else None
+        del self.computed[gaps:]
+        return None
 
     def value(self, node: ast.expr, scope: Scope) -> Any:
         if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float | None):

@@ -65,9 +65,13 @@ MCP = Framework(
     ("field",),
     servers=("FastMCP", "MCPServer"),
     methods={"tool": _MCP_OPTIONS, "add_tool": ("fn", *_MCP_OPTIONS)},
-    makers={"Tool.from_function": ("fn", *_MCP_OPTIONS[:3]), "Tool": ()},
+    makers={
+        "Tool.from_function": ("fn", *_MCP_OPTIONS[:3]),
+        "Tool": (),
+        "Tool.model_validate": ("spec",),
+    },
     lists={"ListToolsResult": None},
-    unread=("Tool.model_validate", "Tool.model_validate_json"),
+    unread=("Tool.model_validate_json",),
     injected=("Context", "Resolve"),
     variadics="plain",
     untyped_is_text=True,
@@ -92,7 +96,7 @@ FASTMCP = Framework(
     injected=(
         *("Context", "Depends", "Progress", "TokenClaim", "CurrentContext", "CurrentFastMCP"),
         *("CurrentRequest", "CurrentHeaders", "CurrentAccessToken", "CurrentDocket"),
-        "CurrentWorker",
+        *("CurrentWorker", "Shared", "CallArgument", "UserSession"),
     ),
     inlines_types=True,
 )

@@ -4,7 +4,9 @@ import ast
 
 from kottoc._extract.frameworks import subclasses, table
 from kottoc._extract.frameworks.literals import Unknown
+from kottoc._extract.frameworks.sites import named
 from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 
 _MAX_WRAPPERS = 8
@@ -39,6 +41,8 @@ def function_of(
     match None if value.symbol else value.node:
         case ast.Attribute(tool, "fn" | "func" | "function"):
             return inside(value.part(tool), takes_tools=True)
+        case ast.Lambda(arguments) as node if not (arguments.vararg or arguments.kwarg):
+            return named(_defined(node, value.scope), value.given)
         case ast.Call() if is_made(value, follower) or (
             takes_tools and _is_tool_object(value, follower)
         ):
@@ -46,6 +50,13 @@ def function_of(
         case ast.Call(wrapper, [wrapped, *_]) if last_name(wrapper) != "partial":
             return inside(value.part(wrapped))  # A decorator, called by hand.
     raise Unknown(value if value.symbol else written)
+
+
+def _defined(node: ast.Lambda, scope: Scope) -> Binding:
+    """Return a lambda as the `def` that has the same name and signature."""
+    function = ast.parse("def f(): pass").body[0]
+    vars(function).update(name="<lambda>", args=node.args)
+    return Binding(scope, "<lambda>", ast.copy_location(function, node))
 
 
 def is_made(value: Value, follower: Follower) -> bool:
