@@ -17,6 +17,7 @@ from kotto import Message, Usage
 from kotto._conversation.exchange import Emit, Reply, Request
 from kotto._conversation.messages import Call
 from kotto._providers.local.store import locate
+from kotto._providers.local.threads import limit_threads
 
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 # The engine cannot pass the template its `xml_tools`, so they travel as the system message's lines.
@@ -38,6 +39,7 @@ class OwnFormat:
         self._scratch = tempfile.TemporaryDirectory()
         file = Path(self._scratch.name) / "template.jinja"
         file.write_text(_PRELUDE + template, "utf-8")
+        limit_threads()
         which = mistralrs.Which.Plain(str(kept), from_uqff=sorted(map(str, kept.glob("*.uqff"))))
         self._runner = mistralrs.Runner(which, jinja_explicit=str(file), token_source="none")
         self._max_tokens = max_tokens
@@ -68,8 +70,10 @@ class OwnFormat:
         chunks = list(self._runner.send_chat_completion_request(asked))
         text = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
         usage = chunks[-1].usage
+        cached = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else 0
         return Reply(
-            Message("assistant", text), Usage(usage.prompt_tokens, usage.completion_tokens, 1)
+            Message("assistant", text),
+            Usage(usage.prompt_tokens, usage.completion_tokens, 1, cached),
         )
 
 
