@@ -36,8 +36,8 @@ generated: $(VENV)/all.done
 pictures: $(VENV)/all.done
 	$(BIN)/python docs/pictures/draw.py
 
-# With BFCL=FOLDER it also measures tokens and accuracy, which takes hours on two cores.
-# A stopped run goes on from the replies kept in RESULTS; delete it when the wording changes.
+# With BFCL=FOLDER it also measures tokens and the embedded models, which takes about an hour on two
+# cores. A stopped run goes on from the replies kept in RESULTS.
 bench: $(VENV)/all.done $(TEMPORAL)
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/observing.py
@@ -53,6 +53,10 @@ ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
 	$(BIN)/python benchmarks/tasks.py --results "$(RESULTS)"
 	$(BIN)/python benchmarks/accuracy.py "$(BFCL)" --results "$(RESULTS)"
+	$(BIN)/python benchmarks/branching.py --results "$(RESULTS)"
+	$(BIN)/python benchmarks/branching.py --results "$(RESULTS)" \
+		--model local:HuggingFaceTB/SmolLM3-3B --against-own-format
+	$(BIN)/python benchmarks/contention.py
 endif
 
 # Pins the newest versions, in an environment of its own.
