@@ -292,3 +292,16 @@ def test_an_agent_that_was_taking_over_has_todays_rules(journal):
     with pytest.raises(BrokenPipeError):
         go(journal, [hand_over(False), kotto.Listener(stop)], [call("pass_on")] * 2)
     assert waiting(journal, hand_over(True), call("pay")).needs == "approval"
+
+
+def test_generations_that_all_failed_before_any_call_go_on(journal):
+    def settle():
+        with suppress(kotto.QuotaError):
+            return kotto.gen(str, "First choice.")
+        return kotto.gen(str, "Second choice.")
+
+    tool, empty = Tool("settle", "", {}, settle, idempotent=True), kotto.QuotaError("empty")
+    with pytest.raises(kotto.QuotaError):
+        go(journal, tool, call("settle"), empty, empty)
+    echo = [lambda request: request.messages[-1].text] * 2
+    assert go(journal, tool, *echo) == '"First choice."'

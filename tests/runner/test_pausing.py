@@ -1,6 +1,7 @@
 import asyncio
 import json
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -299,3 +300,26 @@ def test_a_pause_in_a_thread_that_lost_its_context_names_the_remedy(model):
     model(call("ask"), REFUND)
     with pytest.raises(kotto.UsageError, match="copy_context"):
         kotto.gen(str, using=[Tool("ask", "", {}, ask, idempotent=True)])
+
+
+def test_a_specialist_that_a_halt_left_behind_makes_no_call(model):
+    async def both():
+        tasks[:] = (asyncio.ensure_future(kotto.agen(str, n, using=[bank])) for n in "12")
+        return await asyncio.gather(*tasks)
+
+    async def late(request):
+        await asyncio.to_thread(over.wait, 30)
+        return CHARGE
+
+    async def main():
+        with pytest.raises(kotto.QuotaError):
+            await kotto.agen(str, using=[using, yes(paused)])
+        over.set()
+        await asyncio.wait(tasks)
+
+    over, tasks = threading.Event(), []
+    using = [bank := Bank(), Tool("both", "", {}, both, idempotent=True)]
+    model(REFUND, call("both"), late, kotto.QuotaError("empty"), "done")
+    paused = pause_of(kotto.gen, str, using=using)
+    asyncio.run(main())
+    assert bank.log == [("refund", 900)]

@@ -1,6 +1,5 @@
 """The effects on one call: validating it, asking for approval, running it, and taking an answer."""
 
-import asyncio
 import hashlib
 import time
 from dataclasses import replace
@@ -121,9 +120,11 @@ class CallRunner:
         except TimedOut:
             branch.status = "abandoned"
             raise
-        except (asyncio.CancelledError, KeyboardInterrupt):
-            # Its thread may go on. Resuming would repeat whatever that did off the record.
-            if branch.record.goes_on_later:
+        except BaseException as error:
+            # Its thread or tasks may go on. Resuming would repeat what they did off the record.
+            cause = _leader(error) if isinstance(error, Exception) else None
+            stops = cause is None or (run.halts(cause) and not isinstance(cause, Paused))
+            if stops and branch.record.goes_on_later:
                 branch.status = "abandoned"
             raise
         finally:

@@ -196,13 +196,14 @@ class Branch:
             self._unclaimed = [e for e in self.record.started_in(self.place) if e.run_id in ids]
 
     def went_on(self, run_id: str) -> bool:
-        """Return whether the code caught this generation's failure, and began work that counts.
+        """Return whether the code caught this generation's failure, and went on to make calls.
 
-        It must then fail in the same way again, or that work would be left behind.
+        It must then fail in the same way again, or those calls would be left behind.
         """
         ids = [each.run_id for each in self.record.started_in(self.place)]
         later = (RunState.fold(self.record.logs[each]) for each in ids[ids.index(run_id) + 1 :])
-        return any(not s.opening.concurrent and (s.acted() or not s.is_over) for s in later)
+        calling = (s for s in later if s.acted() or (s.turn and s.turn.calls and not s.is_over))
+        return any(not state.opening.concurrent for state in calling)
 
     def other_inputs(self) -> ResumeError:
         """Return the error for a generation that is not the recorded one."""
