@@ -201,6 +201,7 @@ def test_a_file_that_does_not_parse_is_a_warning_and_costs_only_its_own_tools(li
         "def tool(f): ...\n@tool\n" + FIND,
         FIND + "def equip(robot):\n    robot.add_tool(find)",
         "TOOL_SPEC = {'name': 'drill'}",
+        "import fastmcp, unittest.mock\napp = unittest.mock.Mock()\n@app.tool()\n" + FIND,
     ],
 )
 def test_what_only_looks_like_a_tool_is_left_alone(source, listed, found):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -41,7 +42,7 @@ class Servers:
             found = next(filter(None, map(_serving, bases)), None)
             # A class of the project's own may hand its tools on to a server that it holds.
             found = found or _imported(kind.cls.scope.module.path, method)
-        elif kind and table.split(kind.external)[0]:
+        elif kind and _is_known(kind.external):
             found = _serving(kind.external)
         else:
             # Another package's class may be derived from a server.
@@ -51,9 +52,9 @@ class Servers:
         return found if found and method in found.methods else None
 
     def is_unknown(self, server: Value) -> bool:
-        """Return whether an object's class is neither the project's nor a framework's."""
+        """Return whether an object's class is untold, or from a package that we do not know."""
         kind = self._follower.class_of(self._follower.follow(server))
-        return kind is None or not (kind.cls or table.split(kind.external)[0])
+        return kind is None or not (kind.cls or _is_known(kind.external))
 
     def _usual(self, method: str) -> Framework | None:
         """Return the framework that the nearest module of the project imports."""
@@ -66,6 +67,12 @@ def name_of(server: ast.expr) -> str:
     """Return the last word of `mcp`, `self.mcp` or `get_server()`."""
     words = re.findall(r"\w+", ast.unparse(server).partition("(")[0])
     return words[-1] if words else "tools"
+
+
+def _is_known(dotted: str) -> bool:
+    """Return whether a class is a framework's or, like a mock, the standard library's."""
+    top = dotted.partition(".")[0]
+    return top in table.BY_PACKAGE or top in sys.stdlib_module_names - {"typing", "builtins"}
 
 
 def _serving(dotted: str) -> Framework | None:
