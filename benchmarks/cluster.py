@@ -7,6 +7,7 @@ Exits with 1 if any promise is broken.
 import argparse
 import asyncio
 import random
+import re
 import sys
 import tempfile
 import time
@@ -31,11 +32,11 @@ REPORT = [("report", {})]
 def answer(request):
     """Follow a plan. For `Look N times.`, which would be a long plan, count the turns."""
     messages = request.body["messages"]
-    asked = next(each["content"] for each in messages if each["role"] == "user")
-    if not asked.startswith("Look"):
+    asked = re.search(r"Look (\d+) times", str(messages[:3]))
+    if not asked:
         time.sleep(0.2)
         return rig.follow_plan(request)
-    if sum(each["role"] == "tool" for each in messages) < int(asked.split()[1]):
+    if sum(each["role"] == "tool" for each in messages) < int(asked[1]):
         return calls("look", shelf="long", size=20_000)
     return calls("report")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -252,3 +253,66 @@ def test_a_typed_prompt_takes_a_value_and_a_bad_one_leaves_the_id_free(cluster):
 
     assert asyncio.run(main()) == 3
     assert "Add 1 and 2." in script.requests[0].messages[-1].text
+
+
+class Saboteur:
+    entered = 0
+
+    @kotto.use(idempotent=True)
+    async def drop_the_run(self) -> None:
+        Saboteur.entered += 1
+        asyncio.current_task().cancel()
+        await asyncio.sleep(1)
+
+
+def test_a_step_that_loses_every_worker_is_not_tried_for_ever(cluster):
+    async def main():
+        settings = kotto.Config(model=Script(call("drop_the_run")))
+        async with serving(cluster, "saboteurs", Saboteur, settings):
+            await cluster.arun("dropped", "saboteurs")
+
+    with pytest.raises(ClusterError, match="5 workers in a row"):
+        asyncio.run(main())
+    assert Saboteur.entered == 5
+
+
+def test_a_call_that_was_approved_otherwise_takes_no_decision(cluster):
+    log, started, go_on = [], threading.Event(), threading.Event()
+    settings = [kotto.Config(model=Script(call("refund", cents=1), call("exit")))]
+
+    def bank():
+        return [Bank(log, lambda _: (started.set(), go_on.wait(60))), *settings]
+
+    async def main():
+        async with serving(cluster, "tellers", bank):
+            with pytest.raises(kotto.Paused) as caught:
+                await cluster.arun("overtaken", "tellers")
+            settings.append(kotto.Config(approve=lambda *_: True))
+            run = asyncio.create_task(cluster.arun("overtaken", "tellers"))
+            await asyncio.to_thread(started.wait, 60)
+            with pytest.raises(kotto.UsageError, match="decided already"):
+                await cluster.adecide("overtaken", caught.value.calls[0].id, False)
+            with pytest.raises(kotto.RunBusyError):
+                await cluster.adelete("overtaken")
+            go_on.set()
+            await run
+
+    asyncio.run(main())
+    assert log == [("refund", 1)]
+
+
+def test_a_run_that_is_cancelled_on_temporal_stays_so(server, cluster, site):
+    hold, turns = site.hold("halted"), plan(ship("halted"), ship("never"), REPORT)
+
+    async def main():
+        run = asyncio.create_task(cluster.arun("halted", site.queue, turns))
+        await asyncio.to_thread(site.worker_in, "halted")
+        await (await Client.connect(server.address)).get_workflow_handle("halted").cancel()
+        await run
+
+    with pytest.raises(kotto.KottoError, match="was cancelled"):
+        asyncio.run(main())
+    hold.unlink()
+    with pytest.raises(kotto.KottoError, match="was cancelled"):
+        cluster.run("halted", site.queue, turns)
+    assert not site.did("never")

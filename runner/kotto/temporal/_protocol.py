@@ -139,7 +139,7 @@ class Report:
     step: Step = Step()
     stop: Stop | None = None
     agent: str | None = None
-    taken: list[str] = field(default_factory=list)
+    settled: list[str] = field(default_factory=list)
     """The calls whose decisions are now in the log."""
     has_advanced: bool = False
     """Whether a request or a call has been completed."""

@@ -52,13 +52,12 @@ class Relay:
     def __init__(self, queue: str, position: int, is_stopping: Callable[[], bool]) -> None:
         self.session = os.urandom(8).hex()
         self.ended = asyncio.Event()
-        self.taken: list[str] = []
-        """The calls whose decisions have been added to the record."""
         self._step = Step(STORE, "", queue, self.session)
         self._is_stopping = is_stopping
         self._loop = asyncio.get_running_loop()
         self._at, self._text = position, ""
         self._agent: str | None = None
+        self._settled: list[str] = []
         self._has_advanced = False
         self._stop: Stop | None = None
         self._waiting: dict[asyncio.Future[None], Gate] = {}
@@ -133,7 +132,9 @@ class Relay:
         self._text += text
         for event in events:
             self._has_advanced |= isinstance(event, ev.Reply | ev.CallFinished)
-            if isinstance(event, ev.RunStarted) and self._agent is None:
+            if isinstance(event, ev.CallDecided):
+                self._settled.append(event.call_id)
+            elif isinstance(event, ev.RunStarted) and self._agent is None:
                 self._agent = event.agent
 
     def _open_reported(self) -> None:
@@ -150,9 +151,11 @@ class Relay:
         if self._text:
             return report
         gates = list(self._waiting.values())
-        report = replace(report, taken=self.taken, has_advanced=self._has_advanced, stop=self._stop)
+        report = replace(
+            report, settled=self._settled, has_advanced=self._has_advanced, stop=self._stop
+        )
         self._reported, self._waiting = list(self._waiting), {}
-        self.taken, self._has_advanced = [], False
+        self._settled, self._has_advanced = [], False
         self._due.clear()
         if self._stop or (self._is_stopping() and all(each.is_between_turns for each in gates)):
             return replace(report, step=Step())

@@ -76,7 +76,6 @@ def _open_record(run_id: str, stored: Stored, resume: Resume, relay: Relay) -> R
             (event,) = read_lines(run_id, decided.line)
             assert isinstance(event, CallDecided)
             record.decide(event.call_id, event.decision)
-            relay.taken.append(event.call_id)
     return record
 
 

@@ -85,9 +85,7 @@ class RunWorkflow:
                     raise asyncio.CancelledError from None
                 step, losses = Step(), losses + 1
                 continue
-            self._decided = [each for each in self._decided if each.call_id not in report.taken]
-            if self._memo.agent is None and report.agent is not None:
-                self._note(agent=report.agent)
+            self._take_report(report)
             if report.stop:
                 return report.stop
             step, losses = report.step, 0 if report.has_advanced else losses
@@ -112,6 +110,13 @@ class RunWorkflow:
             summary=step.summary or None,
         )
         return report
+
+    def _take_report(self, report: Report) -> None:
+        self._decided = [each for each in self._decided if each.call_id not in report.settled]
+        calls = [each for each in self._memo.calls if each.id not in report.settled]
+        agent = report.agent if self._memo.agent is None else self._memo.agent
+        if (calls, agent) != (self._memo.calls, self._memo.agent):
+            self._note(calls=calls, agent=agent)
 
     def _take_stop(self, stop: Stop) -> None:
         """End the workflow, or note what it waits for. A failure that can be mended waits too."""
