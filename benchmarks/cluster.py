@@ -26,6 +26,7 @@ from support import cluster as rig  # noqa: E402
 from support.servers import Server, calls  # noqa: E402
 
 QUEUE = "warehouse"
+AT_ONCE = 20
 REPORT = [("report", {})]
 
 
@@ -45,13 +46,12 @@ def seen(folder):
     return Counter(line.split()[0] for line in (folder / "world").read_text().splitlines())
 
 
-async def kills(cluster, workers, folder, count):
+async def kills(cluster, workers, model, folder, count):
     unknown, killed, dice = 0, 0, random.Random(1)
 
     async def finish(n):
         """Go on to the end. Where a call's outcome is unknown, look it up as a person would."""
         nonlocal unknown
-        await asyncio.sleep(n * 0.4)
         turns = rig.plan(
             [("look", {"shelf": f"shelf-{n}"}), ("ship", {"order": f"{n}-first"})],
             [("consult", {"order": f"{n}"})],
@@ -68,11 +68,19 @@ async def kills(cluster, workers, folder, count):
                     decision = kotto.Returned(None) if happened else True
                     await cluster.adecide(paused.run_id, each.id, decision)
 
-    runs = asyncio.gather(*map(finish, range(count)))
-    while not (await asyncio.wait([runs], timeout=dice.uniform(2, 5)))[0]:
-        (worker := workers[killed % 2]).kill()
-        killed += 1
-        await asyncio.to_thread(worker.start().wait)
+    async def in_turn(n):
+        async with places:
+            return await finish(n)
+
+    # Kills are spaced by the model's requests, so that a slow machine gets no more of them.
+    places, due = asyncio.Semaphore(AT_ONCE), model.count + 10
+    runs = asyncio.gather(*map(in_turn, range(count)))
+    while not (await asyncio.wait([runs], timeout=dice.uniform(0, 0.5)))[0]:
+        if model.count >= due:
+            (worker := workers[killed % 2]).kill()
+            killed += 1
+            await asyncio.to_thread(worker.start().wait)
+            due = model.count + dice.randint(10, 30)
     faults = [f"run {n} has a wrong value" for n, right in enumerate(runs.result()) if not right]
     done, resumed = seen(folder), 0
     for n in range(count):
@@ -142,7 +150,7 @@ async def measure(folder, options):
         ]
         cluster = Cluster(address, heartbeat_timeout=3)
         faults = await growth(address, options.steps)
-        faults += await kills(cluster, workers, folder, options.runs)
+        faults += await kills(cluster, workers, model, folder, options.runs)
         return faults + await restart(cluster, server, workers, folder)
 
 

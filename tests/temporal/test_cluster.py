@@ -5,13 +5,13 @@ import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from temporalio.client import Client
 
 import kotto
-from kotto.temporal import Cluster, ClusterError, _client, _workflow
+from kotto.temporal import Cluster, ClusterError, _client, _relay, _workflow
 from kotto.testing import Script, call
 from support.bank import Bank
 from support.cluster import free_port, plan, until
@@ -316,3 +316,27 @@ def test_a_run_that_is_cancelled_on_temporal_stays_so(server, cluster, site):
     with pytest.raises(kotto.KottoError, match="was cancelled"):
         cluster.run("halted", site.queue, turns)
     assert not site.did("never")
+
+
+def test_a_call_that_reached_no_worker_runs_with_no_decision(cluster, monkeypatch):
+    log, perform, lost = [], _relay.Relay.perform, []
+
+    async def vanish_before_the_call(relay):
+        report = await perform(relay)
+        if report.step.name != "kotto.call" or lost:
+            return report
+        lost.append(relay.end())
+        return replace(report, step=replace(report.step, queue="gone"))
+
+    async def main():
+        settings = kotto.Config(model=Script(call("charge", cents=1), call("exit")))
+        async with serving(cluster, "cashiers", lambda: Bank(log), settings):
+            await cluster.arun("unreached", "cashiers")
+
+    monkeypatch.setattr(_relay.Relay, "perform", vanish_before_the_call)
+    asyncio.run(main())
+    assert lost and log == [("charge", 1)]
+    started = [
+        each.call.name for each in cluster.events("unreached") if each.type == "call_started"
+    ]
+    assert started == ["charge"]

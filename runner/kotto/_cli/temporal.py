@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -42,17 +43,16 @@ def worker(
     servers: mcp.ServersOption = None,
 ) -> None:
     """Perform the runs of an agent or a typed prompt for a Temporal cluster."""
-    cluster, queue = cluster_at(address), _queue_of(target) if queue is None else queue
-
     from kotto._binding import cache
     from kotto._cli import loader
     from kotto._cli.run import placed
     from kotto._cli.start import start_of
     from kotto._config import Config
     from kotto._engine import scope
-    from kotto.temporal._cluster import until_stopped
+    from kotto.temporal._cluster import Cluster, until_stopped
     from kotto.temporal._session import Made
 
+    cluster, queue = Cluster(address), _queue_of(target) if queue is None else queue
     cache.POLICY.frozen = frozen
     given: dict[str, Any] = {"model": model, "base_url": base_url}
     config = Config(**{name: value for name, value in given.items() if value is not None})
@@ -83,11 +83,12 @@ def worker(
 
 
 def cluster_at(address: str, journal: Path | None = None) -> Cluster:
-    """Return the cluster of `--temporal`."""
+    """Return the cluster of `--temporal`, for a command that is a client."""
     if journal:
         raise UsageError("Give --journal or --temporal, not both.")
-    from kotto.temporal import Cluster
+    from kotto.temporal._cluster import Cluster, silence_sdk
 
+    silence_sdk()
     return Cluster(address)
 
 
@@ -97,8 +98,6 @@ def answerer(address: str, options: Options) -> Callable[[str | None, int], obje
     if run_id is None:
         raise UsageError("--temporal keeps a run under an id. Give --run-id too.")
     _refuse_local_options(options)
-
-    import json
 
     from kotto._engine.kept import checked_id
     from kotto.temporal import _protocol

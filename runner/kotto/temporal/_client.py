@@ -228,6 +228,8 @@ async def _update(client: Client, found: _Found, name: str, argument: object) ->
     try:
         await handle.execute_update(name, argument, rpc_timeout=timedelta(seconds=UNATTENDED))
     except WorkflowUpdateRPCTimeoutOrCancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None
         raise _no_worker(queue, " It may still take this request: see `kotto runs`.") from None
     except WorkflowUpdateFailedError:
         return False
@@ -264,7 +266,7 @@ def _no_worker(queue: str, more: str = "") -> ClusterError:
 
 async def _wait(client: Client, id: str) -> str:
     """Poll, since a workflow that pauses gives no result to wait for."""
-    pause, length = 0.02, 0
+    pause, progress = 0.02, (0, 0)
     seen = attended = time.monotonic()
     while True:
         await asyncio.sleep(pause := min(pause * 1.2, 1.0))
@@ -281,12 +283,13 @@ async def _wait(client: Client, id: str) -> str:
         if found.status != "running":
             raise _stopped(found)
         assert isinstance(execution, WorkflowExecutionDescription)
-        is_due = execution.raw_description.HasField("pending_workflow_task")
-        if not is_due or execution.history_length != length:
+        raw = execution.raw_description
+        before, progress = progress, (execution.history_length, raw.pending_workflow_task.attempt)
+        if progress != before or not raw.HasField("pending_workflow_task"):
             attended = now
         elif now - attended > UNATTENDED:
             raise _no_worker(execution.task_queue, f" The run {id!r} then goes on.")
-        seen, length = now, execution.history_length
+        seen = now
 
 
 def _stopped(found: _Found) -> KottoError:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import TemporalError
+from temporalio.runtime import Runtime, TelemetryConfig
 
 from kotto._api.chat import listed
 from kotto._api.private import refuse_private
@@ -205,6 +206,13 @@ def _checked_queue(queue: object) -> str:
 
 def _public(events: Iterable[Event]) -> list[Event]:
     return [without_private_fields(each) for each in events if each._public]
+
+
+def silence_sdk() -> None:
+    """Turn off the SDK's own log, which reports each retry of a request on standard error."""
+    Runtime.set_default(
+        Runtime(telemetry=TelemetryConfig(logging=None)), error_if_already_set=False
+    )
 
 
 def until_stopped(work: Awaitable[None]) -> None:

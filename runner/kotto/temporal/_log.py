@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from temporalio.api.enums.v1 import TimeoutType
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -11,6 +12,8 @@ from kotto._engine.pausing import DAMAGE
 from kotto._loop.codec import read_event, write_event
 from kotto._loop.events import Event
 from kotto.temporal._protocol import ClusterError, Report, Start
+
+_STARTED = b'{"type":"call_started",'
 
 
 class Stored(NamedTuple):
@@ -50,22 +53,35 @@ async def read(client: Client, run_id: str, execution: str | None) -> Stored:
             ) from None
         reports = earlier + reports
     log = bytearray()
-    for report in reports:
-        log[report.at :] = report.text.encode()
+    for report, was_followed in reports:
+        if report.text:
+            log[report.at :] = report.text.encode()
+            if not was_followed:
+                _take_back_starts(log, report.at)
     return Stored(start, log[: log.rfind(b"\n") + 1].decode())
 
 
 async def _read_execution(
     client: Client, run_id: str, execution: str | None
-) -> tuple[Start, list[Report], str]:
-    """Return its argument, its reports that add to the log, and the execution before it."""
+) -> tuple[Start, list[tuple[Report, bool]], str]:
+    """Return its argument, its reports, and the execution before it.
+
+    A report comes with False if no worker ever got the activity that it asked for.
+    """
     history = await client.get_workflow_handle(run_id, run_id=execution).fetch_history()
     started = history.events[0].workflow_execution_started_event_attributes
     (start,) = await client.data_converter.decode(started.input.payloads, [Start])
-    results = [
-        payload
-        for event in history.events
-        for payload in event.activity_task_completed_event_attributes.result.payloads
-    ]
-    reports = await client.data_converter.decode(results, [Report] * len(results))
-    return start, [each for each in reports if each.text], started.continued_execution_run_id
+    reports: list[tuple[Report, bool]] = []
+    for event in history.events:
+        timeout = event.activity_task_timed_out_event_attributes.failure.timeout_failure_info
+        if result := event.activity_task_completed_event_attributes.result.payloads:
+            reports.append(((await client.data_converter.decode(result, [Report]))[0], True))
+        elif reports and timeout.timeout_type == TimeoutType.TIMEOUT_TYPE_SCHEDULE_TO_START:
+            reports[-1] = reports[-1][0], False
+    return start, reports, started.continued_execution_run_id
+
+
+def _take_back_starts(log: bytearray, since: int) -> None:
+    """Remove the last events if they start calls, which are then known not to have run."""
+    while (last := log.rfind(b"\n", 0, -1) + 1) >= since and log.startswith(_STARTED, last):
+        del log[last:]

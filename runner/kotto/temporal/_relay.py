@@ -13,6 +13,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
 from kotto._engine import io_loop
 from kotto._engine.context import RunContext
 from kotto._engine.enablements import Middleware, Watcher
@@ -145,7 +147,9 @@ class Relay:
 
     def _report(self) -> Report:
         if self.ended.is_set():
-            raise ClusterError("This worker has let go of the run.")
+            # The workflow counts this as a loss. As a benign error, it is logged with no traceback.
+            benign = ApplicationErrorCategory.BENIGN
+            raise ApplicationError("This worker has let go of the run.", category=benign)
         report = Report(self._at, self._text[:PAGE], self._step, agent=self._agent)
         self._at, self._text = self._at + len(report.text), self._text[PAGE:]
         if self._text:
