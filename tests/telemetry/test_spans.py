@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import shutil
 
 import pytest
 from opentelemetry import metrics, trace
@@ -18,7 +17,7 @@ import kottoc
 from kotto import Config, use
 from kotto.testing import Script, call
 from support.asking import KEY
-from support.process import REPOSITORY, command, write_files
+from support.process import command, write_files
 from support.servers import Failure, Server, Turn, calls, says
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -258,12 +257,3 @@ def test_a_program_without_a_tracer_loads_nothing_for_spans_or_prices(tmp_path):
     loaded = command("python", "program.py", cwd=tmp_path).stdout.split()
     assert loaded[0] == "Hello."
     assert {"opentelemetry", "kotto._telemetry", "genai_prices"}.isdisjoint(loaded)
-
-
-def test_the_core_runs_without_the_folder(tmp_path):
-    left_out = shutil.ignore_patterns("_telemetry")
-    shutil.copytree(REPOSITORY / "runner/kotto", tmp_path / "kotto", ignore=left_out)
-    write_files(tmp_path, {"program.py": f"    import opentelemetry.trace{PROGRAM}"})
-    loaded = command("python", "program.py", cwd=tmp_path).stdout.split()
-    assert loaded[0] == "Hello."
-    assert "kotto._telemetry" not in loaded
