@@ -323,3 +323,26 @@ def test_a_specialist_that_a_halt_left_behind_makes_no_call(model):
     paused = pause_of(kotto.gen, str, using=using)
     asyncio.run(main())
     assert bank.log == [("refund", 900)]
+
+
+def test_a_failure_beside_another_generation_does_not_count_as_caught(model):
+    def fail_once(event):
+        if event.type == "run_started" and event.parent_id and not failed:
+            failed.append(event)
+            raise BrokenPipeError
+
+    async def both():
+        runs = (kotto.agen(str, n, using=[bank]) for n in "12")
+        first, second = await asyncio.gather(*runs, return_exceptions=True)
+        if isinstance(first, Exception):
+            raise first
+        return first, second
+
+    failed, bank = [], Bank()
+    using = [bank, Tool("both", "", {}, both, idempotent=True), kotto.Listener(fail_once)]
+    asked = model(REFUND, call("both"), CHARGE, "second", "first", "done")
+    paused = pause_of(kotto.gen, str, using=using)
+    with pytest.raises(BrokenPipeError):
+        kotto.gen(str, using=[using, yes(paused)])
+    kotto.gen(str, using=[using, yes(paused)])
+    assert '["first", "second"]' in texts(asked.requests[-1])

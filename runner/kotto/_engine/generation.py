@@ -61,6 +61,7 @@ class Generation:
         with LoggingFor(run_id):
             agent = run.agents[""] = await run.activate(scope, run_id)
         fingerprint = _fingerprint(run.spec.inputs, agent, run.branch.record.other_inputs)
+        concurrent = run.branch.is_concurrent()
         if not failed and (recorded := run.branch.claim(fingerprint, agent.name)):
             agent.run_code = agent.run_code.under(parent_id=recorded)
             try:
@@ -77,7 +78,7 @@ class Generation:
                 tuple(earlier.exchange().messages) if earlier and earlier.acted() else (),
                 fingerprint,
                 run.branch.place,
-                len(run.branch.live) > 1,
+                concurrent,
                 os.urandom(8).hex(),
             )
             self._started = _start_event(agent, run_id, scope.parent_id, opening)

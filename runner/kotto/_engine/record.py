@@ -1,7 +1,9 @@
 """The record of a run: the events of its generation, and of those that start inside it."""
 
+import asyncio
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, Protocol
 
@@ -166,12 +168,20 @@ class Branch:
         """A token for each generation that is under way. A stream may never end, so has none."""
         self._unclaimed = record.started_in(place)
         self._is_first = True
+        self._tasks: set[int] = set()
 
     def new_id(self) -> str:
         with self.record._lock:
             is_root = self._is_first and not self.place and not self.record.logs
             self._is_first = False
         return self.record.id if is_root else f"{self.record.id}.{os.urandom(4).hex()}"
+
+    def is_concurrent(self) -> bool:
+        """Return whether the generation that starts now does not simply follow the others."""
+        if self.resumable:
+            with suppress(RuntimeError):
+                self._tasks.add(id(asyncio.current_task()))
+        return len(self.live) > 1 or len(self._tasks) > 1
 
     def claim(self, fingerprint: str, agent: str) -> str | None:
         """Return the id of the recorded generation that this one continues, if there is one."""

@@ -52,7 +52,7 @@ class Opening:
     place: str = ""
     """The id of the call that the generation was started in. Empty at the top."""
     concurrent: bool = False
-    """Whether another generation was under way in that place."""
+    """Whether another generation was under way in that place, or had run there in another task."""
     nonce: str = ""
     """Makes the idempotency keys of this generation unique."""
 
