@@ -1,7 +1,6 @@
 """A file's manifest on disk: found, checked against its sources, or rebuilt in a child process."""
 
 import hashlib
-import logging
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from kotto._binding.sources import Sources
 from kotto._errors import ManifestError
+from kotto._host.log import LOG
 from kotto._manifest import codec, layout
 from kotto._manifest.declarations import Manifest
 from kotto._manifest.version import __version__
@@ -110,7 +110,7 @@ def _build(file: Path) -> bytes:
     if done.returncode:
         raise ManifestError(report or f"kottoc failed on {file}. Run `kottoc build` to see why.")
     if "warning" in report:
-        logging.getLogger("kotto").warning("%s", report)
+        LOG.warning("%s", report)
     return layout.manifest_path(file, folder, Path.is_file).read_bytes()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import os
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -26,13 +25,13 @@ from kotto._engine.tool import parts_now
 from kotto._engine.user_code import UserCodeRunner
 from kotto._errors import ArgumentError, PromptError, UsageError, described
 from kotto._host import person
+from kotto._host.log import LOG
 from kotto._manifest.decoder import Invalid
 from kotto._render import published, wording
 from kotto._render.brief import Goal
 from kotto._signals import Feedback
 
 MAX_RESULT_CHARS = 4_000_000
-_LOG = logging.getLogger("kotto")
 
 
 @dataclass
@@ -90,7 +89,7 @@ class Published:
 
     def report(self, error: BaseException, where: str) -> str:
         """Log an unexpected exception. Return what the client may be told."""
-        _LOG.error("%s failed.", where, exc_info=error)
+        LOG.error("%s failed.", where, exc_info=error)
         hidden = self.scope.config.tool_errors == "hide" or isinstance(error, SourceError)
         return wording.HIDDEN_ERROR if hidden else sendable(described(error))
 

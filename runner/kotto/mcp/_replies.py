@@ -1,7 +1,6 @@
 """A served tool's value as an MCP result, and state as a resource."""
 
 import json
-import logging
 import re
 from functools import cached_property
 from typing import Any
@@ -13,10 +12,10 @@ from jsonschema import Draft202012Validator
 from kotto._binding.bound import BoundTool, aliased
 from kotto._conversation.encode import encode, encode_result, sendable
 from kotto._conversation.media import Document, Image
+from kotto._host.log import LOG
 from kotto._render import published
 from kotto.mcp._published import MAX_RESULT_CHARS
 
-_LOG = logging.getLogger("kotto")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -58,7 +57,7 @@ class ReplyWriter:
         for fault in self._validator.iter_errors(data):
             # A client would raise on it, and its model would never learn that the tool had run.
             said = f"`{name}` ran, but its result is not of its declared type at {fault.json_path}."
-            _LOG.error("%s", said)
+            LOG.error("%s", said)
             return failure(f"{said} It returned: {text}")
         return types.CallToolResult(content=content, structured_content=data)
 

@@ -12,11 +12,12 @@ from kotto._config import Config
 from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
 from kotto._conversation.media import PDF
 from kotto._errors import UsageError
+from kotto._host.log import LOG
 from kotto._providers.remote import pool
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.secrets import HiddenLocals
-from kotto._providers.remote.target import Options, Target, log, resolve_options
+from kotto._providers.remote.target import Options, Target, resolve_options
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 8.0
@@ -101,7 +102,7 @@ class RemoteModel:
             for tries in count(1):
                 if request.permit:
                     request.permit()
-                log.debug("Asking %s (%d messages).", self.name, len(request.messages))
+                LOG.debug("Asking %s (%d messages).", self.name, len(request.messages))
                 draft = Draft(emit)
                 try:
                     await self._link.ask(request, draft)
@@ -113,7 +114,7 @@ class RemoteModel:
                 if seconds is None:
                     break
                 description = fault.describe(self._target)
-                log.info("%s Trying again in %.1f s.", description, seconds)
+                LOG.info("%s Trying again in %.1f s.", description, seconds)
                 if emit:
                     emit(Delta("restart", description))
                 await pause(seconds)

@@ -3,16 +3,14 @@
 A setting that the model cannot take is logged and left out, so one `Config` suits every provider.
 """
 
-import logging
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from kotto._config import Config
+from kotto._host.log import LOG
 from kotto._providers.catalog import Allowed, Capabilities, Provider
 from kotto._providers.remote.secrets import Secrets
-
-log = logging.getLogger("kotto")
 
 _LEAST_BUDGET = 1_024
 _ROOM_FOR_RESULT = 4_096
@@ -83,13 +81,13 @@ def resolve_options(target: Target, config: Config) -> Options:
     temperature, seed = config.temperature, config.seed
     if temperature is not None and not _allows(capabilities.temperature, reasons):
         when = " while it reasons" if capabilities.temperature else ""
-        log.warning("%s takes no temperature%s, so none is sent.", target.name, when)
+        LOG.warning("%s takes no temperature%s, so none is sent.", target.name, when)
         temperature = None
     if seed is not None and not (capabilities.seed and target.provider.access.wire == "chat"):
-        log.warning("%s takes no seed, so none is sent.", target.name)
+        LOG.warning("%s takes no seed, so none is sent.", target.name)
         seed = None
     if target.provider.access.is_harness and (target.headers or target.extra_body):
-        log.warning("%s takes no `headers` or `extra_body`, so none are sent.", target.name)
+        LOG.warning("%s takes no `headers` or `extra_body`, so none are sent.", target.name)
     level = amount if isinstance(amount, str) else None
     force_calls = _allows(capabilities.force_calls, reasons)
     return Options(reasons, off, level, budget, ceiling, temperature, seed, force_calls)
@@ -103,7 +101,7 @@ def _off_switch(target: Target) -> str | None:
     if target.capabilities.reasoning == "none":
         return None
     if target.capabilities.reasoning_off == "never":
-        log.warning("The catalog knows no way to turn reasoning off for %s.", target.name)
+        LOG.warning("The catalog knows no way to turn reasoning off for %s.", target.name)
         return None
     return target.capabilities.reasoning_off
 
@@ -113,7 +111,7 @@ def _reasoning_amount(target: Target, stated: int | str | None) -> int | str | N
     if isinstance(stated, str) and capabilities.reasoning in ("level", "self-sized"):
         if capabilities.levels and stated not in capabilities.levels:
             listed = ", ".join(capabilities.levels)
-            log.warning("%s lists the levels %s; %r is sent anyway.", target.name, listed, stated)
+            LOG.warning("%s lists the levels %s; %r is sent anyway.", target.name, listed, stated)
         return stated
     if isinstance(stated, int) and (
         capabilities.reasoning == "budget" or capabilities.reasoning_object
@@ -121,7 +119,7 @@ def _reasoning_amount(target: Target, stated: int | str | None) -> int | str | N
         return stated
     if stated is not None:
         kind = "level" if isinstance(stated, str) else "budget"
-        log.warning("%s takes no reasoning %s, so %r is not sent.", target.name, kind, stated)
+        LOG.warning("%s takes no reasoning %s, so %r is not sent.", target.name, kind, stated)
     return capabilities.reasoning_default or (
         _ROOM_FOR_RESULT if capabilities.reasoning == "budget" else None
     )
@@ -134,10 +132,10 @@ def _verified_maximum(capabilities: Capabilities) -> int | None:
 def _ceiling(target: Target, stated: int | None) -> int | None:
     most = _verified_maximum(target.capabilities)
     if stated and target.provider.access.wire == "codex":
-        log.warning("%s takes no output ceiling, so none is sent.", target.name)
+        LOG.warning("%s takes no output ceiling, so none is sent.", target.name)
         return None
     if stated and most and stated > most:
-        log.warning("%s writes at most %d tokens, so that is the ceiling.", target.name, most)
+        LOG.warning("%s writes at most %d tokens, so that is the ceiling.", target.name, most)
         return most
     # Unasked, a ceiling does harm: providers hold it against the window, a rate limit or credit.
     return stated or (most if target.capabilities.send_max_output else None)
@@ -154,5 +152,5 @@ def _fit_budget(
     budget = max(budget, _LEAST_BUDGET)
     if ceiling and ceiling <= budget:
         ceiling = budget + _ROOM_FOR_RESULT
-        log.warning("The ceiling is raised to %d, to clear a budget of %d.", ceiling, budget)
+        LOG.warning("The ceiling is raised to %d, to clear a budget of %d.", ceiling, budget)
     return budget, ceiling

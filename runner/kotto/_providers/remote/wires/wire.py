@@ -6,12 +6,13 @@ from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
+from kotto._host.log import LOG
 from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.sealing import Opened, Seals, extends
-from kotto._providers.remote.target import Options, Target, log
+from kotto._providers.remote.target import Options, Target
 from kotto._providers.remote.wires import http, refusals
 from kotto._providers.remote.wires.content import is_turn
 from kotto._render.schema import Json
@@ -158,11 +159,11 @@ class Wire(ABC):
         if found and found[0] not in self._corrections:
             name, self._corrections[name] = found
             level = logging.WARNING if name in refusals.USER_SETTINGS else logging.INFO
-            log.log(level, "%s refuses `%s`, so it is asked without.", self.target.name, name)
+            LOG.log(level, "%s refuses `%s`, so it is asked without.", self.target.name, name)
             return True
         sent = self._seals.open(request, self._stale_before)
         if refusals.refuses_reasoning(fault.detail) and any(state for _, state in sent):
-            log.info("%s refuses its earlier reasoning, so it is asked without.", self.target.name)
+            LOG.info("%s refuses its earlier reasoning, so it is asked without.", self.target.name)
             self._stale_before, self._last = len(request.messages), None
             return True
         return False
