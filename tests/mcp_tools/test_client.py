@@ -110,6 +110,8 @@ def test_what_kotto_cannot_check_is_left_to_the_server(peer):
         "names": ({"patternProperties": {"(?<a>.)": {}}, "additionalProperties": False}, {}),
         "nowhere": ({"$ref": "#/$defs/none"}, {}),
         "elsewhere": ({"$ref": "other.json"}, {}),
+        "default": ({"$ref": "#/$defs/none"}, {}),
+        "data": ({"examples": [{"$ref": "none"}]}, {"examples": [{"$ref": "none"}]}),
         "here": ({"$ref": "#/properties/python"}, {"$ref": "#/properties/python"}),
     }
     sent, kept = ({name: case[side] for name, case in cases.items()} for side in (0, 1))

@@ -1,6 +1,5 @@
 """A server's input schema, less the keywords that kotto cannot check. The server still does."""
 
-from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -9,6 +8,8 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
+
+from kotto._render.references import rewrite
 
 
 def checkable(schema: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -32,13 +33,17 @@ def checkable(schema: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
             owner.pop("additionalProperties", None)
         dropped.append(keyword)
     resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-    for owner in list(_with_references(schema)):
-        try:
-            resolver.lookup(owner["$ref"])
-        except (Unresolvable, ValueError):
-            del owner["$ref"]
-            dropped.append("$ref")
-    return schema, dropped
+
+    def drop_dangling(node: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(node.get("$ref"), str):
+            try:
+                resolver.lookup(node["$ref"])
+            except (Unresolvable, ValueError):
+                del node["$ref"]
+                dropped.append("$ref")
+        return node
+
+    return rewrite(schema, drop_dangling), dropped
 
 
 def _last_key(value: Any, path: list[str | int]) -> tuple[dict[str, Any], str]:
@@ -48,12 +53,3 @@ def _last_key(value: Any, path: list[str | int]) -> tuple[dict[str, Any], str]:
             found = value, step
         value = value[step]
     return found
-
-
-def _with_references(value: object) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        if isinstance(value.get("$ref"), str):
-            yield value
-        value = [each for key, each in value.items() if key not in ("const", "default", "enum")]
-    for each in value if isinstance(value, list) else ():
-        yield from _with_references(each)
