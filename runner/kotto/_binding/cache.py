@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from kotto._binding.sources import Sources
 from kotto._errors import ManifestError
+from kotto._host.compiler import run_compiler
 from kotto._host.log import LOG
 from kotto._manifest import codec, layout
 from kotto._manifest.declarations import Manifest
@@ -97,18 +97,12 @@ def _build(file: Path) -> bytes:
             f"There is nowhere to write the manifest of {file}. Run `kottoc build` before you"
             " deploy, or set KOTTO_MANIFEST_DIR to a folder that can be written."
         )
-    # With -P, nothing in the working folder can stand in for a module that the compiler imports.
-    command = [sys.executable, "-P", "-X", "utf8", "-m", "kottoc", "build", str(file)]
-    command += [f"--out-dir={folder}"] if folder else []
-    command += [
+    flags = [f"--out-dir={folder}"] if folder else []
+    flags += [
         f"--search-path={os.path.abspath(path)}" for path in sys.path if os.path.isdir(path or ".")
     ]
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
-    )
-    report = done.stderr.strip()
-    if done.returncode:
-        raise ManifestError(report or f"kottoc failed on {file}. Run `kottoc build` to see why.")
+    failed = f"kottoc failed on {file}. Run `kottoc build` to see why."
+    report = run_compiler("kottoc", "build", str(file), *flags, if_silent=failed).stderr.strip()
     if "warning" in report:
         LOG.warning("%s", report)
     return layout.manifest_path(file, folder, Path.is_file).read_bytes()

@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kotto._errors import ManifestError, UsageError
+from kotto._errors import UsageError
 from kotto._evals.cases import suggest
+from kotto._host.compiler import run_compiler
 from kotto._manifest import codec, nodes
 from kotto._manifest.declarations import Agent, Manifest
 from kotto._manifest.layout import split_target
@@ -95,17 +94,8 @@ def compile_target(target: str, base: str | None = None) -> tuple[str, Module, M
     if not Path(place).is_file() or Path(place).suffix != ".py":
         fault = "is not a Python file" if Path(place).exists() else "does not exist"
         raise UsageError(f"{place} {fault}. Give the path of an agent's .py file.")
-    # With -P, nothing in the working folder can stand in for a module that the compiler imports.
-    command = [sys.executable, "-P", "-X", "utf8", "-m", "kottoc._export", place]
-    done = subprocess.run(
-        [*command, *([] if base is None else [base])],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if done.returncode:
-        raise ManifestError(done.stderr.strip() or f"kottoc failed on {place}.")
+    arguments = [place] if base is None else [place, base]
+    done = run_compiler("kottoc._export", *arguments, if_silent=f"kottoc failed on {place}.")
     modules = [
         _read_module(where, side)
         for where, side in zip(
