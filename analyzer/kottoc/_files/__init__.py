@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kotto._host import atomic
 from kotto._manifest import layout
 from kotto._manifest.project import INSTALLED
 from kottoc._diagnostics import Fault, Place
@@ -79,15 +80,9 @@ def read_if_there(path: Path) -> bytes | None:
 
 
 def write(path: Path, data: bytes) -> None:
-    """Whoever reads the file meanwhile, or after a kill, finds the old bytes or the new."""
-    scratch = path.with_name(f".{os.urandom(8).hex()}.kotto.tmp")
+    """Replace a file in one step, or raise `Fault`."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            scratch.write_bytes(data)
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        atomic.write(path, data)
     except OSError as error:
         message = f"cannot write the manifest: {error.strerror}"
         remedy = "make the folder writable, or give another with --out-dir"
