@@ -1,10 +1,10 @@
 """A review as text, as JSON, and as a comment on a pull request."""
 
 import json
-import re
 from collections.abc import Callable
 from dataclasses import asdict
 
+from kotto._render.markdown import code_span, fence
 from kotto._render.terminal import printable
 from kottoc import _tokens
 from kottoc._diff.changes import CLASSES, Change
@@ -133,20 +133,14 @@ def _folded(entry: Entry) -> str:
         return ""
     if len(patch) > _MAX_PATCH:
         patch = f"{patch[:_MAX_PATCH]}\n@@ cut here: `kottoc diff` prints the rest"
-    fence = _fence(patch, 3)
+    ticks = fence(patch)
     summary = "<summary>What the model reads</summary>"
-    return f"\n\n<details>{summary}\n\n{fence}diff\n{patch}\n{fence}\n\n</details>"
+    return f"\n\n<details>{summary}\n\n{ticks}diff\n{patch}\n{ticks}\n\n</details>"
 
 
 def _code(text: str) -> str:
     line = " ".join(printable(text).split())
-    line = line if len(line) <= _MAX_SPAN else f"{line[:_MAX_SPAN]}..."
-    fence, pad = _fence(line, 1), " " * ("`" in line or not line)
-    return f"{fence}{pad}{line}{pad}{fence}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    return code_span(line if len(line) <= _MAX_SPAN else f"{line[:_MAX_SPAN]}...")
 
 
 def _size(text: str) -> int:

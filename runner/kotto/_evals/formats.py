@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from kotto._conversation.usage import spell_dollars, write_usage
 from kotto._evals.results import SIGNIFICANCE, CaseResult, Tally, Trial, changes
+from kotto._render.markdown import code_span
 from kotto._render.terminal import printable, spelled_call
 
 if TYPE_CHECKING:
@@ -75,17 +75,19 @@ def as_text(report: Report) -> str:
 def as_markdown(report: Report) -> str:
     """Return the form for a pull request. What users and models wrote stands only in code."""
     header, rows = _table(report)
-    summary = list(_summary(report, _code))
+    summary = list(_summary(report, code_span))
     lines = ["### Evals", "", *(f"- {line}" for line in summary), ""]
     lines += [f"| {' | '.join(header)} |", "|---|---|" + "--:|" * (len(header) - 2)]
     table, details = [], []
     for (status, name, *figures), case in rows:
         status = f"**{status}**" if status in ("broken", "fixed") else status
         table.append(
-            f"| {' | '.join([status, _code(name).replace('|', chr(92) + '|'), *figures])} |"
+            f"| {' | '.join([status, code_span(name).replace('|', chr(92) + '|'), *figures])} |"
         )
         if failures := list(_failures(case)):
-            details.append("\n".join([f"- {_code(name)}", *(f"  - {_code(f)}" for f in failures)]))
+            details.append(
+                "\n".join([f"- {code_span(name)}", *(f"  - {code_span(f)}" for f in failures)])
+            )
     lines += _fitted(table)
     if details:
         lines += ["", "<details><summary>What the model did where it failed</summary>", ""]
@@ -99,11 +101,6 @@ def _fitted(entries: list[str]) -> list[str]:
         if (room := room - len(entry) - 1) < 0:
             return [*entries[:at], "", f"And {len(entries) - at:,} more cases."]
     return entries
-
-
-def _code(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _line(text: str) -> str:
