@@ -9,7 +9,7 @@ from typing_extensions import TypeVar
 from kotto._api.chat import Chat
 from kotto._api.private import refuse_private
 from kotto._binding.bound import Bound
-from kotto._binding.lookup import part_of
+from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import Attachments, Encoder
 from kotto._conversation.media import Document, Image
 from kotto._engine import runs
@@ -85,10 +85,7 @@ async def answer(
     runtime: Runtime,
 ) -> Any:
     """Run a typed prompt on a value, or on JSON text given as `Json`."""
-    part, name = part_of(prompt), type(prompt).__name__
-    linked = (bound := Bound([part], Goal.of(part.agent))).prompt_spec.goal.task
-    if linked is None:
-        raise UsageError(f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`.")
+    (part, bound, linked), name = bind(prompt), type(prompt).__name__
     for kind in handlers.keys() - linked.kinds:
         kinds = ", ".join(map(repr, linked.kinds))
         raise UsageError(f"`{name}` has no error {kind!r}. Its kinds: {kinds}.")
@@ -100,6 +97,15 @@ async def answer(
     chat = chat or Chat()
     spec = chat._spec(inputs, prompt=part, handlers=handlers)
     return await runs.answer(spec, chat._scope(using).adding([prompt]), runtime)
+
+
+def bind(prompt: object) -> tuple[Part, Bound, Task]:
+    """Return a typed prompt's declarations, those bound to it, and its linked task."""
+    part, name = part_of(prompt), type(prompt).__name__
+    bound = Bound([part], Goal.of(part.agent))
+    if (task := bound.prompt_spec.goal.task) is None:
+        raise UsageError(f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`.")
+    return part, bound, task
 
 
 def _read_input(input: object, task: Task, bound: Bound, name: str) -> tuple[object, ...]:

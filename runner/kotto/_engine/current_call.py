@@ -1,5 +1,6 @@
 """Which call a tool is running for."""
 
+import os
 from dataclasses import dataclass
 
 from kotto._engine import scope
@@ -30,3 +31,9 @@ def current_call() -> CallInfo:
         "`current_call()` works only inside a tool that kotto has called. In a test, call the tool"
         " through `kotto.tools(agent)`."
     )
+
+
+def new_call_info(run_id: str = "") -> CallInfo:
+    """Return a random id and key, for a call that no model of kotto's has made."""
+    key = os.urandom(16).hex()
+    return CallInfo(run_id, f"call_{key[:8]}", key)

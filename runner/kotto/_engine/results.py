@@ -43,9 +43,12 @@ def _fingerprint(message: Message) -> str:
     return hashlib.sha256(" ".join(data).encode()).hexdigest()[:8]
 
 
-async def drained(value: object, run_code: UserCodeRunner) -> object:
-    """Return an iterator as a list. A generator's body is user code, and runs where a tool does."""
-    most = run_code.scope.config.max_result_chars
+async def drained(value: object, run_code: UserCodeRunner, most: int | None = None) -> object:
+    """Return an iterator's first `most` items as a list, and any other value as it is.
+
+    A generator's body is user code, and so runs where a tool does.
+    """
+    most = most or run_code.scope.config.max_result_chars
     if isinstance(value, Iterator):
         return await run_code(list, islice(value, most))
     return await run_code(_drain, value, most) if isinstance(value, AsyncIterator) else value

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -15,7 +14,7 @@ from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
 from kotto._engine import scope
 from kotto._engine.approval import ask_approval, validated_json
-from kotto._engine.current_call import CallInfo
+from kotto._engine.current_call import new_call_info
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._engine.sources import Holds, ToolSource
 from kotto._engine.user_code import TimedOut, UserCodeRunner
@@ -146,8 +145,8 @@ class Tool:
             values = self._bound.decode(text)
         except Invalid as faults:
             raise ArgumentError(f"Invalid arguments for `{self.name}`.\n{faults}") from None
-        around, key = scope.current(), os.urandom(16).hex()
-        call = CallInfo(around.parent_id or "", f"call_{key[:8]}", key)
+        around = scope.current()
+        call = new_call_info(around.parent_id or "")
         run_code = UserCodeRunner(replace(around, enabled=(), call=call), runtime)
         if self.confirm:
             decision = await ask_approval(self.name, validated_json(self._bound, values), run_code)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -11,11 +10,10 @@ from typing import Any
 
 from kotto._api import prompt
 from kotto._binding.bound import Bound, BoundTool
-from kotto._binding.lookup import Part, part_of
-from kotto._config import Config
+from kotto._binding.lookup import Part
 from kotto._conversation.encode import sendable
 from kotto._engine import scope as scopes
-from kotto._engine.current_call import CallInfo
+from kotto._engine.current_call import new_call_info
 from kotto._engine.enablements import Instruction
 from kotto._engine.plan import OF_THE_ANSWER
 from kotto._engine.results import drained
@@ -77,15 +75,12 @@ class Published:
     def runner(self) -> UserCodeRunner:
         """Return a runner for the request that the current task serves."""
         person.SERVING.set(True)
-        key = os.urandom(16).hex()
-        return UserCodeRunner(
-            replace(self.scope, call=CallInfo("", f"call_{key[:8]}", key)), Awaiting()
-        )
+        return UserCodeRunner(replace(self.scope, call=new_call_info()), Awaiting())
 
     async def read(self, name: str) -> object:
         """Return the value of a piece of state."""
         run_code = self.runner()
-        return await _drained(await run_code(self.state[name][1]), run_code)
+        return await drained(await run_code(self.state[name][1]), run_code, MAX_RESULT_CHARS)
 
     def report(self, error: BaseException, where: str) -> str:
         """Log an unexpected exception. Return what the client may be told."""
@@ -105,13 +100,7 @@ class Published:
                 yield tool.declaration.name, served
 
     def _prompt_tool(self, typed: object) -> ServedTool:
-        part = part_of(typed)
-        bound = Bound([part], Goal.of(part.agent))
-        if (task := bound.prompt_spec.goal.task) is None:
-            name = type(typed).__name__
-            raise UsageError(
-                f"`{name}` must name its types: `class {name}(Prompt[Input, Output])`."
-            )
+        part, bound, task = prompt.bind(typed)
         types = bound.prompt_spec.types
         declaration = published.prompt_tool(part.agent.name, task, types)
         tool = replace(bound.tools["result"], declaration=declaration)
@@ -141,12 +130,5 @@ def _decode(tool: BoundTool, text: str) -> dict[str, Any]:
 
 
 async def _run(tool: BoundTool, values: dict[str, Any], run_code: UserCodeRunner) -> object:
-    return await _drained(await run_code(tool.call, values, behind=tool.function), run_code)
-
-
-async def _drained(value: object, run_code: UserCodeRunner) -> object:
-    """Return an iterator as a list. It stops only where the result is too large in any case."""
-    if not (hasattr(value, "__next__") or hasattr(value, "__anext__")):
-        return value
-    generous = run_code.scope.adding([Config(max_result_chars=MAX_RESULT_CHARS)])
-    return await drained(value, run_code._replace(scope=generous))
+    value = await run_code(tool.call, values, behind=tool.function)
+    return await drained(value, run_code, MAX_RESULT_CHARS)
