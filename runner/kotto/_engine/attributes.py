@@ -73,7 +73,5 @@ class Attributes:
 
 
 def _has_opaque(node: nodes.Type, types: Types) -> bool:
-    def holds(each: nodes.Type | nodes.Definition) -> bool:
-        return isinstance(each, nodes.Opaque) or any(map(holds, nodes.children(each)))
-
-    return holds(node) or any(holds(types[key]) for key in uses([node], types))
+    reached = [node, *(types[key] for key in uses([node], types))]
+    return any(isinstance(part, nodes.Opaque) for each in reached for part in nodes.walk(each))

@@ -45,7 +45,7 @@ class Corrections:
         self._types = types
         self._root = _Place(options_of([node], types), types)
         reached = [node, *(types[key] for key in uses([node], types))]
-        inside = [part for each in reached for part in _nodes_in(each)]
+        inside = [part for each in reached for part in nodes.walk(each)]
         self.has_decimals = nodes.Scalar("Decimal") in inside
         self.has_lenient_models = any(
             isinstance(each, Record) and each.form == "model" and each.open for each in reached
@@ -156,12 +156,6 @@ def _positions(option: Option) -> Sequence[Type]:
     if isinstance(option, Record) and option.form == "tuple":
         return [field.type for field in option.fields]
     return option.items if isinstance(option, nodes.Fixed) else ()
-
-
-def _nodes_in(node: Type | nodes.Definition) -> Iterator[Type | nodes.Definition]:
-    yield node
-    for child in nodes.children(node):
-        yield from _nodes_in(child)
 
 
 def _quote_decimal(data: Any, place: _Place) -> Any:

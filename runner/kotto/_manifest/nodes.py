@@ -5,6 +5,7 @@ Every JSON value held here is a scalar or JSON text, so that nodes are hashable.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -214,3 +215,10 @@ def children(node: Type | Definition) -> tuple[Type, ...]:
             return (node.target,)
         case _:
             return ()
+
+
+def walk(node: Type | Definition) -> Iterator[Type | Definition]:
+    """Yield a node and all the types inside it. A `Named` is not followed to its definition."""
+    yield node
+    for child in children(node):
+        yield from walk(child)
