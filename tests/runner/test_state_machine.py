@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from kotto import History, Message, Usage
 from kotto._conversation.exchange import Delta
@@ -100,12 +101,20 @@ def play(seed, between):
         checked(History(state.history()))
 
 
+STATE = TypeAdapter(RunState)
+
+
+def through_json(state):
+    text = json.dumps(STATE.dump_python(state, exclude_defaults=True))
+    return STATE.validate_python(json.loads(text))
+
+
 @pytest.mark.parametrize("first", range(0, 240, 60))
 def test_a_state_that_passes_through_json_goes_the_same_way(first):
     outcomes = set()
     for seed in range(first, first + 60):
         state, log = play(seed, lambda state: state)
-        assert play(seed, lambda state: codec.read_state(codec.write_state(state))) == (state, log)
+        assert play(seed, through_json) == (state, log)
         stored = [codec.read_event(json.loads(json.dumps(codec.write_event(e)))) for e in log]
         assert RunState.fold(stored) == state
         outcomes |= {event.outcome for event in log if isinstance(event, ev.RunFinished)}

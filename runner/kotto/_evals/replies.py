@@ -7,16 +7,13 @@ import os
 import time
 from collections import Counter
 from dataclasses import fields, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from kotto import _errors
 from kotto._config import Config
 from kotto._conversation.exchange import Emit, Model, Reply, Request
-from kotto._conversation.history import write_message
+from kotto._conversation.history import read_messages, write_message
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import read_usage, write_usage
 from kotto._errors import ContextOverflowError, OutputLimitError, RefusalError
@@ -44,7 +41,7 @@ class ReplyCache:
             seconds = float(kept["seconds"])
             if "error" in kept:
                 return getattr(_errors, kept["error"])(kept["message"]), seconds
-            message = _message_adapter().validate_python(kept["message"])
+            (message,) = read_messages([kept["message"]])
             return Reply(message, read_usage(kept["usage"])), seconds
         except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             return None
@@ -114,11 +111,6 @@ class CachedModel:
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
         return await self._replies.complete(self._model, self._config, request, emit)
-
-
-@cache
-def _message_adapter() -> TypeAdapter[Message]:
-    return TypeAdapter(Message)
 
 
 def _hash(value: object) -> str:

@@ -1,6 +1,5 @@
-"""Events and states as JSON text, whole, with their private fields."""
+"""Events as JSON data, whole, with their private fields."""
 
-import json
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from kotto._loop.events import Event
-from kotto._loop.state import RunState
 
 
 def write_event(event: Event) -> dict[str, Any]:
@@ -24,15 +22,6 @@ def read_event(data: Any) -> Event:
         raise ValueError("it holds an unknown kind of event")
     event: Event = _adapter(kind).validate_python(data)
     return event
-
-
-def write_state(state: RunState) -> str:
-    return json.dumps(_adapter(RunState).dump_python(state, exclude_defaults=True))
-
-
-def read_state(text: str) -> RunState:
-    state: RunState = _adapter(RunState).validate_python(json.loads(text))
-    return state
 
 
 @cache
