@@ -75,7 +75,7 @@ def main() -> None:
     try:
         print(json.dumps(export(_files.absolute(file), ref[0] if ref else None)))
     except CompileError as error:
-        sys.exit("\n\n".join(map(str, error.diagnostics)))
+        sys.exit(str(error))
     except Refusal as refusal:
         sys.exit(f"error: {refusal}")
 

@@ -41,6 +41,11 @@ class Extraction:
         """Return a context that reports its faults as the build's errors."""
         return Context(self, scope, self.diagnostics)
 
+    def read_waiting(self) -> None:
+        """Read every definition that has been named so far, and those that they name."""
+        while self.waiting:
+            self.waiting.pop(0)()
+
     def warn(self, place: Place, code: str, message: str, remedy: str) -> None:
         self.diagnostics.append(Diagnostic(place, code, message, remedy, "warning"))
 

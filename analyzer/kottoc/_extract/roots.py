@@ -35,7 +35,7 @@ def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> lis
 def decoded(node: Type, what: str, place: Place, context: Context) -> None:
     """Report each fault that prevents decoding a type that was read in `context`."""
     build = context.build
-    _drain(build)
+    build.read_waiting()
     keys = reached([node], build.definitions)
     faults = context.faults + [fault for key in keys for fault in build.faults[key]]
     faults = faults or _type_faults(node, place, build)
@@ -49,7 +49,7 @@ def shown(annotation: ast.expr, context: Context) -> Type:
     """Return a type that the model only reads. A fault in it is not reported."""
     place = context.scope.module.place(annotation)
     node = types.read(annotation, replace(context, faults=[], by_pydantic=True))
-    _drain(context.build)
+    context.build.read_waiting()
     if any(fault.code in _UNSHOWABLE for fault in _type_faults(node, place, context.build)):
         return Opaque(last_name(annotation) or "object")
     return node
@@ -66,11 +66,6 @@ def result(annotation: ast.expr, tool: Binding, context: Context) -> Type:
         path for path in modules.consulted if results.package_of(path) in ("", own)
     }
     return node
-
-
-def _drain(build: Extraction) -> None:
-    while build.waiting:
-        build.waiting.pop(0)()
 
 
 def _type_faults(node: Type, place: Place, build: Extraction) -> list[Diagnostic]:

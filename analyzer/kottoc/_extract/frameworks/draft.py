@@ -10,7 +10,7 @@ from dataclasses import replace
 from kotto._manifest import nodes
 from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import Field
-from kottoc._diagnostics import Diagnostic, Place
+from kottoc._diagnostics import Place
 from kottoc._extract import definitions, fields, roots
 from kottoc._extract.context import Context
 from kottoc._extract.frameworks import literals, table
@@ -36,7 +36,7 @@ class Draft:
         follower: Follower,
     ) -> None:
         self._registration, self._options = registration, options
-        self._publisher, self._follower = publisher, follower
+        self._publisher, self._build, self._follower = publisher, publisher.build, follower
         self._framework, self._target = registration.framework, options.get("fn")
         defined = self._target.symbol if self._target else None
         self.place = defined.place if isinstance(defined, Binding) else registration.at.place
@@ -111,7 +111,7 @@ class Draft:
                 value = self._follower.follow(value.part(owner))
         what = f"the schema of `{self._name}`"
         if value.cls:
-            context = Context(self._publisher.build, value.scope, [], by_pydantic=True)
+            context = Context(self._build, value.scope, [], by_pydantic=True)
             model: nodes.Type = nodes.ANY
             with context.noting(value.node):
                 model = definitions.use(value.cls, [], value.node, context)
@@ -129,11 +129,11 @@ class Draft:
         return replace(tool, schema=json.dumps(schema, ensure_ascii=False, default=str))
 
     def _with_fields(self, tool: Function, model: nodes.Type) -> Function | None:
-        known = self._publisher.build.definitions
+        known = self._build.definitions
         record = known[model.key] if isinstance(model, nodes.Named) else None
         if not isinstance(record, nodes.Record) or record.form == "tuple":
             return None
-        places = self._publisher.build.places
+        places = self._build.places
         self.places = {
             f.name: places.get(("field", record.key, f.name), self.place) for f in record.fields
         }
@@ -157,7 +157,7 @@ class Draft:
                     f"`{stars}{rest.arg}` is published as one required parameter of `{self._name}`"
                 )
                 remedy = "take a list or a dict, or drop it"
-                self._warn(function.scope.module.place(rest), "variadic", message, remedy)
+                self._build.warn(function.scope.module.place(rest), "variadic", message, remedy)
                 yield self._parameter(rest, None, target, said)
             elif rest and stars == "*" and self._framework.variadics == "collected":
                 item = self._parameter(rest, None, target, said)
@@ -175,7 +175,7 @@ class Draft:
             return ()
         if not (strays := [n for n in docstrings.parse(doc, names).names if n not in names]):
             return ()
-        known = self._publisher.build.definitions
+        known = self._build.definitions
         records = (known[key] for key in roots.reached((f.type for f in tool.parameters), known))
         inner = {field.name for record in records for field in getattr(record, "fields", ())}
         return tuple(name for name in strays if name.rpartition(".")[2] not in inner)
@@ -188,7 +188,7 @@ class Draft:
         if node.annotation is None:
             told = "is published as text" if self._framework.untyped_is_text else "takes anything"
             message = f"the parameter `{node.arg}` of `{self._name}` has no type, so it {told}"
-            self._warn(place, "untyped-parameter", message, "give it a type annotation")
+            self._build.warn(place, "untyped-parameter", message, "give it a type annotation")
         return self._publisher.parameter(node, default, target, said.get(node.arg, ""), self._name)
 
     def _takes_context(self) -> bool:
@@ -219,9 +219,6 @@ class Draft:
                 if any(".__signature__ =" in line for line in decorator.scope.module.lines[span]):
                     message = f"`{decorator.name}` may change the parameters of `{self._name}`"
                     remedy = "review the decorator by hand, and silence this"
-                    self._warn(function.scope.module.place(node), "unknown-value", message, remedy)
-
-    def _warn(self, place: Place, code: str, message: str, remedy: str) -> None:
-        self._publisher.build.diagnostics.append(
-            Diagnostic(place, code, message, remedy, "warning")
-        )
+                    self._build.warn(
+                        function.scope.module.place(node), "unknown-value", message, remedy
+                    )

@@ -124,8 +124,7 @@ class Publisher:
 
     def finished(self, node: Type, context: Context, at: Value, what: str) -> Type:
         """Return a type once all that it names is read, or an unknown one if it has no end."""
-        while self.build.waiting:
-            self.build.waiting.pop(0)()
+        self.build.read_waiting()
         try:
             linker = Linker(self.build.definitions)
             linker.type(node)
