@@ -4,19 +4,18 @@ import json
 from collections import ChainMap, Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
-from itertools import islice
-from operator import getitem
+from functools import cached_property, partial
 from typing import Any
 
 from kotto._binding.decoders import arguments_decoder
+from kotto._binding.json_schema import schema_decoder
 from kotto._binding.lookup import Part, resolve
 from kotto._binding.manifests import Compiled
 from kotto._conversation.encode import encode
 from kotto._errors import UsageError
 from kotto._manifest.calling import call_with
 from kotto._manifest.declarations import Function
-from kotto._manifest.decoder import MAX_FAULTS, Decoder, Invalid
+from kotto._manifest.decoder import Decoder
 from kotto._manifest.link import Types, underlying
 from kotto._manifest.nodes import Fixed, Many, Map, Named, OneOf, Record, Type
 from kotto._render.brief import Goal, compose
@@ -34,7 +33,7 @@ class BoundTool:
     def decode(self) -> Callable[[str], dict[str, Any]]:
         """A function that decodes JSON arguments, or raises `Invalid`."""
         if self.declaration.schema is not None:
-            return _schema_decoder(json.loads(self.declaration.schema))
+            return schema_decoder(json.loads(self.declaration.schema))
         if self.modules is None:
             # A strict schema lists a parameter as required, though its default still applies.
             given = self.declaration.parameters
@@ -44,46 +43,6 @@ class BoundTool:
 
     def call(self, values: dict[str, Any]) -> Any:
         return call_with(self.function, self.declaration.parameters, values)
-
-
-def _schema_decoder(schema: dict[str, Any]) -> Callable[[str], dict[str, Any]]:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    # An empty registry: a reference to another document is never fetched.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-
-    def decode(text: str) -> dict[str, Any]:
-        try:
-            values: dict[str, Any] = json.loads(text)
-        except ValueError as error:
-            raise Invalid(f"Invalid JSON: {error}") from None
-        faults = list(islice(validator.iter_errors(values), MAX_FAULTS))
-        if sum(_unquote(values, fault) for fault in faults):
-            faults = list(islice(validator.iter_errors(values), MAX_FAULTS))
-        if faults:
-            lines = (f"{fault.json_path.lstrip('$.')}: {fault.message}" for fault in faults)
-            raise Invalid("\n".join(line.removeprefix(": ") for line in lines))
-        return values
-
-    return decode
-
-
-def _unquote(values: Any, fault: Any) -> bool:
-    """Open text that holds an array or object where no text fits. Return whether there was any."""
-    tried = fault.context or [fault]
-    if not (fault.absolute_path and all(each.validator == "type" for each in tried)):
-        return False
-    *path, last = fault.absolute_path
-    holder = reduce(getitem, path, values)
-    try:
-        inner = json.loads(holder[last])
-    except (TypeError, ValueError, RecursionError):
-        return False
-    kind = "array" if isinstance(inner, list) else "object" if isinstance(inner, dict) else None
-    if fits := bool(kind) and any(kind in each.validator_value for each in tried):
-        holder[last] = inner
-    return fits
 
 
 class Bound:
