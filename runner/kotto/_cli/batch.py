@@ -15,6 +15,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from kotto._cli.failures import describe_with_place
 from kotto._conversation.encode import encode
 from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import start_thread
@@ -39,10 +40,8 @@ _FATAL = (AuthenticationError, JournalError, ManifestError, QuotaError, UsageErr
 _STOPPED = PromptError("interrupted", "The batch stopped before this line was answered.")
 
 
-def run_lines(
-    answer: Callable[[str, int], object], describe: Callable[[BaseException], str]
-) -> int:
-    """Returns the exit status. `describe` words an exception that is not kotto's own."""
+def run_lines(answer: Callable[[str, int], object]) -> int:
+    """Answer each line of standard input, and return the exit status."""
     out, failures, pauses = sys.stdout, 0, 0
     columns = (BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn())
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
@@ -55,7 +54,7 @@ def run_lines(
         number, job = jobs.unwritten[0]
         pauses += isinstance(error, Paused)
         failures += not isinstance(error, Paused | None)
-        line = {"error": {"line": number, **_failure(error, describe)}} if error else job.result()
+        line = {"error": {"line": number, **_failure(error)}} if error else job.result()
         text = printable(encode(line))
         jobs.unwritten.popleft()
         _write(out, bar, text)
@@ -122,14 +121,14 @@ def _write(out: TextIO, bar: Progress, line: str) -> None:
         print(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"), file=out, flush=True)
 
 
-def _failure(error: BaseException, describe: Callable[[BaseException], str]) -> dict[str, str]:
+def _failure(error: BaseException) -> dict[str, str]:
     if isinstance(error, PromptError):
         return {"type": error.kind, "message": error.message}
     if isinstance(error, Paused):
         return {"type": "paused", "message": str(error), "run_id": error.run_id}
     if isinstance(error, ArgumentError):
         return {"type": "invalid input", "message": str(error)}
-    message = str(error) if isinstance(error, KottoError) else describe(error)
+    message = str(error) if isinstance(error, KottoError) else describe_with_place(error)
     return {"type": type(error).__name__, "message": message}
 
 

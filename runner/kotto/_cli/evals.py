@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from kotto._cli.interrupt import interrupted
+from kotto._cli.options import BaseUrl, Journal, Model
 from kotto._errors import ReplayError, UsageError
 from kotto._render.terminal import printable
 
@@ -19,8 +20,8 @@ Target = Annotated[
 def score(
     target: Target,
     cases: Annotated[Path, typer.Argument(metavar="CASES", help="A TOML or JSON Lines file.")],
-    model: Annotated[str | None, typer.Option(help="PROVIDER or PROVIDER:NAME.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
     repeat: Annotated[
         int, typer.Option(min=1, max=1000, metavar="N", help="Trials for each case.")
     ] = 1,
@@ -60,9 +61,7 @@ def make_cases(
     run_ids: Annotated[
         list[str] | None, typer.Argument(metavar="ID", help="Kept runs. By default, all of them.")
     ] = None,
-    journal: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where runs are kept (.kotto/runs.db).")
-    ] = None,
+    journal: Journal = None,
     recording: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Use a recording instead of kept runs.")
     ] = None,

@@ -12,6 +12,7 @@ import typer
 
 from kotto._cli import evals, mcp, temporal
 from kotto._cli.interrupt import interrupted
+from kotto._cli.options import BaseUrl, Frozen, Journal, Model, drop_unset
 from kotto._errors import ArgumentError, KottoError, ManifestError, ResumeError, UsageError
 from kotto._manifest.version import __version__
 from kotto._render.terminal import printable
@@ -22,11 +23,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-JournalOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Where runs are kept (.kotto/runs.db).")
-]
 
 
 class Protocol(StrEnum):
@@ -61,13 +57,13 @@ def _run(
         list[str] | None,
         typer.Argument(metavar="[-- ARGS...]", help="For the `agent` factory, or else the model."),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="PROVIDER or PROVIDER:NAME.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
     protocol: Annotated[Protocol | None, typer.Option(help="How tools are shown.")] = None,
     prompts: Annotated[
         Path | None, typer.Option(metavar="MANIFEST", help="Use this manifest.")
     ] = None,
-    frozen: Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")] = False,
+    frozen: Frozen = False,
     no_exit: Annotated[bool, typer.Option("--no-exit", help="Offer no `exit` tool.")] = False,
     max_steps: Annotated[
         int | None, typer.Option(min=1, help="Give up after this many turns (100).")
@@ -86,23 +82,20 @@ def _run(
     run_id: Annotated[
         str | None, typer.Option(metavar="ID", help="Keep the run, or go on with it.")
     ] = None,
-    journal: JournalOption = None,
+    journal: Journal = None,
     address: temporal.AddressOption = None,
     queue: temporal.QueueOption = None,
     servers: mcp.ServersOption = None,
 ) -> None:
     from kotto._cli.run import Options, run
 
-    settings = {
-        "model": model,
-        "base_url": base_url,
-        "protocol": protocol and protocol.value,
-        "max_steps": max_steps,
-    }
+    settings = drop_unset(
+        model=model, base_url=base_url, protocol=protocol and protocol.value, max_steps=max_steps
+    )
     options = Options(
         target=target,
         argv=argv or [],
-        settings={name: value for name, value in settings.items() if value is not None},
+        settings=settings,
         prompts=prompts,
         frozen=frozen,
         exit=not no_exit,
@@ -128,7 +121,7 @@ def _run(
 @app.command("runs")
 def _runs(
     run_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
-    journal: JournalOption = None,
+    journal: Journal = None,
     address: temporal.AddressOption = None,
 ) -> None:
     """List the kept runs, or show one as a trace."""
@@ -153,7 +146,7 @@ def _decide(
     result: Annotated[
         str | None, typer.Option(metavar="JSON", help="Do not run it: this was its result.")
     ] = None,
-    journal: JournalOption = None,
+    journal: Journal = None,
     address: temporal.AddressOption = None,
 ) -> None:
     """Decide on a call that waits."""

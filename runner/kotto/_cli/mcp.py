@@ -6,11 +6,12 @@ import sys
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from kotto._cli.interrupt import interrupted
+from kotto._cli.options import BaseUrl, Frozen, Target, drop_unset
 
 ServersOption = Annotated[
     Path | None,
@@ -19,7 +20,7 @@ ServersOption = Annotated[
 
 
 def serve(
-    target: Annotated[str, typer.Argument(metavar="FILE[:NAME]", help="A Python file.")],
+    target: Target,
     argv: Annotated[
         list[str] | None, typer.Argument(metavar="[-- ARGS...]", help="For the `agent` factory.")
     ] = None,
@@ -34,37 +35,33 @@ def serve(
         list[str] | None, typer.Option(metavar="URL", help="A web page that may call it.")
     ] = None,
     model: Annotated[str | None, typer.Option(help="For a typed prompt.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
-    frozen: Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")] = False,
+    base_url: BaseUrl = None,
+    frozen: Frozen = False,
 ) -> None:
     """Serve an agent's tools, or a typed prompt, over MCP."""
     _import_server()
     from kotto._binding import cache
-    from kotto._cli.run import placed
+    from kotto._cli.failures import reporting_user_errors
     from kotto._config import Config
-    from kotto._errors import KottoError, UsageError
+    from kotto._errors import UsageError
     from kotto.mcp import _port, _stdio
 
     if http is None and (allow_host or allow_origin):
         raise UsageError("--allow-host and --allow-origin are for HTTP. Give --http PORT too.")
     cache.POLICY.frozen = frozen
-    given: dict[str, Any] = {"model": model, "base_url": base_url}
-    config = Config(**{name: value for name, value in given.items() if value is not None})
+    config = Config(**drop_unset(model=model, base_url=base_url))
     try:
-        if http is None:
-            streams = _stdio.Streams()
-            _stdio.serve([config, _load(target, argv or [])], streams)
-        else:
-            host, listener = _port.listen(http)
-            with listener:
-                things = [config, _load(target, argv or [])]
-                _port.serve(things, host, listener, allow_host or (), allow_origin or ())
+        with reporting_user_errors():
+            if http is None:
+                streams = _stdio.Streams()
+                _stdio.serve([config, _load(target, argv or [])], streams)
+            else:
+                host, listener = _port.listen(http)
+                with listener:
+                    things = [config, _load(target, argv or [])]
+                    _port.serve(things, host, listener, allow_host or (), allow_origin or ())
     except KeyboardInterrupt:
         interrupted()
-    except KottoError:
-        raise
-    except Exception as error:
-        raise KottoError(placed(error)) from error
 
 
 def _import_server() -> None:

@@ -3,8 +3,6 @@
 import json
 import os
 import sys
-import sysconfig
-import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,13 +14,14 @@ from kotto._api import prompt
 from kotto._api.chat import Chat
 from kotto._binding import cache
 from kotto._cli import loader, mcp, temporal
+from kotto._cli.failures import reporting_user_errors
 from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, sendable
 from kotto._engine import scope
 from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import Blocking, block
-from kotto._errors import ArgumentError, KottoError, UsageError, described
+from kotto._errors import ArgumentError, UsageError
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
@@ -77,8 +76,9 @@ def run(options: Options) -> int:
                 taped(tape, "record" if options.record else "replay", testing=False)
             )
         try:
-            answer = on_cluster or _answerer(options, mcp.open_servers(options.servers, stack))
-            return _show(partial(_checked, answer), options)
+            with reporting_user_errors(BrokenPipeError):
+                answer = on_cluster or _answerer(options, mcp.open_servers(options.servers, stack))
+                return _show(partial(_checked, answer), options)
         except Paused as paused:
             from kotto._cli.kept import tell_pause
 
@@ -86,10 +86,6 @@ def run(options: Options) -> int:
             where += ["--temporal", options.temporal] if options.temporal else []
             tell_pause(options.run_id, paused.calls, where)
             return 3
-        except (KottoError, BrokenPipeError):
-            raise
-        except Exception as error:
-            raise KottoError(placed(error)) from error
 
 
 def _approve(name: str, arguments: dict[str, Any]) -> bool:
@@ -123,7 +119,7 @@ def _show(answer: Answerer, options: Options) -> int:
     if options.input == "-":
         from kotto._cli.batch import run_lines
 
-        return run_lines(answer, placed)
+        return run_lines(answer)
     value = answer(options.input, 0)
     if value is not None:
         text = value if isinstance(value, str) else encode(value)
@@ -168,18 +164,3 @@ def _kept(start: Start, options: Options, line: int) -> list[object]:
     run_id = checked_id(checked_id(options.run_id) + (f":{line}" if line else ""))
     arguments = json.dumps(options.argv) if start.takes_argv and options.argv else ""
     return [JournalRun(journal_at(options.journal, writing=True).path, run_id, arguments)]
-
-
-def placed(error: BaseException) -> str:
-    """An exception from the user's code, with the last place in that code that it passed."""
-    text = described(error)
-    libraries: tuple[Path | str, ...] = (
-        Path(__file__).parents[1],
-        sysconfig.get_path("stdlib"),
-        sysconfig.get_path("purelib"),
-    )
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        file = Path(frame.filename)
-        if file.is_file() and not any(map(file.is_relative_to, libraries)):
-            return f"{text}\n  at {frame.filename}:{frame.lineno}: {frame.line}"
-    return text

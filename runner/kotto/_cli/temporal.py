@@ -9,12 +9,13 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kotto._cli import mcp
-from kotto._errors import KottoError, UsageError
+from kotto._cli.options import BaseUrl, Frozen, Model, Target, drop_unset
+from kotto._errors import UsageError
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
@@ -32,20 +33,20 @@ QueueOption = Annotated[
 
 
 def worker(
-    target: Annotated[str, typer.Argument(metavar="FILE[:NAME]", help="A Python file.")],
+    target: Target,
     address: Annotated[
         str, typer.Option("--temporal", metavar="ADDRESS", help="The server, as HOST:PORT.")
     ],
     queue: QueueOption = None,
-    model: Annotated[str | None, typer.Option(help="PROVIDER or PROVIDER:NAME.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Where the model's server is.")] = None,
-    frozen: Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")] = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    frozen: Frozen = False,
     servers: mcp.ServersOption = None,
 ) -> None:
     """Perform the runs of an agent or a typed prompt for a Temporal cluster."""
     from kotto._binding import cache
     from kotto._cli import loader
-    from kotto._cli.run import placed
+    from kotto._cli.failures import reporting_user_errors
     from kotto._cli.start import start_of
     from kotto._config import Config
     from kotto._engine import scope
@@ -54,8 +55,7 @@ def worker(
 
     cluster, queue = Cluster(address), _queue_of(target) if queue is None else queue
     cache.POLICY.frozen = frozen
-    given: dict[str, Any] = {"model": model, "base_url": base_url}
-    config = Config(**{name: value for name, value in given.items() if value is not None})
+    config = Config(**drop_unset(model=model, base_url=base_url))
     place, name = split_target(target, os.path.exists)
     sys.argv[:] = [place]
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -71,13 +71,9 @@ def worker(
 
     with ExitStack() as stack:
         stack.enter_context(scope.entered(scope.current().adding([config])))
-        try:
+        with reporting_user_errors():
             module = loader.load(Path(place), None)
             start_of(module, name, [])
-        except KottoError:
-            raise
-        except Exception as error:
-            raise KottoError(placed(error)) from error
         with scope.entered(scope.current().adding(mcp.open_servers(servers, stack))):
             until_stopped(cluster._serve(queue, make, ready))
 

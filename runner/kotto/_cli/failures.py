@@ -1,0 +1,35 @@
+"""Reporting an exception from the user's code without a traceback."""
+
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from kotto._errors import KottoError, described
+
+
+@contextmanager
+def reporting_user_errors(*let_through: type[Exception]) -> Iterator[None]:
+    """Raise any other exception as a `KottoError`, which the command prints."""
+    try:
+        yield
+    except (KottoError, *let_through):
+        raise
+    except Exception as error:
+        raise KottoError(describe_with_place(error)) from error
+
+
+def describe_with_place(error: BaseException) -> str:
+    """Return the exception in a line, with the last line of the user's code that it passed."""
+    text = described(error)
+    libraries: tuple[Path | str, ...] = (
+        Path(__file__).parents[1],
+        sysconfig.get_path("stdlib"),
+        sysconfig.get_path("purelib"),
+    )
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_file() and not any(map(file.is_relative_to, libraries)):
+            return f"{text}\n  at {frame.filename}:{frame.lineno}: {frame.line}"
+    return text
