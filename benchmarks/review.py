@@ -4,7 +4,8 @@ Usage: python benchmarks/review.py [--runs N] [--repository FOLDER]
 
 FOLDER is a checkout of a project with MCP servers, such as awslabs/mcp. A copy is checked as it is
 written, and again with `@use` for each `@server.tool`. The diffs are of generated projects of 500
-files. Each figure is the least CPU time of N fresh processes. Exits 1 if a target is missed.
+files. Each figure is the least CPU time of N fresh processes, or of one where the cache is cold.
+Exits 1 if a target is missed.
 """
 
 import argparse
@@ -48,7 +49,7 @@ class Project:
     def compare(self, cases: dict[str, list[str]], *, cold: bool = False) -> dict[str, Cost]:
         """The cases take turns, so that a busy moment does not fall on one of them."""
         costs: dict[str, list[Cost]] = {}
-        for _ in range(self._runs):
+        for _ in range(1 if cold else self._runs):
             for name, words in cases.items():
                 if cold:
                     shutil.rmtree(self._home, ignore_errors=True)
@@ -122,7 +123,7 @@ def against_build(project: Project, cases: dict[str, list[str]]) -> Iterator[Row
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--repository", type=Path, metavar="FOLDER")
     options = parser.parse_args()
     generated = {
