@@ -72,7 +72,7 @@ class Trace(Watcher):
                 case ev.CallDecided(call_id, decision):
                     self._step("decide", f"{call_id}: {decision.verdict} {decision.text}", "yellow")
                 case ev.Ended(outcome) | ev.RequestFailed(outcome) if outcome.error:
-                    self._step("error", ": ".join([outcome.error, *outcome.details]), "red")
+                    self._step("error", outcome.error_text, "red")
             self.show(event)
         self._step("total", self._totals(), "cyan")
 

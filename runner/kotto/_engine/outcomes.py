@@ -107,4 +107,4 @@ def exception_for(outcome: Outcome) -> KottoError:
     kind = getattr(_errors, outcome.error, None)
     if isinstance(kind, type) and issubclass(kind, KottoError):
         return kind(*outcome.details)
-    return KottoError(f"The run ended with {': '.join([outcome.error, *outcome.details])}")
+    return KottoError(f"The run ended with {outcome.error_text}")

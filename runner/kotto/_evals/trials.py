@@ -56,7 +56,7 @@ class TrialLog(Watcher):
             case ev.RequestFailed(outcome) if _is_fault(
                 getattr(_errors, outcome.error, KottoError)
             ):
-                self.faults[event.run_id] = ": ".join([outcome.error, *outcome.details])
+                self.faults[event.run_id] = outcome.error_text
             case ev.CallStarted():
                 self.started[f"{event.run_id} {event.call.id}"] = event.call
             case ev.CallFinished():

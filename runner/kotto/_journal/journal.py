@@ -16,7 +16,7 @@ from kotto._engine.record import Record
 from kotto._errors import RunBusyError, UsageError
 from kotto._journal import database, holds, store
 from kotto._loop.events import Event
-from kotto._loop.public import without_private_fields
+from kotto._loop.public import public_events
 from kotto._signals import Feedback
 
 # Seconds to wait for a hold. One that only lists or decides is brief, and a run that has just
@@ -75,7 +75,7 @@ class Journal:
 
     def events(self, id: str, /) -> list[Event]:
         """Return a run's events, those of nested generations too. Pieces of text are not stored."""
-        return [without_private_fields(each) for each in self._all_events(id) if each._public]
+        return public_events(self._all_events(id))
 
     def delete(self, id: str, /) -> None:
         """Remove a run, and overwrite its data in the file. Its id can then be used anew."""

@@ -75,6 +75,11 @@ class Outcome:
     decoded: str | None = None
     """A final call's arguments with their defaults, where those make a difference."""
 
+    @property
+    def error_text(self) -> str:
+        """The exception's class and message, as a traceback would end."""
+        return ": ".join([self.error, *self.details])
+
 
 @dataclass(frozen=True)
 class Decision:

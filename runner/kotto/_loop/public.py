@@ -1,5 +1,6 @@
 """Events as users get them."""
 
+from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from kotto._loop.events import CallFinished, Event, RunStarted
@@ -14,3 +15,8 @@ def without_private_fields(event: Event) -> Event:
     if not holds_some:
         return event
     return replace(event, **{each.name: each.default for each in fields(event) if not each.repr})  # type: ignore[arg-type]
+
+
+def public_events(events: Iterable[Event]) -> list[Event]:
+    """Return the stored events that a listener would have heard."""
+    return [without_private_fields(each) for each in events if each._public]

@@ -281,7 +281,7 @@ class RunState:
             self.turn.calls.append(CallState(whole, readable=arguments is not None))
 
     def _take_failure(self, failure: ev.RequestFailed) -> None:
-        error = ": ".join([failure.outcome.error, *failure.outcome.details])
+        error = failure.outcome.error_text
         if failure.overflow and self.overflows < MAX_OVERFLOWS:
             self.meter.overflowed(again=self.overflows > 0)
             self.overflows += 1

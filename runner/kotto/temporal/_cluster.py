@@ -30,7 +30,7 @@ from kotto._engine.kept import RunInfo, checked_id
 from kotto._engine.tool_loop import wait_for
 from kotto._errors import ResumeError, UsageError
 from kotto._loop.events import Event
-from kotto._loop.public import without_private_fields
+from kotto._loop.public import public_events
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import Goal
 from kotto._signals import Feedback
@@ -114,11 +114,11 @@ class Cluster:
 
     def events(self, id: str, /) -> list[Event]:
         """Return a run's events, those of nested generations too."""
-        return _public(self._all_events(id))
+        return public_events(self._all_events(id))
 
     async def aevents(self, id: str, /) -> list[Event]:
         """Return a run's events. Async `events`."""
-        return _public(await self._await(_client.events, checked_id(id)))
+        return public_events(await self._await(_client.events, checked_id(id)))
 
     def delete(self, id: str, /) -> None:
         """Have the server remove a run that has ended or paused. That takes it a moment."""
@@ -202,10 +202,6 @@ def _checked_queue(queue: object) -> str:
     if isinstance(queue, str) and 0 < len(queue) <= 200 and queue.isprintable():
         return queue
     raise UsageError('A queue\'s name must be 1 to 200 printable characters, such as "refunds".')
-
-
-def _public(events: Iterable[Event]) -> list[Event]:
-    return [without_private_fields(each) for each in events if each._public]
 
 
 def silence_sdk() -> None:
