@@ -64,9 +64,9 @@ if _typing.TYPE_CHECKING:
     from kotto._engine.enablements import Instruction as Instruction
     from kotto._engine.enablements import Resumable as Resumable
     from kotto._engine.enablements import Thought as Thought
-    from kotto._engine.kept import RunInfo as RunInfo
     from kotto._engine.pausing import Paused as Paused
     from kotto._engine.pausing import WaitingCall as WaitingCall
+    from kotto._engine.run_info import RunInfo as RunInfo
     from kotto._engine.tool import Tool as Tool
     from kotto._engine.tool import tools as tools
     from kotto._errors import ActorClosedError as ActorClosedError
@@ -131,7 +131,7 @@ _HOMES = {
     "_engine.approval": ("Returned",),
     "_engine.current_call": ("CallInfo", "current_call"),
     "_engine.enablements": ("Check", "Instruction", "Resumable", "Thought"),
-    "_engine.kept": ("RunInfo",),
+    "_engine.run_info": ("RunInfo",),
     "_engine.pausing": ("Paused", "WaitingCall"),
     "_engine.tool": ("Tool", "tools"),
     "_errors": (

@@ -143,6 +143,6 @@ class RefusalError(ProviderError):
     """The model, or the provider's filter, declined to answer."""
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Any exception in a line, as a traceback would end."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from kotto import History, Message, Usage
 from kotto._conversation.exchange import Delta
-from kotto._conversation.history import checked
+from kotto._conversation.history import check_history
 from kotto._conversation.messages import Call
 from kotto._loop import codec, steps
 from kotto._loop import events as ev
@@ -98,7 +98,7 @@ def play(seed, between):
             log.append(event)
             state.apply(event)
             state = between(state)
-        checked(History(state.history()))
+        check_history(History(state.history()))
 
 
 STATE = TypeAdapter(RunState)

@@ -102,10 +102,10 @@ def _bound_flaws(name: str, value: nodes.Constant, kinds: set[str]) -> Iterator[
         message = f"`{name}` does not apply to {' or '.join(sorted(wrong))}"
         yield "invalid-constraint", message, "put it on the part of the type that it is meant for"
     elif name == "pattern":
-        from kotto._manifest.patterns import usable
+        from kotto._manifest.patterns import prepare_pattern
 
         try:
-            usable(str(value))
+            prepare_pattern(str(value))
         except (re.error, OverflowError) as error:
             yield "invalid-constraint", f"the pattern is not valid: {error}", "correct it"
     elif (name.endswith("_length") and int(value or 0) < 0) or (

@@ -9,7 +9,7 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar, overload
 
-from kotto._api.chat import Chat, listed
+from kotto._api.chat import Chat, as_tuple
 from kotto._api.hooks import Observer
 from kotto._engine import scope
 from kotto._engine.enablements import Resumable
@@ -24,7 +24,7 @@ Out = TypeVar("Out")
 
 
 @dataclass(frozen=True, eq=False)
-class _Letter(Generic[In, Out]):
+class _Envelope(Generic[In, Out]):
     message: In
     reply: asyncio.Future[Out]
     asker: Scope
@@ -59,7 +59,7 @@ class Actor(Generic[In, Out]):
         self._behaviour = behaviour
         self._home = replace(scope.current(), views=(), branch=None)
         self._room = asyncio.Semaphore(mailbox)
-        self._queue: deque[_Letter[In, Out]] = deque()
+        self._queue: deque[_Envelope[In, Out]] = deque()
         self._left: list[In] = []
         self._worker: asyncio.Task[None] | None = None
         self._closed = False
@@ -90,16 +90,16 @@ class Actor(Generic[In, Out]):
             self._room.release()
             raise _closed()
         reply = asyncio.get_running_loop().create_future()
-        letter = _Letter[In, Out](message, reply, scope.current(), listed(using))
-        self._queue.append(letter)
+        envelope = _Envelope[In, Out](message, reply, scope.current(), as_tuple(using))
+        self._queue.append(envelope)
         if self._worker is None or self._worker.done():
             # A blank context: nothing of one asker's may reach the next one's message.
             self._worker = asyncio.create_task(self._work(), context=contextvars.Context())
         try:
-            return await letter.reply
+            return await envelope.reply
         finally:
-            if letter in self._queue:
-                self._queue.remove(letter)
+            if envelope in self._queue:
+                self._queue.remove(envelope)
                 self._room.release()
 
     async def close(self) -> list[In]:
@@ -113,53 +113,53 @@ class Actor(Generic[In, Out]):
     def _stop(self) -> None:
         self._closed = True
         while self._queue:
-            letter = self._take()
-            if not letter.reply.done():
-                self._left.append(letter.message)
-                letter.reply.set_exception(_closed())
+            envelope = self._take()
+            if not envelope.reply.done():
+                self._left.append(envelope.message)
+                envelope.reply.set_exception(_closed())
 
-    def _take(self) -> _Letter[In, Out]:
+    def _take(self) -> _Envelope[In, Out]:
         self._room.release()
         return self._queue.popleft()
 
     async def _work(self) -> None:
         _INSIDE.set((asyncio.current_task(),))
         while self._queue:
-            letter = self._take()
+            envelope = self._take()
             try:
-                reply = await self._behave(letter)
+                reply = await self._behave(envelope)
             except (asyncio.CancelledError, GeneratorExit):
                 self._stop()
-                _settle(letter.reply.set_exception, letter, _closed())
+                _settle(envelope.reply.set_exception, envelope, _closed())
                 raise
             except Exit as stop:
                 self._stop()
-                _settle(letter.reply.set_result, letter, stop.value)
+                _settle(envelope.reply.set_result, envelope, stop.value)
             except BaseException as error:
-                _settle(letter.reply.set_exception, letter, error)
+                _settle(envelope.reply.set_exception, envelope, error)
             else:
-                _settle(letter.reply.set_result, letter, reply)
+                _settle(envelope.reply.set_result, envelope, reply)
 
-    async def _behave(self, letter: _Letter[In, Out]) -> object:
-        asker = letter.asker
+    async def _behave(self, envelope: _Envelope[In, Out]) -> object:
+        asker = envelope.asker
         # The asker follows its own message, and may resume it, but does not shape the actor.
         following = [each for each in asker.watchers if not isinstance(each, Observer)]
         around = replace(
             self._home, config=self.chat._own.config, parent_id=asker.parent_id, branch=asker.branch
-        ).adding([following, asker.every(Resumable), letter.using])
+        ).adding([following, asker.every(Resumable), envelope.using])
         inline = is_async(self._behaviour) or around.config.inline_tools
         async with Run(around, Awaiting(), several=True) as inside:
             with scope.entered(inside):
-                work = partial(self._behaviour, self.chat, letter.message)
+                work = partial(self._behaviour, self.chat, envelope.message)
                 return await Awaiting().call(work, inline=inline)
 
 
 _INSIDE: contextvars.ContextVar[tuple[object, ...]] = contextvars.ContextVar("kotto actor")
 
 
-def _settle(settle: Callable[[Any], None], letter: _Letter[In, Out], outcome: object) -> None:
+def _settle(settle: Callable[[Any], None], envelope: _Envelope[In, Out], outcome: object) -> None:
     """The asker may have stopped waiting."""
-    if not letter.reply.done():
+    if not envelope.reply.done():
         settle(outcome)
 
 

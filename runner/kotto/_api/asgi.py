@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from urllib.parse import parse_qsl
 
 from kotto._api.web import Request, Response, received
-from kotto._conversation.encode import encode, sendable
+from kotto._conversation.encode import encode, escape_surrogates
 
 Event: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Event]]
@@ -72,7 +72,7 @@ async def write(response: Response, send: Send) -> None:
     headers = _USUAL_HEADERS | {name: given[name] for name in given if name not in _FRAMING}
     if headers["content-type"].startswith("text/"):
         headers["content-type"] = headers["content-type"].partition(";")[0] + "; charset=utf-8"
-    body = b"" if response.status in (204, 205, 304) else sendable(response.body).encode()
+    body = b"" if response.status in (204, 205, 304) else escape_surrogates(response.body).encode()
     if response.status not in (204, 304):
         headers["content-length"] = str(len(body))
     lines = [(name.encode(), value.encode()) for name, value in headers.items()]

@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kotto._api.private import refuse_private
-from kotto._conversation.encode import sendable
-from kotto._conversation.history import Exchange, History, checked
+from kotto._conversation.encode import escape_surrogates
+from kotto._conversation.history import Exchange, History, check_history
 from kotto._conversation.inputs import user_messages
 from kotto._conversation.messages import Message
 from kotto._engine import runs, scope
@@ -43,7 +43,7 @@ class Chat:
 
     def __init__(self, *using: object, history: History | None = None) -> None:
         self._own = Scope(config=scope.current().config).adding(using)
-        self._memory = Memory(checked(History(tuple(history or ()))), scope.current().views)
+        self._memory = Memory(check_history(History(tuple(history or ()))), scope.current().views)
 
     @property
     def history(self) -> History:
@@ -52,7 +52,9 @@ class Chat:
 
     def system(self, text: str) -> None:
         """Add a system message, and generate nothing."""
-        self._memory.append(scope.current().views, Exchange([Message("system", sendable(text))]))
+        self._memory.append(
+            scope.current().views, Exchange([Message("system", escape_surrogates(text))])
+        )
 
     def user(self, *inputs: object) -> None:
         """Add a user message, and generate nothing."""
@@ -122,7 +124,7 @@ class Chat:
 
     def _scope(self, using: object, around: Scope | None = None) -> Scope:
         own = [self._own.config, self._own.enabled, self._own.watchers]
-        return (around or scope.current()).adding([own, listed(using)])
+        return (around or scope.current()).adding([own, as_tuple(using)])
 
     async def _run(
         self,
@@ -154,7 +156,7 @@ class Chat:
         return self._scope(using, around.adding(following))
 
 
-def listed(using: object) -> tuple[object, ...]:
+def as_tuple(using: object) -> tuple[object, ...]:
     """Return `using` as a tuple. One agent may be given bare, and may itself be iterable."""
     many = isinstance(using, Collection | Iterator) and not isinstance(using, str)
     return tuple(using) if many else (using,)  # type: ignore[arg-type]

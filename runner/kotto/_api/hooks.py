@@ -53,7 +53,7 @@ class Listener(Watcher):
 
     async def _call(self, event: Event, run: RunContext) -> None:
         try:
-            with scope.entered(_without(self, run).scope):
+            with scope.entered(_runner_without(self, run).scope):
                 if isawaitable(work := self.function(without_private_fields(event))):
                     await run.runtime.call(lambda: work, inline=True)
         except Exception as error:
@@ -87,10 +87,10 @@ class Observer(Watcher):
             return None
         before, config = History(tuple(run.state.messages)), run.agent.scope.config
         turn = Turn(run.spec.chat, before, reply.message, reply.usage, reply.model, config)
-        return _without(self, run)(self.function, turn)
+        return _runner_without(self, run)(self.function, turn)
 
 
-def _without(watcher: Watcher, run: RunContext) -> UserCodeRunner:
+def _runner_without(watcher: Watcher, run: RunContext) -> UserCodeRunner:
     """A watcher that starts a generation would otherwise hear that one too, without end."""
     run_code, key = run.agent.run_code, (id(watcher), len(run.state.handoffs))
     if key not in run.run_code_for:

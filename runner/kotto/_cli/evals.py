@@ -77,10 +77,10 @@ def make_cases(
     elif run_ids or journal:
         raise UsageError("Give either --recording, or kept runs with their --journal.")
     else:
-        from kotto.testing import _tape_file
+        from kotto.testing import _recording_file
 
         try:
-            entries = [(each.request, each.reply) for each in _tape_file.read(recording)]
+            entries = [(each.request, each.reply) for each in _recording_file.read(recording)]
         except ReplayError as error:
             raise UsageError(str(error)) from None
         found = conversations.read_recording(entries, recording.stem)

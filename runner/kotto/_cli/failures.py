@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kotto._errors import KottoError, described
+from kotto._errors import KottoError, describe_error
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def reporting_user_errors(*let_through: type[Exception]) -> Iterator[None]:
 
 def describe_with_place(error: BaseException) -> str:
     """Return the exception in a line, with the last line of the user's code that it passed."""
-    text = described(error)
+    text = describe_error(error)
     libraries: tuple[Path | str, ...] = (
         Path(__file__).parents[1],
         sysconfig.get_path("stdlib"),

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from kotto._cli.temporal import cluster_at
 from kotto._engine.approval import Returned
-from kotto._engine.kept import RunInfo
 from kotto._engine.pausing import WaitingCall
+from kotto._engine.run_info import RunInfo
 from kotto._errors import UsageError
 from kotto._journal.journal import Journal
 from kotto._loop.events import Event

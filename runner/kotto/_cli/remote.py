@@ -13,7 +13,7 @@ import platformdirs
 from kotto._engine.tool_loop import wait_for
 from kotto._errors import ApprovalError, UsageError
 from kotto._host import atomic, person
-from kotto._host.download import Download, DownloadError, download, is_loopback, shown
+from kotto._host.download import Download, DownloadError, download, is_loopback, without_login
 from kotto._render.terminal import printable
 
 MAX_BYTES = 1_000_000
@@ -29,10 +29,10 @@ def approved_copy(address: str, *, yes: bool) -> Path:
         atomic.write(file, found.data)
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}. Check the folder.") from None
-    asked = shown(httpx2.URL(address))
-    moved = f" (redirected from {asked})" if asked != shown(found.url) else ""
+    asked = without_login(httpx2.URL(address))
+    moved = f" (redirected from {asked})" if asked != without_login(found.url) else ""
     lines = [
-        f"From:    {shown(found.url)}{moved}",
+        f"From:    {without_login(found.url)}{moved}",
         f"Size:    {len(found.data):,} bytes",
         f"SHA-256: {digest}",
         f"Saved:   {file}",
@@ -60,7 +60,7 @@ def _source(address: str) -> Download:
         ) from None
     # No Python file starts so, whereas servers label Python files in every way.
     if found.data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
-        page = shown(found.url)
+        page = without_login(found.url)
         guess = f", such as {page.replace('/blob/', '/raw/', 1)}" if "/blob/" in page else ""
         raise UsageError(f"{page} is a web page, not Python. Give the raw file's URL{guess}.")
     return found

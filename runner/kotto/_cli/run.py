@@ -17,7 +17,7 @@ from kotto._cli import loader, mcp, temporal
 from kotto._cli.failures import reporting_user_errors
 from kotto._cli.start import Start, start_of
 from kotto._config import Config
-from kotto._conversation.encode import encode, sendable
+from kotto._conversation.encode import encode, escape_surrogates
 from kotto._engine import scope
 from kotto._engine.pausing import Paused
 from kotto._engine.runtimes import Blocking, block
@@ -69,11 +69,11 @@ def run(options: Options) -> int:
     config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
         stack.enter_context(scope.entered(scope.current().adding([config, _trace(options, stack)])))
-        if tape := options.record or options.replay:
-            from kotto.testing._recording import taped
+        if file := options.record or options.replay:
+            from kotto.testing._recording import record_or_replay
 
             stack.enter_context(
-                taped(tape, "record" if options.record else "replay", testing=False)
+                record_or_replay(file, "record" if options.record else "replay", testing=False)
             )
         try:
             with reporting_user_errors(BrokenPipeError):
@@ -123,7 +123,7 @@ def _show(answer: Answerer, options: Options) -> int:
     value = answer(options.input, 0)
     if value is not None:
         text = value if isinstance(value, str) else encode(value)
-        print(printable(text) if sys.stdout.isatty() else sendable(text))
+        print(printable(text) if sys.stdout.isatty() else escape_surrogates(text))
     # A reader that has gone is noticed here, and not as a complaint while the interpreter exits.
     sys.stdout.flush()
     return 0
@@ -158,7 +158,7 @@ def _kept(start: Start, options: Options, line: int) -> list[object]:
     if options.run_id is None:
         return []
     from kotto._cli.kept import journal_at
-    from kotto._engine.kept import checked_id
+    from kotto._engine.run_info import checked_id
     from kotto._journal.journal import JournalRun
 
     run_id = checked_id(checked_id(options.run_id) + (f":{line}" if line else ""))

@@ -95,7 +95,7 @@ def answerer(address: str, options: Options) -> Callable[[str | None, int], obje
         raise UsageError("--temporal keeps a run under an id. Give --run-id too.")
     _refuse_local_options(options)
 
-    from kotto._engine.kept import checked_id
+    from kotto._engine.run_info import checked_id
     from kotto.temporal import _protocol
 
     queue = _queue_of(options.target) if options.queue is None else options.queue

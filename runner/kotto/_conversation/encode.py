@@ -64,7 +64,7 @@ def encode_result(
     return text, tuple(attached.images), tuple(attached.documents)
 
 
-def sendable(text: str) -> str:
+def escape_surrogates(text: str) -> str:
     """Return text that UTF-8 can carry: a lone surrogate, as from a file name, is spelled out."""
     return text.encode(errors="backslashreplace").decode()
 
@@ -100,7 +100,7 @@ class Encoder:
 
     def text(self, value: object) -> str:
         """Return the JSON text."""
-        text = sendable(json.dumps(self._plain(value), ensure_ascii=False))
+        text = escape_surrogates(json.dumps(self._plain(value), ensure_ascii=False))
         return Unfinished(text) if self._stopped else text
 
     def _plain(self, value: Any) -> Any:

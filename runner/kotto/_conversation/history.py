@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 from typing import TYPE_CHECKING, overload
 
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.messages import Call, Document, Image, Message
 from kotto._errors import UsageError
 
@@ -41,17 +41,19 @@ class History(Sequence[Message]):
 
     def system(self, text: str) -> "History":
         """Return this history with a system message added."""
-        return History((*self, Message("system", sendable(text))))
+        return History((*self, Message("system", escape_surrogates(text))))
 
     def user(self, text: str, *attached: Image | Document) -> "History":
         """Return this history with a user message added."""
         images = tuple(each for each in attached if not isinstance(each, Document))
         documents = tuple(each for each in attached if isinstance(each, Document))
-        return History((*self, Message("user", sendable(text), images, documents=documents)))
+        return History(
+            (*self, Message("user", escape_surrogates(text), images, documents=documents))
+        )
 
     def assistant(self, text: str) -> "History":
         """Return this history with an assistant message added."""
-        return History((*self, Message("assistant", sendable(text))))
+        return History((*self, Message("assistant", escape_surrogates(text))))
 
     def merge(self, other: "History") -> "History":
         """This history, then what `other` holds beyond the start that they share."""
@@ -60,14 +62,14 @@ class History(Sequence[Message]):
             shared += 1
         while 0 < shared < len(other) and other[shared].role == "tool":
             shared -= 1
-        return extended(self, Exchange(other[shared:], after=shared))
+        return append_exchange(self, Exchange(other[shared:], after=shared))
 
     def to_json(self) -> str:
         """Return text to store, which `from_json` of any later release reads."""
         messages = _adapter().dump_python(self.messages, exclude_defaults=True)
         text = json.dumps({"format": FORMAT, "messages": messages}, ensure_ascii=False, indent=1)
         # This turns a lone surrogate into its JSON escape, which reads back as it was.
-        return sendable(text)
+        return escape_surrogates(text)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "History":
@@ -81,7 +83,7 @@ class History(Sequence[Message]):
                     f"This history has format {found}, and this release reads format {FORMAT}."
                     " Upgrade kotto."
                 )
-            return checked(cls(read_messages(document["messages"])))
+            return check_history(cls(read_messages(document["messages"])))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
             raise UsageError(
@@ -110,7 +112,7 @@ def read_messages(stored: object) -> tuple[Message, ...]:
         raise ValueError(f"message {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
 
-def checked(history: History) -> History:
+def check_history(history: History) -> History:
     """The history, if each call in it is whole and is followed by its result."""
     waiting: set[str] = set()
     for at, message in enumerate((*history, Message("user"))):
@@ -153,7 +155,7 @@ class Exchange:
     """How many messages there were when it branched off."""
 
 
-def extended(history: History, exchange: Exchange) -> History:
+def append_exchange(history: History, exchange: Exchange) -> History:
     """Append a branch's messages, whose call ids may be in use here."""
     taken = {call.id for message in history for call in message.calls}
     renamed: dict[str, str] = {}

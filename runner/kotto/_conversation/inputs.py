@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from kotto._conversation.encode import Attachments, Encoder, Unfinished, sendable
+from kotto._conversation.encode import Attachments, Encoder, Unfinished, escape_surrogates
 from kotto._conversation.media import Document, Image
 from kotto._conversation.messages import Message
 from kotto._errors import UsageError
@@ -20,7 +20,7 @@ def user_messages(
     attached, texts = Attachments(), []
     for each in inputs:
         if isinstance(each, str):
-            texts.append(sendable(each))
+            texts.append(escape_surrogates(each))
         elif isinstance(each, Image | Document):
             attached.add(each)
         else:

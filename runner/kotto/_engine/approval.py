@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from kotto._binding.bound import BoundTool
-from kotto._conversation.encode import encode, encode_result, sendable
+from kotto._conversation.encode import encode, encode_result, escape_surrogates
 from kotto._conversation.messages import Message
 from kotto._engine.user_code import UserCodeRunner
 from kotto._errors import ApprovalError, MisuseError
@@ -68,7 +68,7 @@ def decision_for(verdict: object) -> Decision:
     if isinstance(verdict, bool):
         return Decision("run" if verdict else "refuse")
     if isinstance(verdict, Feedback):
-        return Decision("refuse", sendable(str(verdict.text)))
+        return Decision("refuse", escape_surrogates(str(verdict.text)))
     if isinstance(verdict, Returned):
         return Decision("return", *result_text(verdict.value, 10_000_000))
     raise MisuseError(

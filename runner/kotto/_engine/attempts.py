@@ -14,7 +14,7 @@ from kotto._engine.generation import Generation
 from kotto._engine.memory import Earlier, digest
 from kotto._engine.modes import through_modes
 from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import Runtime, until
+from kotto._engine.runtimes import Runtime, wait_until
 from kotto._engine.scope import Scope
 from kotto._engine.spec import RunSpec
 from kotto._loop.events import Remembered
@@ -61,7 +61,7 @@ class Attempts:
         finally:
             if self._under_way and self._branch.has_paused:
                 # The other attempts stop first, so that the chat has their calls too.
-                await until(lambda: not self._under_way, runtime)
+                await wait_until(lambda: not self._under_way, runtime)
 
     async def _generate(self, scope: Scope, runtime: Runtime) -> Any:
         """Make an attempt, and return its value."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kotto._conversation.messages import Call
+from kotto._engine.agent import ANSWER_ENABLEMENTS, ActiveAgent
 from kotto._engine.answers import Refusal, call_handler, conclude_call
 from kotto._engine.approval import NobodyToAsk, ask_approval, result_text, validated_json
 from kotto._engine.context import LOG, RunContext
@@ -13,12 +14,11 @@ from kotto._engine.current_call import CallInfo
 from kotto._engine.defaults import decode_again
 from kotto._engine.outcomes import Answer
 from kotto._engine.pausing import Paused
-from kotto._engine.plan import OF_THE_ANSWER, ActiveAgent
 from kotto._engine.record import Branch
-from kotto._engine.results import drained
+from kotto._engine.results import drain
 from kotto._engine.sources import SourceError
 from kotto._engine.user_code import TimedOut, UserCodeRunner
-from kotto._errors import HaltError, MisuseError, described
+from kotto._errors import HaltError, MisuseError, describe_error
 from kotto._loop import events as ev
 from kotto._loop.steps import Approve, Validate
 from kotto._manifest.decoder import Invalid
@@ -87,7 +87,7 @@ class CallRunner:
             value = await self.enter(call, self._run.agent, run_code)
             text, attached = result_text(value, run_code.scope.config.max_result_chars)
         except Exception as raised:
-            error = _leader(raised)
+            error = _unwrap_group(raised)
         else:
             seconds = time.perf_counter() - began
             return self._finished(call, self._run.cut(text), seconds=seconds, attached=attached)
@@ -111,7 +111,7 @@ class CallRunner:
         branch = Branch(run.branch.record, call.id, resumable=resumable)
 
         async def work(run_code: UserCodeRunner) -> object:
-            return await drained(await run_code(tool.call, values, behind=tool.function), run_code)
+            return await drain(await run_code(tool.call, values, behind=tool.function), run_code)
 
         try:
             inside = run_code.under(branch=branch, call=info)
@@ -122,7 +122,7 @@ class CallRunner:
             raise
         except BaseException as error:
             # Its thread or tasks may go on. Resuming would repeat what they did off the record.
-            cause = _leader(error) if isinstance(error, Exception) else None
+            cause = _unwrap_group(error) if isinstance(error, Exception) else None
             stops = cause is None or (run.halts(cause) and not isinstance(cause, Paused))
             if stops and branch.record.goes_on_later:
                 branch.status = "abandoned"
@@ -132,7 +132,7 @@ class CallRunner:
 
     async def hand_off(self, call: Call, agent: ActiveAgent, handoff: Handoff) -> ActiveAgent:
         """Return the agent that takes over. It keeps the settings, and what shapes the answer."""
-        kept = tuple(each for each in agent.scope.enabled if isinstance(each, OF_THE_ANSWER))
+        kept = tuple(each for each in agent.scope.enabled if isinstance(each, ANSWER_ENABLEMENTS))
         scope = replace(agent.scope, enabled=kept).adding(handoff.using)
         self._run.agents[call.id] = await self._run.activate(scope, self._run.state.run_id)
         return self._run.agents[call.id]
@@ -197,7 +197,7 @@ class CallRunner:
                 return self._finished(call, wording.TAKE_OVER, ours=True, handoff=setup)
             if not (isinstance(error, Feedback) or run.ends_run(error)):
                 told = run.report(error, f"The tool `{call.name}`")
-                await call_handler(run, "tool failure", run.cut(described(error)))
+                await call_handler(run, "tool failure", run.cut(describe_error(error)))
                 if run.agent.scope.config.tool_errors != "raise":
                     return self._finished(
                         call, told, failed=True, ours=told is wording.HIDDEN_ERROR
@@ -217,7 +217,7 @@ class CallRunner:
             return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
         cause = signal.error if isinstance(signal, Interrupt) else signal
         hidden = run.agent.scope.config.tool_errors == "hide" or isinstance(cause, SourceError)
-        told = wording.HIDDEN_ERROR if hidden else run.cut(described(cause))
+        told = wording.HIDDEN_ERROR if hidden else run.cut(describe_error(cause))
         return self._finished(call, told, failed=True, ours=hidden, outcome=outcome)
 
     def _finished(self, call: Call, text: str, **more: Any) -> ev.CallFinished:
@@ -242,7 +242,7 @@ def not_idempotent(name: str, because: str) -> MisuseError:
     )
 
 
-def _leader(error: Exception) -> Exception:
+def _unwrap_group(error: Exception) -> Exception:
     """Return the exception that speaks for a group: one that steers the loop, or its only one."""
     while isinstance(error, ExceptionGroup):
         group = error.subgroup(_STEERING)

@@ -5,15 +5,15 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from kotto._conversation.encode import Unfinished, sendable
+from kotto._conversation.encode import Unfinished, escape_surrogates
+from kotto._engine.agent import ActiveAgent, activate
 from kotto._engine.outcomes import Outcomes
-from kotto._engine.plan import ActiveAgent, activate
 from kotto._engine.record import Branch
 from kotto._engine.runtimes import Runtime
 from kotto._engine.scope import Scope
 from kotto._engine.spec import RunSpec
 from kotto._engine.user_code import UserCodeRunner
-from kotto._errors import HaltError, described
+from kotto._errors import HaltError, describe_error
 from kotto._host.log import LOG as LOG
 from kotto._loop.events import Event
 from kotto._loop.state import RunState
@@ -77,11 +77,11 @@ class RunContext:
         """Log an unexpected exception from the user's code. Return what the model may be told."""
         LOG.error("%s failed in run %s.", where, self.state.run_id, exc_info=error)
         hidden = self.agent.scope.config.tool_errors == "hide"
-        return wording.HIDDEN_ERROR if hidden else self.cut(described(error))
+        return wording.HIDDEN_ERROR if hidden else self.cut(describe_error(error))
 
     def cut(self, said: Any) -> str:
         """Return text for the model, cut at `max_result_chars`."""
-        text, most = sendable(str(said)), self.agent.scope.config.max_result_chars
+        text, most = escape_surrogates(str(said)), self.agent.scope.config.max_result_chars
         if len(text) <= most:
             return text
         return wording.cut(text[:most], len(text), at_least=isinstance(said, Unfinished))

@@ -13,7 +13,7 @@ from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 
 
-def written(bound: Bound, tool: BoundTool, values: dict[str, Any]) -> str:
+def encode_arguments(bound: Bound, tool: BoundTool, values: dict[str, Any]) -> str:
     """Return decoded arguments as the JSON text that would decode to them."""
     fields = [each for each in tool.declaration.parameters if each.name in values]
     return json.dumps({f.key: json.loads(bound.written(values[f.name], f.type)) for f in fields})
@@ -26,7 +26,7 @@ def decode_again(bound: Bound, tool: BoundTool, given: str, first: str | None) -
         return values
     # Only what the model left out is taken from `first`: a validator may not bear repeating.
     data = exact_json.DECODER.decode(given)
-    if _fill(data, json.loads(first), json.loads(written(bound, tool, values))):
+    if _fill(data, json.loads(first), json.loads(encode_arguments(bound, tool, values))):
         with suppress(Invalid):
             return tool.decode(exact_json.dumps(data))
     return values

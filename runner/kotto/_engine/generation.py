@@ -8,14 +8,14 @@ from typing import Any
 
 from kotto._conversation.history import History
 from kotto._conversation.messages import Message
+from kotto._engine.agent import ActiveAgent
 from kotto._engine.calls import CallRunner, not_idempotent
 from kotto._engine.context import LOG, RunContext
 from kotto._engine.effects import DefaultEffects
 from kotto._engine.enablements import Check
 from kotto._engine.instrumenting import instrumented
-from kotto._engine.memory import Earlier, without
+from kotto._engine.memory import Earlier, drop_earlier
 from kotto._engine.pausing import Paused
-from kotto._engine.plan import ActiveAgent
 from kotto._engine.runtimes import Runtime
 from kotto._engine.scope import Scope
 from kotto._engine.spec import RunSpec
@@ -56,7 +56,7 @@ class Generation:
             given: What the chat holds of this call already, which is no part of its history.
         """
         run, scope = self.run, self._scope
-        history = without(run.spec.memory.read(scope.views), given)
+        history = drop_earlier(run.spec.memory.read(scope.views), given)
         run_id = failed.run.state.run_id if failed else run.branch.new_id()
         with LoggingFor(run_id):
             agent = run.agents[""] = await run.activate(scope, run_id)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from kotto._conversation.history import Exchange, History, extended
+from kotto._conversation.history import Exchange, History, append_exchange
 from kotto._conversation.messages import Message
 from kotto._host.locks import Lock
 
@@ -57,7 +57,9 @@ class Memory:
             found = _find(history, earlier)
             if found and digest(history[found]) == digest(exchange.messages):
                 return
-            history = extended(without(history, earlier) if found else history, exchange)
+            history = append_exchange(
+                drop_earlier(history, earlier) if found else history, exchange
+            )
             if views := self._covering(views):
                 views[-1].histories[self] = history
             else:
@@ -67,7 +69,7 @@ class Memory:
         return [view for view in views if not view.covers or self in view.covers]
 
 
-def without(history: History, earlier: Earlier | None) -> History:
+def drop_earlier(history: History, earlier: Earlier | None) -> History:
     """Return a history without the part of a run that it was given earlier."""
     found = _find(history, earlier)
     return History((*history[: found.start], *history[found.stop :])) if found else history

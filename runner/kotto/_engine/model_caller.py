@@ -12,7 +12,7 @@ from kotto._conversation.usage import Usage
 from kotto._engine import io_loop
 from kotto._engine.context import LOG, RunContext
 from kotto._engine.models import Candidate
-from kotto._errors import ContextOverflowError, ProviderError, described
+from kotto._errors import ContextOverflowError, ProviderError, describe_error
 from kotto._loop import events as ev
 from kotto._loop import reading, window
 from kotto._loop.requests import summary_request
@@ -27,29 +27,29 @@ class ModelCaller:
     def __init__(self, run: RunContext, answer: PartialAnswer | None) -> None:
         self._run = run
         self._answer = answer
-        self._flight: _Flight | None = None
+        self._pending: _PendingRequest | None = None
         self._failures: list[str] = []
 
     async def perform(self, step: Ask | Summarise) -> ev.Event:
-        if self._flight is None:
+        if self._pending is None:
             candidate = self._run.agent.models.candidates[step.model]
             if not isinstance(candidate, Candidate):
                 return self._failure(candidate, step)
-            self._flight = _Flight(self._run, candidate, step, self._answer)
-            return ev.Sending(self._flight.request, candidate.model, candidate.writer.as_stubs)
+            self._pending = _PendingRequest(self._run, candidate, step, self._answer)
+            return ev.Sending(self._pending.request, candidate.model, candidate.writer.as_stubs)
         try:
-            event = await self._flight.next_event()
+            event = await self._pending.next_event()
         except ProviderError as error:
-            self._flight = None
+            self._pending = None
             return self._failure(error, step)
         if isinstance(event, ev.Reply):
-            self._flight, self._failures = None, []
+            self._pending, self._failures = None, []
         return event
 
     def abandon(self) -> list[ev.Event]:
         """Hang up. A reply that has come is still reported, since it has been paid for."""
-        flight, self._flight = self._flight, None
-        reply = flight.cancel() if flight else None
+        pending, self._pending = self._pending, None
+        reply = pending.cancel() if pending else None
         return [reply] if reply else []
 
     def _failure(self, error: ProviderError, step: Ask | Summarise) -> ev.RequestFailed:
@@ -59,7 +59,9 @@ class ModelCaller:
             for earlier in self._failures:
                 error.add_note(earlier)
         elif not overflow:
-            self._failures.append(f"Before that, {names[step.model]} failed: {described(error)}")
+            self._failures.append(
+                f"Before that, {names[step.model]} failed: {describe_error(error)}"
+            )
             message = "Falling back to %s in run %s. %s"
             LOG.warning(message, names[step.model + 1], self._run.state.run_id, error)
         return ev.RequestFailed(outcome, overflow)
@@ -70,7 +72,7 @@ def _call_each(functions: list[Callable[[], None]]) -> None:
         function()
 
 
-class _Flight:
+class _PendingRequest:
     """One request on its way, on the I/O loop."""
 
     def __init__(

@@ -8,7 +8,15 @@ from typing import Any, TypeAlias
 
 from kotto._engine import scope as scopes
 from kotto._engine.enablements import Middleware
-from kotto._engine.runtimes import Blocking, Runtime, block, cancel_tasks, host, in_thread, is_async
+from kotto._engine.runtimes import (
+    Blocking,
+    Runtime,
+    block,
+    cancel_tasks,
+    in_thread,
+    is_async,
+    run_for_sync_caller,
+)
 from kotto._engine.scope import Scope
 
 Generate: TypeAlias = Callable[[Scope, Runtime], Coroutine[Any, Any, Any]]
@@ -48,7 +56,7 @@ async def _run_async_mode(function: Callable[..., Any], attempt: Generate, runti
     async def run(runtime: Runtime) -> Any:
         return await function(lambda: attempt(scopes.current(), runtime))
 
-    return host(run) if isinstance(runtime, Blocking) else await run(runtime)
+    return run_for_sync_caller(run) if isinstance(runtime, Blocking) else await run(runtime)
 
 
 async def _run_sync_mode(function: Callable[..., Any], attempt: Generate, runtime: Runtime) -> Any:

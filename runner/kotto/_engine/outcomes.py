@@ -6,7 +6,7 @@ from typing import Any
 
 from kotto import _errors
 from kotto._binding.bound import Bound
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import escape_surrogates
 from kotto._engine.defaults import decode_again
 from kotto._errors import ArgumentError, FailedTurnsError, KottoError, PromptError, ResumeError
 from kotto._loop.data import Outcome
@@ -37,7 +37,7 @@ class Outcomes:
         outcome = Outcome(
             "failed" if isinstance(error, Exception) else "cancelled",
             error=type(error).__name__,
-            details=tuple(map(sendable, details)),
+            details=tuple(map(escape_surrogates, details)),
             final=final,
         )
         self._live.append((outcome, error))

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from kotto._conversation.history import with_new_id
 from kotto._conversation.messages import Message
-from kotto._engine.runtimes import Runtime, until
+from kotto._engine.runtimes import Runtime, wait_until
 from kotto._errors import ResumeError, UsageError
 from kotto._host.locks import Lock
 from kotto._loop import events as ev
@@ -230,6 +230,6 @@ class Branch:
     async def close(self, runtime: Runtime) -> None:
         """After a pause, first let the other generations stop, so that the record has all of it."""
         if self.has_paused and self.live and self.status == "open":
-            await until(lambda: not self.live, runtime)
+            await wait_until(lambda: not self.live, runtime)
         if self.status == "open":
             self.status = "paused" if self.has_paused else "closed"

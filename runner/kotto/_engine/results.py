@@ -19,7 +19,7 @@ async def read_state(run: RunContext, step: ReadState) -> StateRead:
     attached: dict[int, Message] = {}
     for name, read in agent.bound.state:
         try:
-            value = await drained(await agent.run_code(read), agent.run_code)
+            value = await drain(await agent.run_code(read), agent.run_code)
             text, images, documents = encode_result(value, agent.scope.config.max_result_chars)
             line = f"{name} = {run.cut(text)}"
             if images or documents:
@@ -43,7 +43,7 @@ def _fingerprint(message: Message) -> str:
     return hashlib.sha256(" ".join(data).encode()).hexdigest()[:8]
 
 
-async def drained(value: object, run_code: UserCodeRunner, most: int | None = None) -> object:
+async def drain(value: object, run_code: UserCodeRunner, most: int | None = None) -> object:
     """Return an iterator's first `most` items as a list, and any other value as it is.
 
     A generator's body is user code, and so runs where a tool does.

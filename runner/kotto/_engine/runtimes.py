@@ -129,7 +129,7 @@ async def cancel_tasks(tasks: "list[asyncio.Task[Any]]") -> None:
         await asyncio.wait(unfinished, timeout=UNWINDING)
 
 
-async def until(condition: Callable[[], bool], runtime: Runtime) -> None:
+async def wait_until(condition: Callable[[], bool], runtime: Runtime) -> None:
     """Wait for work that may be in any thread or on any loop."""
 
     async def poll() -> None:
@@ -160,7 +160,7 @@ def iterate(pieces: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         block(pieces.aclose())
 
 
-def host(work: Callable[[Runtime], Coroutine[Any, Any, T]]) -> T:
+def run_for_sync_caller(work: Callable[[Runtime], Coroutine[Any, Any, T]]) -> T:
     """Run async work for a sync caller. The plain functions in it run on the caller's thread."""
     chores: asyncio.Queue[Callable[[], None] | None] = asyncio.Queue()
     ended: list[bool] = []

@@ -48,7 +48,7 @@ class Holds:
         self._holds += holds
         parts: list[Part] = []
         for hold, loading in [(hold, hold.load()) for hold in holds]:
-            await settled(loading, runtime)
+            await await_future(loading, runtime)
             parts += hold.parts({tool.name for p in (*others, *parts) for tool in p.agent.tools})
         return parts
 
@@ -56,10 +56,10 @@ class Holds:
         """Let go of all. They close even if the wait for that is cancelled."""
         holds, self._holds = self._holds, []
         for closing in [hold.release() for hold in holds]:
-            await settled(closing, runtime)
+            await await_future(closing, runtime)
 
 
-async def settled(future: Future[Any], runtime: Runtime) -> Any:
+async def await_future(future: Future[Any], runtime: Runtime) -> Any:
     """Wait for a future, and return its result."""
     if not future.done():
         put, get = runtime.mailbox()

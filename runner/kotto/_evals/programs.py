@@ -14,7 +14,7 @@ from kotto._errors import (
     ManifestError,
     ProviderError,
     UsageError,
-    described,
+    describe_error,
 )
 from kotto._evals.cases import read_cases
 from kotto._evals.replies import ReplyCache
@@ -85,7 +85,7 @@ async def _attempt(task: Any, case: Any, score: Any, log: TrialLog, runtime: Run
     except Exception as error:
         if _stops_the_trial(error):
             raise
-        return described(error) if score else judge(case, log, error)
+        return describe_error(error) if score else judge(case, log, error)
     if score is None:
         return judge(case, log, json.loads(encode(log.value)))
     try:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from kotto._errors import PromptError, described
+from kotto._errors import PromptError, describe_error
 from kotto._evals.trials import TrialLog
 from kotto._loop.events import ToolCall
 from kotto._render.terminal import spelled_call
@@ -37,7 +37,7 @@ def judge(
             return None
         return f"expected the error {_shown(case['error'])}, got {_shown(outcome)}"
     if isinstance(outcome, Exception):
-        return described(outcome)
+        return describe_error(outcome)
     if "value" in case and not same(case["value"], outcome):
         return f"expected {_shown(case['value'])}, got {_shown(outcome)}"
     return None
@@ -65,5 +65,5 @@ def same(left: Any, right: Any) -> bool:
 
 def _shown(value: Any) -> str:
     if isinstance(value, Exception):
-        return described(value)
+        return describe_error(value)
     return json.dumps(value, ensure_ascii=False)

@@ -16,7 +16,7 @@ from kotto._engine.enablements import Watcher
 from kotto._engine.models import Candidate
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, cancel_tasks
 from kotto._engine.tool_loop import wait_for
-from kotto._errors import HaltError, KottoError, ProviderError, described
+from kotto._errors import HaltError, KottoError, ProviderError, describe_error
 from kotto._evals.replies import ANSWERS, CachedModel, ReplyCache, TrialReplies
 from kotto._evals.report import Report
 from kotto._evals.results import CaseResult, Trial
@@ -116,7 +116,7 @@ async def _try(attempt: Attempt, log: TrialLog, runtime: Runtime) -> Trial:
     except ProviderError as error:
         if isinstance(error, HaltError):
             raise
-        reason = described(error)
+        reason = describe_error(error)
         log.faults |= {"": reason} if _is_fault(type(error)) else {}
     # A tool or a mode may have turned the provider's error into a wrong answer.
     fault = None if reason is None else next(reversed(log.faults.values()), None)

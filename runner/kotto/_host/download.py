@@ -34,7 +34,7 @@ def is_loopback(url: httpx2.URL) -> bool:
         return url.host == "localhost"
 
 
-def shown(url: httpx2.URL) -> str:
+def without_login(url: httpx2.URL) -> str:
     """Without a user or password, which may be secret, or may pose as the host."""
     return str(url.copy_with(userinfo=b""))
 
@@ -49,7 +49,7 @@ async def download(
             for hops in range(MAX_REDIRECTS + 1):
                 if reason := _unfit(url) or objection(url):
                     raise DownloadError(
-                        f"it redirects to {shown(url)}, and {reason}" if hops else reason
+                        f"it redirects to {without_login(url)}, and {reason}" if hops else reason
                     )
                 found = await _get(url, max_bytes)
                 if isinstance(found, Download):

@@ -50,7 +50,7 @@ _inherited: dict[Path, list[_Connection]] = {}
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def translating_errors(path: Path) -> Iterator[None]:
     """Surround each use of a journal. Raise a fault of the file as a `JournalError`."""
     if path in _inherited:
         raise JournalError(

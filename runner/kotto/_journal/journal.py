@@ -10,9 +10,9 @@ from pathlib import Path
 
 from kotto._engine.approval import Returned, decision_for
 from kotto._engine.enablements import Resumable
-from kotto._engine.kept import RunInfo, checked_id
 from kotto._engine.pausing import waiting_calls
 from kotto._engine.record import Record
+from kotto._engine.run_info import RunInfo, checked_id
 from kotto._errors import RunBusyError, UsageError
 from kotto._journal import database, holds, store
 from kotto._loop.events import Event
@@ -100,7 +100,10 @@ class Journal:
         unknown = UsageError(f"There is no run {id!r} in {self.path}. `kotto runs` lists them.")
         if not self.path.exists():
             raise unknown
-        with database.explained(self.path), closing(database.connect(self.path)) as connection:
+        with (
+            database.translating_errors(self.path),
+            closing(database.connect(self.path)) as connection,
+        ):
             find = "SELECT 1 FROM runs WHERE id = ?"
             if id is not None and not connection.execute(find, [checked_id(id)]).fetchone():
                 raise unknown

@@ -18,7 +18,7 @@ from kotto._loop.state import RunState
 
 def open_record(path: Path, run_id: str, *, wait: float) -> Record:
     """Take hold of a run, and return its record. Closing the record ends the hold."""
-    with database.explained(path), ExitStack() as stack:
+    with database.translating_errors(path), ExitStack() as stack:
         connection = stack.enter_context(closing(database.connect(path)))
         stack.enter_context(holds.held(path, run_id, wait=wait))
         events = read_events(connection, path, run_id)
@@ -89,7 +89,7 @@ class _Store:
         first = next((each for each in events if isinstance(each, ev.RunStarted)), None)
         status = self._ending or ("running" if first else self._status)
         self._ending = None
-        with database.explained(self._path), database.transaction(self._connection):
+        with database.translating_errors(self._path), database.transaction(self._connection):
             self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
             if status != self._status:
                 self._connection.execute(
@@ -101,7 +101,7 @@ class _Store:
 
     def close(self) -> None:
         if self.resources:
-            with database.explained(self._path), self.resources:
+            with database.translating_errors(self._path), self.resources:
                 try:
                     if self._ending:
                         self.append([])

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.exchange import Delta
 from kotto._conversation.messages import Call, Message
 from kotto._manifest import exact_json
@@ -165,14 +165,16 @@ def read(message: Message, *, calls_in_text: bool) -> Message:
     if not (message.text or message.reasoning):
         return message
     reader = ReplyReader(calls_in_text=calls_in_text and not message.calls)
-    for _ in reader.feed(sendable(message.text), last=True):
+    for _ in reader.feed(escape_surrogates(message.text), last=True):
         pass
-    reasoning = sendable(message.reasoning) + "".join(reader.reasoning).strip()
+    reasoning = escape_surrogates(message.reasoning) + "".join(reader.reasoning).strip()
     if not reader.calls:
         return replace(message, text="".join(reader.text), reasoning=reasoning)
-    calls = tuple(Call("", sendable(call["name"]), _arguments(call)) for call in reader.calls)
+    calls = tuple(
+        Call("", escape_surrogates(call["name"]), _arguments(call)) for call in reader.calls
+    )
     said = " ".join(str(call["reasoning"]) for call in reader.calls if call.get("reasoning"))
-    return replace(message, text=sendable(said), reasoning=reasoning, calls=calls)
+    return replace(message, text=escape_surrogates(said), reasoning=reasoning, calls=calls)
 
 
 def _is_call(value: dict[str, Any]) -> bool:
@@ -181,7 +183,7 @@ def _is_call(value: dict[str, Any]) -> bool:
 
 
 def _arguments(call: dict[str, Any]) -> str:
-    return sendable(exact_json.dumps(call.get("arguments", call.get("parameters"))))
+    return escape_surrogates(exact_json.dumps(call.get("arguments", call.get("parameters"))))
 
 
 def looks_like_call(text: str, tools: Iterable[str], *, stubs: bool) -> bool:

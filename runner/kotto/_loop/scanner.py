@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import escape_surrogates
 
 _ARRAY = object()
 # The start of a JSON string that ends neither inside an escape nor inside a surrogate pair.
@@ -78,7 +78,7 @@ class AnswerScanner:
         end = whole.end() if whole else 0
         raw = "".join(string[:end])
         try:
-            yield False, sendable(json.loads(f'"{raw}"', strict=False))
+            yield False, escape_surrogates(json.loads(f'"{raw}"', strict=False))
         except ValueError:
             self._over = True
         del string[:end]

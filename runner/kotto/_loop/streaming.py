@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kotto._conversation.encode import encode, sendable
+from kotto._conversation.encode import encode, escape_surrogates
 from kotto._conversation.exchange import Delta
 from kotto._conversation.messages import Message
 from kotto._errors import StreamError
@@ -106,7 +106,7 @@ class ReplyStream:
 
     def feed(self, delta: Delta) -> Iterator[ev.Event]:
         if delta.kind == "text":
-            for part in self._reader.feed(sendable(delta.text)):
+            for part in self._reader.feed(escape_surrogates(delta.text)):
                 yield from self._take(part, in_text=True)
         else:
             yield from self._take(delta, in_text=False)
@@ -126,7 +126,7 @@ class ReplyStream:
         elif delta.kind == "arguments":
             yield from self._scan(delta.text)
         elif delta.kind == "reasoning" and delta.text:
-            yield ev.Reasoning(sendable(delta.text))
+            yield ev.Reasoning(escape_surrogates(delta.text))
         elif delta.kind == "text":
             yield ev.Text(delta.text)
             if self._answer and self._answer.plain:

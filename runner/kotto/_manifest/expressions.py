@@ -17,7 +17,7 @@ from kotto._manifest import nodes
 from kotto._manifest.calling import call_with
 from kotto._manifest.link import Types, choices, underlying, uses
 from kotto._manifest.nodes import ImportPath, Type
-from kotto._manifest.patterns import usable
+from kotto._manifest.patterns import prepare_pattern
 from kotto._manifest.scalars import SCALARS
 
 Resolve: TypeAlias = Callable[[ImportPath], Any]
@@ -129,7 +129,7 @@ class Expressions:
                 base = self.of(underlying(node.base, self._types))
                 given[name] = pydantic.TypeAdapter(base).validate_python(given[name])
         if "pattern" in given:
-            given["pattern"] = usable(given["pattern"])
+            given["pattern"] = prepare_pattern(given["pattern"])
         text = {name: given.pop(name) for name in nodes.TEXT_BOUNDS if name in given}
         return [
             *([pydantic.StringConstraints(**text)] if text else []),

@@ -5,7 +5,7 @@ import re
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 
-def usable(pattern: str) -> str | re.Pattern[str]:
+def prepare_pattern(pattern: str) -> str | re.Pattern[str]:
     """Return a pattern for pydantic's linear-time engine, or for Python's if it needs that."""
     try:
         SchemaValidator(core_schema.str_schema(pattern=pattern))

@@ -19,7 +19,7 @@ from mcp.client.stdio import get_default_environment, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
-from kotto._errors import described
+from kotto._errors import describe_error
 from kotto._manifest import pin
 from kotto._manifest.version import __version__
 from kotto._render.terminal import printable
@@ -104,7 +104,7 @@ class Connection:
         error = self._error or error
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        reason = str(error.__cause__ or error) or described(error)
+        reason = str(error.__cause__ or error) or describe_error(error)
         if self._http_status >= 400:
             reason = f"It answered with HTTP status {self._http_status}"
         reason = printable(self._address.masked(reason))[:_LINE].rstrip(".")

@@ -11,17 +11,17 @@ from typing import Any
 from kotto._api import prompt
 from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import escape_surrogates
 from kotto._engine import scope as scopes
+from kotto._engine.agent import ANSWER_ENABLEMENTS
 from kotto._engine.current_call import new_call_info
 from kotto._engine.enablements import Instruction
-from kotto._engine.plan import OF_THE_ANSWER
-from kotto._engine.results import drained
+from kotto._engine.results import drain
 from kotto._engine.runtimes import Awaiting, is_async
 from kotto._engine.sources import SourceError, ToolSource
 from kotto._engine.tool import parts_now
 from kotto._engine.user_code import UserCodeRunner
-from kotto._errors import ArgumentError, PromptError, UsageError, described
+from kotto._errors import ArgumentError, PromptError, UsageError, describe_error
 from kotto._host import person
 from kotto._host.log import LOG
 from kotto._manifest.decoder import Invalid
@@ -47,10 +47,10 @@ class Published:
     def __init__(self, things: Iterable[object]) -> None:
         around = replace(scopes.current(), enabled=(), views=(), branch=None).adding(things)
         self.scope = replace(around, enabled=())
-        self._shaping = [each for each in around.enabled if isinstance(each, OF_THE_ANSWER)]
+        self._shaping = [each for each in around.enabled if isinstance(each, ANSWER_ENABLEMENTS)]
         # A server that is passed on keeps its session until the process ends.
         self._holds = [source._hold() for source in around.every(ToolSource)]
-        others = (prompt.Prompt, Instruction, *OF_THE_ANSWER)
+        others = (prompt.Prompt, Instruction, *ANSWER_ENABLEMENTS)
         parts = parts_now([each for each in around.enabled if not isinstance(each, others)])
         texts = [each.text for each in around.every(Instruction)]
         if not all(isinstance(text, str) for text in texts):
@@ -80,13 +80,13 @@ class Published:
     async def read(self, name: str) -> object:
         """Return the value of a piece of state."""
         run_code = self.runner()
-        return await drained(await run_code(self.state[name][1]), run_code, MAX_RESULT_CHARS)
+        return await drain(await run_code(self.state[name][1]), run_code, MAX_RESULT_CHARS)
 
     def report(self, error: BaseException, where: str) -> str:
         """Log an unexpected exception. Return what the client may be told."""
         LOG.error("%s failed.", where, exc_info=error)
         hidden = self.scope.config.tool_errors == "hide" or isinstance(error, SourceError)
-        return wording.HIDDEN_ERROR if hidden else sendable(described(error))
+        return wording.HIDDEN_ERROR if hidden else escape_surrogates(describe_error(error))
 
     def _plain_tools(self, parts: list[Part], bound: Bound) -> Iterable[tuple[str, ServedTool]]:
         turns: dict[int, asyncio.Lock] = {}
@@ -131,4 +131,4 @@ def _decode(tool: BoundTool, text: str) -> dict[str, Any]:
 
 async def _run(tool: BoundTool, values: dict[str, Any], run_code: UserCodeRunner) -> object:
     value = await run_code(tool.call, values, behind=tool.function)
-    return await drained(value, run_code, MAX_RESULT_CHARS)
+    return await drain(value, run_code, MAX_RESULT_CHARS)

@@ -10,7 +10,7 @@ import mcp_types as types
 from jsonschema import Draft202012Validator
 
 from kotto._binding.bound import BoundTool, aliased
-from kotto._conversation.encode import encode, encode_result, sendable
+from kotto._conversation.encode import encode, encode_result, escape_surrogates
 from kotto._conversation.media import Document, Image
 from kotto._host.log import LOG
 from kotto._render import published
@@ -22,7 +22,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def failure(text: object) -> types.CallToolResult:
     """Return an error that the client's model can read."""
     return types.CallToolResult(
-        content=[types.TextContent(text=sendable(str(text)))], is_error=True
+        content=[types.TextContent(text=escape_surrogates(str(text)))], is_error=True
     )
 
 
@@ -45,7 +45,9 @@ class ReplyWriter:
         data = aliased(data, returns, self._tool.types) if returns else data
         if _SURROGATE.search(text := json.dumps(data, ensure_ascii=False)):
             # As in a file's name. The SDK could not write it, and the server would end.
-            data = json.loads(text := _SURROGATE.sub(lambda each: f"\\{sendable(each[0])}", text))
+            data = json.loads(
+                text := _SURROGATE.sub(lambda each: f"\\{escape_surrogates(each[0])}", text)
+            )
         text = data if isinstance(data, str) else text
         content: list[types.ContentBlock] = [*map(_picture, images), *map(_resource, documents)]
         if not isinstance(value, Image | Document):
@@ -67,7 +69,7 @@ def _picture(image: Image) -> types.ImageContent:
 
 
 def _resource(document: Document) -> types.EmbeddedResource:
-    uri = f"kotto://documents/{quote(sendable(document.name), safe='')}"
+    uri = f"kotto://documents/{quote(escape_surrogates(document.name), safe='')}"
     return types.EmbeddedResource(resource=resource_contents(uri, document))
 
 
@@ -76,7 +78,7 @@ def resource_contents(
 ) -> types.TextResourceContents | types.BlobResourceContents:
     """Return a picture or a document as itself, and any other value as JSON."""
     if not isinstance(value, Image | Document):
-        text = sendable(encode(value))
+        text = escape_surrogates(encode(value))
         return types.TextResourceContents(uri=uri, mime_type="application/json", text=text)
     if isinstance(value, Document) and value.text is not None:
         return types.TextResourceContents(uri=uri, mime_type=value.media_type, text=value.text)

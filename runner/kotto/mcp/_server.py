@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
-from kotto._engine.sources import Hold, ToolSource, settled
+from kotto._engine.sources import Hold, ToolSource, await_future
 from kotto._errors import UsageError
 from kotto.mcp._address import Address
 from kotto.mcp._errors import require_sdk
@@ -92,14 +92,14 @@ class Server(ToolSource):
         return await self._enter(Awaiting())
 
     async def __aexit__(self, *failure: object) -> None:
-        await settled(self._entered.pop().release(), Awaiting())
+        await await_future(self._entered.pop().release(), Awaiting())
 
     async def _enter(self, runtime: Runtime) -> Self:
         hold = self._hold()
         try:
-            await settled(hold.load(), runtime)
+            await await_future(hold.load(), runtime)
         except BaseException:
-            await settled(hold.release(), runtime)
+            await await_future(hold.release(), runtime)
             raise
         self._entered.append(hold)
         return self

@@ -29,10 +29,10 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import TemporalError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from kotto._engine.kept import RunInfo
 from kotto._engine.outcomes import exception_for
 from kotto._engine.pausing import Paused, WaitingCall
 from kotto._engine.record import Record
+from kotto._engine.run_info import RunInfo
 from kotto._engine.runtimes import in_thread
 from kotto._errors import KottoError, ResumeError, RunBusyError, UsageError
 from kotto._loop.data import Decision, Outcome

@@ -18,7 +18,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import TemporalError
 from temporalio.runtime import Runtime, TelemetryConfig
 
-from kotto._api.chat import listed
+from kotto._api.chat import as_tuple
 from kotto._api.private import refuse_private
 from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
@@ -26,7 +26,7 @@ from kotto._conversation.history import write_message
 from kotto._conversation.inputs import user_messages
 from kotto._engine import io_loop, scope
 from kotto._engine.approval import Returned, decision_for
-from kotto._engine.kept import RunInfo, checked_id
+from kotto._engine.run_info import RunInfo, checked_id
 from kotto._engine.tool_loop import wait_for
 from kotto._errors import ResumeError, UsageError
 from kotto._loop.events import Event
@@ -156,7 +156,7 @@ class Cluster:
                 raise UsageError("The worker's factory returned None. Return your agent from it.")
             return Made(made)
 
-        with scope.entered(scope.current().adding(listed(using))):
+        with scope.entered(scope.current().adding(as_tuple(using))):
             await self._serve(queue, make, lambda: None)
 
     async def _serve(self, queue: str, factory: Factory, ready: Callable[[], object]) -> None:

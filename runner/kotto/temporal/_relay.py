@@ -19,7 +19,7 @@ from kotto._engine import io_loop
 from kotto._engine.context import RunContext
 from kotto._engine.enablements import Middleware, Watcher
 from kotto._engine.record import Record
-from kotto._engine.sources import settled
+from kotto._engine.sources import await_future
 from kotto._loop import events as ev
 from kotto._loop.steps import Approve, Invoke
 from kotto.temporal._log import write_lines
@@ -182,7 +182,7 @@ class Gatekeeper(Watcher):
             self.is_final = bool(run.state.outcome and run.state.outcome.final)
         if gate := _gate_after(event, run):
             self._record.commit()
-            return settled(io_loop.submit(self._relay.wait_at(gate)), run.runtime)
+            return await_future(io_loop.submit(self._relay.wait_at(gate)), run.runtime)
         return None
 
 

@@ -20,8 +20,8 @@ from kotto._engine.enablements import Watcher
 from kotto._errors import ContextOverflowError, ReplayError, UsageError
 from kotto._loop import events as ev
 from kotto._loop import reading
-from kotto.testing import _tape_file
-from kotto.testing._tape_file import Entry
+from kotto.testing import _recording_file
+from kotto.testing._recording_file import Entry
 
 _AGAIN = "If the change is meant, delete the recording and record it again."
 
@@ -38,15 +38,15 @@ def recording(
     """
     if mode not in ("once", "record", "replay"):
         raise UsageError(f'The mode {mode!r} is unknown. Give "once", "record" or "replay".')
-    with taped(Path(path), mode, testing=True):
+    with record_or_replay(Path(path), mode, testing=True):
         yield
 
 
 @contextmanager
-def taped(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
+def record_or_replay(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
     around = replace(scope.current(), testing=testing)
     if mode == "replay" or (mode == "once" and file.exists()):
-        player = _Player(file, _tape_file.read(file))
+        player = _Player(file, _recording_file.read(file))
         with scope.entered(replace(around, replay=player.model).adding([player])):
             yield
         if player.unplayed:
@@ -55,7 +55,7 @@ def taped(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
             )
         return
     recorder, keep = _Recorder(whole_replies=testing), mode == "record"
-    _tape_file.prepare(file)
+    _recording_file.prepare(file)
     try:
         with scope.entered(replace(around, replay=None).adding([recorder])):
             yield
@@ -63,7 +63,7 @@ def taped(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
     finally:
         # A run that failed before any reply must not replace a recording that has some.
         if keep and (recorder.entries() or not file.exists()):
-            _tape_file.write(file, recorder.entries())
+            _recording_file.write(file, recorder.entries())
 
 
 class _Callers:

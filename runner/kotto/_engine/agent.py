@@ -9,7 +9,7 @@ from typing import Any
 from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
 from kotto._binding.lookup import Part
-from kotto._conversation.encode import sendable
+from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.messages import Message
 from kotto._engine.attributes import Attributes
 from kotto._engine.enablements import Check, Instruction, Middleware, Text, Thought
@@ -24,7 +24,7 @@ from kotto._loop.data import Setup, ToolRules
 from kotto._manifest import nodes
 from kotto._render.brief import Goal
 
-OF_THE_ANSWER = (Thought, Check, Middleware)
+ANSWER_ENABLEMENTS = (Thought, Check, Middleware)
 """What shapes the answer and not the agent, and so outlasts a handoff."""
 
 
@@ -81,7 +81,7 @@ class ActiveAgent:
 async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> ActiveAgent:
     """Bind what is enabled in the scope, and compute its instructions."""
     reader = Reader(list(spec.prompt.modules) if spec.prompt else [])
-    others = (Instruction, ToolSource, *OF_THE_ANSWER)
+    others = (Instruction, ToolSource, *ANSWER_ENABLEMENTS)
     parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, others)]
     parts += await spec.holds.load(scope.every(ToolSource), parts, run_code.runtime)
     for name in (part.agent.name for part in parts if part.agent.task and not spec.prompt):
@@ -141,4 +141,4 @@ async def _text(text: Text, run_code: UserCodeRunner) -> str:
     computed = await run_code(text) if callable(text) else text
     if not isinstance(computed, str):
         raise UsageError(f"An instruction must be text, and this one is {computed!r}.")
-    return sendable(inspect.cleandoc(computed).strip())
+    return escape_surrogates(inspect.cleandoc(computed).strip())
