@@ -11,12 +11,12 @@ from kotto._errors import KottoError, describe_error
 
 @contextmanager
 def reporting_user_errors(*let_through: type[Exception]) -> Iterator[None]:
-    """Raise any other exception as a `KottoError`, which the command prints."""
+    """Raise an exception as a `KottoError`, which the command prints, unless it is let through."""
     try:
         yield
-    except (KottoError, *let_through):
-        raise
     except Exception as error:
+        if isinstance(error, (KottoError, *let_through)):
+            raise
         raise KottoError(describe_with_place(error)) from error
 
 
