@@ -19,6 +19,12 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cluster(server):
+    return Cluster(server.address)
+
+
+@pytest.fixture(scope="session")
+def hasty(server):
+    """A cluster that soon gives up on a worker."""
     return Cluster(server.address, heartbeat_timeout=3)
 
 

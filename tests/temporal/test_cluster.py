@@ -73,7 +73,7 @@ def test_each_request_and_call_is_an_activity_and_no_key_is_stored(server, clust
     history = history_of(server, "plain")
     names = [each.activity_type.name.removeprefix("kotto.") for each in activities(history)]
     assert names == ["resume", "ask", "call", "ask", "call"]
-    assert {each.heartbeat_timeout.seconds for each in activities(history)} == {3}
+    assert {each.heartbeat_timeout.seconds for each in activities(history)} == {10}
     assert site.KEY in str(site.model.requests[-1].headers)
     stored = b"".join(each.SerializeToString() for each in history.events)
     assert b"shipped" in stored and site.KEY.encode() not in stored
@@ -318,7 +318,7 @@ def test_a_run_that_is_cancelled_on_temporal_stays_so(server, cluster, site):
     assert not site.did("never")
 
 
-def test_a_call_that_reached_no_worker_runs_with_no_decision(cluster, monkeypatch):
+def test_a_call_that_reached_no_worker_runs_with_no_decision(hasty, monkeypatch):
     log, perform, lost = [], _relay.Relay.perform, []
 
     async def vanish_before_the_call(relay):
@@ -330,13 +330,11 @@ def test_a_call_that_reached_no_worker_runs_with_no_decision(cluster, monkeypatc
 
     async def main():
         settings = kotto.Config(model=Script(call("charge", cents=1), call("exit")))
-        async with serving(cluster, "cashiers", lambda: Bank(log), settings):
-            await cluster.arun("unreached", "cashiers")
+        async with serving(hasty, "cashiers", lambda: Bank(log), settings):
+            await hasty.arun("unreached", "cashiers")
 
     monkeypatch.setattr(_relay.Relay, "perform", vanish_before_the_call)
     asyncio.run(main())
     assert lost and log == [("charge", 1)]
-    started = [
-        each.call.name for each in cluster.events("unreached") if each.type == "call_started"
-    ]
+    started = [each.call.name for each in hasty.events("unreached") if each.type == "call_started"]
     assert started == ["charge"]

@@ -26,7 +26,7 @@ def pool():
 
 
 def test_after_a_kill_only_requests_and_idempotent_tools_are_repeated(
-    server, cluster, new_site, pool
+    server, hasty, new_site, pool
 ):
     site, asking, answer = new_site(server.address), threading.Event(), threading.Event()
     (doomed,) = site.hire()
@@ -44,7 +44,7 @@ def test_after_a_kill_only_requests_and_idempotent_tools_are_repeated(
         return rig.follow_plan(request)
 
     def start(name):
-        return pool.submit(cluster.run, name, site.queue, asked[name])
+        return pool.submit(hasty.run, name, site.queue, asked[name])
 
     holds = [site.hold(each) for each in ("safe", "unsafe", "slow")]
     site.model.steps.extend([rig.follow_plan, stall])
@@ -52,7 +52,7 @@ def test_after_a_kill_only_requests_and_idempotent_tools_are_repeated(
     assert asking.wait(60)
     runs |= {name: start(name) for name in list(asked)[1:]}
     assert {site.worker_in(each) for each in ("safe", "unsafe", "slow")} == {doomed}
-    until(lambda: any(each.type == "call_finished" for each in cluster.events("in-parallel")))
+    until(lambda: any(each.type == "call_finished" for each in hasty.events("in-parallel")))
     doomed.kill()
     answer.set()
     for each in holds:
@@ -63,18 +63,18 @@ def test_after_a_kill_only_requests_and_idempotent_tools_are_repeated(
     for name, order in [("in-unsafe", "unsafe"), ("in-parallel", "slow")]:
         (waiting,) = runs[name].exception().calls
         assert (waiting.arguments, waiting.needs) == ({"order": order}, "outcome")
-        cluster.decide(name, waiting.id, kotto.Returned(None))
+        hasty.decide(name, waiting.id, kotto.Returned(None))
         assert start(name).result() == {"shipped": 0, "calls": 0}
     once = ["before", "first", "unsafe", "quick", "slow"]
     assert [len(site.did(each)) for each in [*once, "safe"]] == [1, 1, 1, 1, 1, 2]
     assert site.model.count == 2 + 3 + 2 + 2 + 1
 
 
-def test_a_worker_that_was_given_up_on_starts_nothing_more(server, cluster, new_site, pool):
+def test_a_worker_that_was_given_up_on_starts_nothing_more(server, hasty, new_site, pool):
     site = new_site(server.address)
     site.hire(2)
     hold, turns = site.hold("shelf"), plan([("look", {"shelf": "shelf"}), *ship("once")], REPORT)
-    run = pool.submit(cluster.run, "frozen", site.queue, turns)
+    run = pool.submit(hasty.run, "frozen", site.queue, turns)
     frozen = site.worker_in("shelf").child
     frozen.send_signal(signal.SIGSTOP)
     hold.unlink()
@@ -85,9 +85,9 @@ def test_a_worker_that_was_given_up_on_starts_nothing_more(server, cluster, new_
     assert len(site.did("once")) == 1 and site.model.count == 2
 
 
-def test_a_tool_that_blocks_its_loop_keeps_its_worker(cluster, site):
+def test_a_tool_that_blocks_its_loop_keeps_its_worker(hasty, site):
     turns = plan([("block_the_loop", {"seconds": 4})], ship("kept"), REPORT)
-    assert cluster.run("blocked", site.queue, turns) == {"shipped": 1, "calls": 1}
+    assert hasty.run("blocked", site.queue, turns) == {"shipped": 1, "calls": 1}
 
 
 def test_a_worker_that_is_told_to_stop_finishes_the_turn_and_hands_over(
