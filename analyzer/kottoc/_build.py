@@ -14,6 +14,7 @@ from kotto._manifest.freshness import changed_source, find_source
 from kotto._manifest.version import __version__
 from kottoc import _files, _pins
 from kottoc._diagnostics import Diagnostic, Fault, Place, shown
+from kottoc._files.exclusions import is_excluded
 
 if TYPE_CHECKING:
     from kottoc._compile import Compilation
@@ -47,6 +48,12 @@ def targets(paths: Sequence[Path], *, pins: bool = False) -> dict[Path, bool]:
         else:
             found[path] = True
     return found
+
+
+def review_targets(paths: Sequence[Path]) -> dict[Path, bool]:
+    """Return `targets` with the pins, and without the excluded files that were not named."""
+    found = targets(paths, pins=True)
+    return {file: named for file, named in found.items() if named or not is_excluded(file)}
 
 
 def build(paths: Sequence[Path], options: Options) -> Iterator[Outcome]:

@@ -27,6 +27,25 @@ def test_the_nearest_table_holds_for_each_file(found):
     assert found(files) == ["b/agent.py:3 undescribed-tool"]
 
 
+@pytest.mark.parametrize(
+    "pattern", ["trials", "./a/trials/", "a/t*", "test_*.py", "*/test_agent.py"]
+)
+def test_excluded_files_are_left_out_unless_named(pattern, found, kottoc):
+    files = {"a/agent.py": AGENT, "a/trials/test_agent.py": AGENT}
+    files["pyproject.toml"] = f'\ufeff[tool.kotto]\r\nexclude = ["{pattern}"]\r\n'
+    assert found(files) == ["a/agent.py:3 undescribed-tool"]
+    assert "test_agent" not in kottoc("list", ".").out
+    assert found({}, "a/trials/test_agent.py") == ["a/trials/test_agent.py:3 undescribed-tool"]
+
+
+def test_excluding_a_folder_does_not_remove_its_tools_in_a_diff(project, commit, kottoc):
+    commit({"trials/agent.py": AGENT})
+    write_files(project, {"trials/agent.py": AGENT.replace("act", "other")})
+    assert kottoc("diff", ".").status == 1
+    write_files(project, {"pyproject.toml": '[tool.kotto]\nexclude = ["trials"]\n'})
+    assert kottoc("diff", ".").status == 0
+
+
 def test_settings_saved_on_windows(found):
     saved = b"\xef\xbb\xbf" + f"# Café\n{OFF}".replace("\n", "\r\n").encode()
     assert found({"agent.py": AGENT, "pyproject.toml": saved}) == []
@@ -39,6 +58,7 @@ def test_settings_saved_on_windows(found):
         ("[tool.kotto]\n\nmax_tokens = 5", 3, "did you mean `max-tokens`?"),
         ("[tool.kotto]\nmax-tokens = '5'", 2, "a whole number"),
         ("[tool.kotto]\nmax-tokens = true", 2, "a whole number"),
+        ("[tool.kotto]\nexclude = 'tests'", 2, "write a list"),
         ("[tool.kotto]\nmax-tokens = 0", 2, "from 1 up"),
         ("[tool.kotto]\nprovider = ['groq', 'antropic']", 2, "did you mean `anthropic`?"),
         ("[tool.kotto]\nprovider = 3", 2, "use one of: openai"),

@@ -31,7 +31,7 @@ def check(
     paths: Sequence[Path], given: Settings, search_path: Sequence[Path] = (), *, cached: bool = True
 ) -> Report:
     """`given` holds the command's options, which come before those of pyproject.toml."""
-    targets = _build.targets(paths, pins=True)
+    targets = _build.review_targets(paths)
     cache = Cache(paths, given, search_path) if cached and len(targets) >= MIN_CACHED else None
     verdicts = cache.load(targets) if cache else {}
     if changed := [file for file in targets if file not in verdicts]:

@@ -13,10 +13,10 @@ from kottoc import _files
 from kottoc._check import providers
 from kottoc._check.rules import RULES, Level, Settings
 from kottoc._diagnostics import Fault, Place
-from kottoc._files import observed
+from kottoc._files import exclusions, observed
 
 _CODE = "invalid-config"
-_KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only")
+_KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only", "exclude")
 
 
 @observed.shared
@@ -77,6 +77,8 @@ class _Source:
         for key in ("strict", "docstrings-only"):
             if not isinstance(table.get(key, False), bool):
                 raise self._wrong(key, table[key], "write true or false, unquoted")
+        if not exclusions.is_valid(table.get("exclude", [])):
+            raise self._wrong("exclude", table["exclude"], 'write a list, such as ["tests"]')
         named = table.get("provider", [])
         names = named if isinstance(named, list) else [named]
         for name in names:

@@ -36,7 +36,7 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     """Return the tools in order of place. One that several servers or agents offer comes once."""
     entries: dict[tuple[Place, str, str, str], Entry] = {}
     said: set[Diagnostic] = set()
-    for file, named in _build.targets(paths, pins=True).items():
+    for file, named in _build.review_targets(paths).items():
         recent.release()
         foreign = compile_foreign(own := compile_reviewed(file, search_path))
         found = [*_entries(own, own.manifest), *_entries(own, own.inline)]

@@ -10,6 +10,7 @@ from kottoc import _build, _files
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
+from kottoc._files.exclusions import is_excluded
 from kottoc._source import recent
 
 _Both: TypeAlias = tuple[Compilation, Compilation | None]
@@ -42,11 +43,14 @@ class Tree:
             f.relative_to(self.root): named
             for f, named in _build.targets(present, pins=True).items()
         }
-        return {
-            f: named
-            for f, named in found.items()
-            if named or all(only is None or f in only for only in (self.listed, self.affected))
-        }
+        return {f: named for f, named in found.items() if named or self._is_reviewed(f)}
+
+    def _is_reviewed(self, file: Path) -> bool:
+        wanted = all(only is None or file in only for only in (self.listed, self.affected))
+        return wanted and not is_excluded(self._in_work_tree(file))
+
+    def _in_work_tree(self, file: Path) -> Path:
+        return self.root / file
 
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
@@ -95,6 +99,10 @@ class Copy(Tree):
         if not strayed:
             return both
         return _both(file, [*self._copies([*roots, *strayed]), *roots])
+
+    def _in_work_tree(self, file: Path) -> Path:
+        """Today's `exclude` holds for both sides, or excluding a tool would seem to remove it."""
+        return self.original / file
 
     def _copies(self, paths: Iterable[Path]) -> list[Path]:
         inside = (real for path in paths if (real := path.resolve()).is_relative_to(self.original))

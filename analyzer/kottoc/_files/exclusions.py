@@ -1,0 +1,40 @@
+"""The setting `exclude`: the files that a review of a folder leaves out."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kottoc import _files
+from kottoc._files import observed
+
+
+def is_excluded(file: Path) -> bool:
+    """Return whether a pattern matches the file or one of its folders, by path or by name."""
+    root, patterns = _find_patterns(file.parent)
+    if not patterns:
+        return False
+    inside = file.relative_to(root)
+    names = [*inside.parts, *(path.as_posix() for path in (inside, *inside.parents[:-1]))]
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+@observed.shared
+def _find_patterns(folder: Path) -> tuple[Path, list[str]]:
+    """Return the nearest folder with `[tool.kotto]`, and its patterns. `check` reports bad ones."""
+    data = _files.read_if_there(folder / "pyproject.toml")
+    if data and b"kotto" in data:
+        import tomllib
+
+        try:
+            settings = tomllib.loads(data.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            return folder, []
+        match settings:
+            case {"tool": {"kotto": {"exclude": list(given)}}} if is_valid(given):
+                return folder, [each.removeprefix("./").rstrip("/") for each in given]
+            case {"tool": {"kotto": _}}:
+                return folder, []
+    return (folder, []) if folder == folder.parent else _find_patterns(folder.parent)
+
+
+def is_valid(setting: object) -> bool:
+    return isinstance(setting, list) and all(isinstance(each, str) for each in setting)
