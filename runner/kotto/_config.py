@@ -139,7 +139,7 @@ class Settings(TypedDict, total=False):
 
 
 def overlay(base: Config, top: Config) -> Config:
-    """`base`, with the fields that `top` was given."""
+    """Return `base`, with the fields that `top` was given."""
     kept, changed = vars(base)["_given"], vars(top)["_given"]
     if not changed or top is base:
         return base

@@ -144,5 +144,5 @@ class RefusalError(ProviderError):
 
 
 def describe_error(error: BaseException) -> str:
-    """Any exception in a line, as a traceback would end."""
+    """Return an exception's class and message, as a traceback would end."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -50,7 +50,7 @@ def _note(depth: int) -> Namespace:
 
 
 def _loaded(namespace: Namespace) -> Loaded:
-    """The manifest is first needed later, and a deploy may have replaced the files by then."""
+    """Return the sources as they are now. A deploy may replace them before the first generation."""
     earlier = [*LOADED.values()][-1].files if LOADED else {}
     own = [
         each

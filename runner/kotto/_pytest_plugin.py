@@ -16,7 +16,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture
 def prompt_snapshot(request: pytest.FixtureRequest) -> Any:
-    """Compares a text with a stored one. `pytest --snapshot-update` stores it."""
+    """Compare a text with a stored one. `pytest --snapshot-update` stores it."""
     try:
         snapshot = request.getfixturevalue("snapshot")
     except pytest.FixtureLookupError:
@@ -74,7 +74,7 @@ def _extension(root: Path, folder: Path, session: pytest.Session) -> type:
             return ours and str(path.parent) == cls.dirname(test_location=test_location)
 
         def discover_snapshots(self, *, test_location: Any, **_: Any) -> Any:
-            """This module's files, and those of test modules that are gone. No other is touched."""
+            """Return this module's files, and those of test modules that are gone. No others."""
             own, found = Path(self.dirname(test_location=test_location)), SnapshotCollections()
             for path in () if _is_partial(session) else folder.rglob("*.txt"):
                 module = root / f"{path.parent.relative_to(folder)}.py"

@@ -158,7 +158,7 @@ _INSIDE: contextvars.ContextVar[tuple[object, ...]] = contextvars.ContextVar("ko
 
 
 def _settle(settle: Callable[[Any], None], envelope: _Envelope[In, Out], outcome: object) -> None:
-    """The asker may have stopped waiting."""
+    """Set the reply's result or exception, unless the asker has stopped waiting."""
     if not envelope.reply.done():
         settle(outcome)
 

@@ -35,7 +35,7 @@ def _json(value: object, status: int) -> Response:
 
 
 async def read(connection: Event, receive: Receive, max_bytes: int) -> Request | Response | None:
-    """The request, or its refusal, or None if the client has gone."""
+    """Return the request, or a response that refuses it, or None if the client has gone."""
     headers = _joined(
         (name.decode("latin-1").lower(), value.decode("latin-1"))
         for name, value in connection["headers"]

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def with_block(function: Callable[P, Iterator[T]]) -> Callable[P, "Block[T]"]:
-    """As `contextmanager`."""
+    """Decorate a generator as `contextmanager` does, but so that it returns a `Block`."""
     manager = contextmanager(function)
 
     @wraps(function)

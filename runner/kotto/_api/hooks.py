@@ -91,7 +91,10 @@ class Observer(Watcher):
 
 
 def _runner_without(watcher: Watcher, run: RunContext) -> UserCodeRunner:
-    """A watcher that starts a generation would otherwise hear that one too, without end."""
+    """Return a runner that leaves this watcher out of the generations that it starts.
+
+    It would otherwise hear those too, without end.
+    """
     run_code, key = run.agent.run_code, (id(watcher), len(run.state.handoffs))
     if key not in run.run_code_for:
         others = tuple(each for each in run_code.scope.watchers if each is not watcher)

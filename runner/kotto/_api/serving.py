@@ -82,7 +82,7 @@ class Handler:
                 await asgi.write(response, send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
-        """A bad manifest beside the factory stops the deployment, and not each request."""
+        """Answer the lifespan events. A bad manifest beside the factory fails the start-up."""
         await receive()
         home = getattr(sys.modules.get(getattr(self._factory, "__module__", "")), "__dict__", {})
         try:
@@ -95,7 +95,7 @@ class Handler:
         await send({"type": "lifespan.shutdown.complete"})
 
     async def _serve(self, request: Request, receive: Receive) -> Response | None:
-        """None if the client goes first, which cancels the run."""
+        """Return the response, or None if the client goes first, which cancels the run."""
         # A task has its own copy of the context, so nothing that a run sets outlives it.
         run = asyncio.create_task(self._respond(request))
         gone = asyncio.create_task(asgi.disconnection(receive))
@@ -160,7 +160,7 @@ class _FirstRun(Watcher):
 
 
 def _paused(paused: Paused) -> Response:
-    """The client is told what waits. The conversation stays on the server."""
+    """Return the 202 response that lists the waiting calls. The conversation is not sent."""
     if not paused._record.is_kept:
         LOG.warning(
             "The run %s has paused, and nothing keeps it. Let the factory return a list that holds"

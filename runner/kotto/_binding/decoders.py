@@ -27,7 +27,7 @@ class _Built:
         return found
 
     def is_current(self) -> bool:
-        """Whether none has been replaced since, as by a test's patch."""
+        """Return whether none has been replaced since, as by a test's patch."""
         pairs = ((old, resolve(self._modules, path)) for path, old in self._found.copy().items())
         return all(old is new or (isinstance(old, MethodType) and old == new) for old, new in pairs)
 

@@ -73,6 +73,6 @@ def _objection(address: str, url: httpx2.URL) -> str | None:
 
 
 def _name(url: httpx2.URL) -> str:
-    """A plain module's name, whatever the server calls the file."""
+    """Return a file name that can be imported, whatever the server calls the file."""
     stem = re.sub(r"[^A-Za-z0-9]+", "_", PurePosixPath(url.path).stem).strip("_")
     return f"{stem[:64] or 'agent'}.py"

@@ -55,7 +55,7 @@ class Options:
 
 
 def run(options: Options) -> int:
-    """Returns the exit status."""
+    """Run the target, and return the exit status."""
     if options.record and options.replay:
         raise UsageError("Give --record or --replay, not both.")
     if options.step and options.input == "-":

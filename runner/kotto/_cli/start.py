@@ -53,7 +53,7 @@ def _named(module: ModuleType, name: str) -> Any:
 
 
 def _only(module: ModuleType, agents: list[str]) -> str:
-    """The one agent class, not counting those that another is derived from."""
+    """Return the name of the one agent class that is no other's base, or else ""."""
     classes = {name: _named(module, name) for name in agents}
     bases = {base for cls in classes.values() for base in cls.__mro__[1:]}
     leaves = [name for name, cls in classes.items() if cls not in bases]

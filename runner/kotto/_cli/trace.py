@@ -155,7 +155,7 @@ class Trace(Watcher):
             self.line(label, text, label_style, style)
 
     def line(self, label: str, text: str, label_style: str, style: str = "") -> None:
-        """Text under a hanging indent, so that nothing in it can pass for a label."""
+        """Print text under a hanging indent, so that nothing in it can pass for a label."""
         body, console = Text(printable(text)), self._console
         body.stylize(style)
         width = max(console.width - _LABEL - 1, 8)

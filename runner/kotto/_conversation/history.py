@@ -56,7 +56,7 @@ class History(Sequence[Message]):
         return History((*self, Message("assistant", escape_surrogates(text))))
 
     def merge(self, other: "History") -> "History":
-        """This history, then what `other` holds beyond the start that they share."""
+        """Return this history, then what `other` holds beyond the start that they share."""
         shared = 0
         while shared < min(len(self), len(other)) and self[shared] == other[shared]:
             shared += 1
@@ -113,7 +113,7 @@ def read_messages(stored: object) -> tuple[Message, ...]:
 
 
 def check_history(history: History) -> History:
-    """The history, if each call in it is whole and is followed by its result."""
+    """Return the history, or raise `UsageError` if a call is broken or lacks its result."""
     waiting: set[str] = set()
     for at, message in enumerate((*history, Message("user"))):
         if message.call_id not in waiting if message.role == "tool" else waiting:
@@ -138,7 +138,7 @@ def _is_object(text: str) -> bool:
 
 
 def with_new_id(call: Call, taken: set[str]) -> Call:
-    """The call under an id that is neither empty nor in `taken`, which then holds it."""
+    """Return the call under an id that is neither empty nor in `taken`, and add the id there."""
     if not call.id or call.id in taken:
         names = (f"call_{n}" for n in count(len(taken) + 1))
         call = replace(call, id=next(name for name in names if name not in taken))
@@ -156,7 +156,7 @@ class Exchange:
 
 
 def append_exchange(history: History, exchange: Exchange) -> History:
-    """Append a branch's messages, whose call ids may be in use here."""
+    """Return the history with a branch's messages added. A call id that is in use is replaced."""
     taken = {call.id for message in history for call in message.calls}
     renamed: dict[str, str] = {}
     added = []

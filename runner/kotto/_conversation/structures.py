@@ -34,7 +34,7 @@ def field_names(cls: Any) -> Sequence[str] | None:
 
 
 def _is_private(field: "dataclasses.Field[Any]") -> bool:
-    """As the compiler has it: an underscore hides a field that the constructor can do without."""
+    """Return whether an underscore hides the field. As in the compiler, it must be optional."""
     needed = field.init and field.default is field.default_factory is dataclasses.MISSING
     return field.name.startswith("_") and not needed
 

@@ -104,7 +104,7 @@ class Attempts:
                 self._remember(Exchange([*self._spec.inputs, *self._acts()]))
 
     def _end(self) -> None:
-        """An attempt that a mode has left running may start no tool: no history would hold it."""
+        """Forbid further tools to any attempt that a mode left running: no history holds them."""
         self._is_over = True
         for each in self._all:
             each.run.may_act = False

@@ -38,12 +38,12 @@ class Thought:
 
     @classmethod
     def opening(cls, wanted: type[T], hook: Callable[[T], object] | None = None) -> Thought:
-        """Written before the answer, to steer it. `hook` is given the decoded thought."""
+        """Return a thought to write before the answer, to steer it. `hook` gets its value."""
         return cls(wanted, "opening", hook)
 
     @classmethod
     def closing(cls, wanted: type[T], hook: Callable[[T], object] | None = None) -> Thought:
-        """Written after the answer, to review it. `hook` is given the decoded thought."""
+        """Return a thought to write after the answer, to review it. `hook` gets its value."""
         return cls(wanted, "closing", hook)
 
 

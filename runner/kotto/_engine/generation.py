@@ -210,7 +210,7 @@ def _start_event(
 
 
 def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
-    """An agent may be renamed, or gain and lose tools. With nothing in common, it is another."""
+    """Raise `ResumeError` if the agent shares neither its name nor a tool with the recorded one."""
     assert isinstance(first, ev.RunStarted) and first.setup
     before = {name for name, rules in first.setup.tools.items() if not rules.final}
     now = {tool.name for tool in agent.bound.prompt_spec.tools}
@@ -222,7 +222,10 @@ def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
 
 
 def _asks_the_same(opening: Opening, history: History) -> bool:
-    """With no inputs, the question is the chat's last message. A blank chat asks nothing else."""
+    """Return whether the chat still holds the recorded question, where there were no inputs.
+
+    The question is then the chat's last message. A blank chat passes too.
+    """
     if opening.inputs or not (opening.history and history):
         return True
     return opening.history[-1].role != "user" or opening.history[-1] in history.messages

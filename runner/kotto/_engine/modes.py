@@ -40,7 +40,7 @@ async def through_modes(
         return await generate(scope, runtime)
 
     async def attempt(inside: Scope, runtime: Runtime) -> Any:
-        """`inside` is the mode's own scope when it calls, with whatever it configured there."""
+        """Return one attempt's value. `inside` is the mode's scope, with what it configured."""
         # The generation's tools are not the mode's code: it may wrap what they start.
         joined = replace(inside, enabled=scope.enabled, running=scope.running, branch=scope.branch)
         below = joined.adding(inside.enabled)

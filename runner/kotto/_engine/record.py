@@ -74,7 +74,7 @@ class Record:
                 self.on_close()
 
     def settle_failures(self) -> None:
-        """The call has its value, so a generation that failed on the way must not go on later."""
+        """Mark the generations that failed as final, now that the call has its value."""
         for first in self.started_in(""):
             outcome = RunState.fold(self.logs[first.run_id]).outcome
             if outcome and outcome.kind == "failed" and not outcome.final:

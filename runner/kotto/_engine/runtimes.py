@@ -150,7 +150,7 @@ def block(work: Coroutine[Any, Any, T]) -> T:
 
 
 def iterate(pieces: AsyncGenerator[T, None]) -> Generator[T, None, None]:
-    """As `block`, for an async generator."""
+    """Yield the items of an async generator that was given the `Blocking` runtime."""
     try:
         while True:
             yield block(pieces.asend(None))

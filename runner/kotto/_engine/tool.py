@@ -134,7 +134,7 @@ class Tool:
         return block(self._call(arguments, Blocking()))
 
     async def acall(self, arguments: str | Mapping[str, Any] = "{}") -> Any:
-        """As `call`, for async code."""
+        """Validate JSON arguments, and return the function's result. Async `call`."""
         return await self._call(arguments, Awaiting())
 
     async def _call(self, arguments: str | Mapping[str, Any], runtime: Runtime) -> Any:

@@ -25,7 +25,7 @@ class UserCodeRunner(NamedTuple):
     """Whether something else must go on meanwhile, so that `inline_tools` cannot apply."""
 
     async def __call__(self, function: Any, *arguments: Any, behind: Any = None) -> Any:
-        """`behind` is the user's function, where `function` only passes the call on to it."""
+        """Return the function's result. If it is a wrapper, `behind` is the user's function."""
         inline = self.scope.config.inline_tools and not self.concurrent
         with scopes.entered(self.scope):
             work = partial(function, *arguments)

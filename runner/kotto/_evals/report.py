@@ -58,7 +58,7 @@ class Report(Tally):
         return formats.as_markdown(self)
 
     def __bool__(self) -> bool:
-        """Whether no provider failed, and no case is broken or, with no base, fails at all."""
+        """Return whether no provider failed, and no case is broken or, with no base, fails."""
         if self.base is None:
             return self.passed == len(self.trials)
         return not (self.broken or self.faults or self.base.faults)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def write(path: Path, data: bytes, *, private: bool = False) -> None:
-    """A reader, even after a kill, finds the old bytes or the new.
+    """Replace a file in one step: a reader, even after a kill, finds the old bytes or the new.
 
     Permissions are kept, unless the file is `private` to its owner.
     """

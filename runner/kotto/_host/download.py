@@ -35,14 +35,17 @@ def is_loopback(url: httpx2.URL) -> bool:
 
 
 def without_login(url: httpx2.URL) -> str:
-    """Without a user or password, which may be secret, or may pose as the host."""
+    """Return the URL without a user or password, which may be secret or pose as the host."""
     return str(url.copy_with(userinfo=b""))
 
 
 async def download(
     address: str, objection: Callable[[httpx2.URL], str | None], *, max_bytes: int, timeout: float
 ) -> Download:
-    """`objection` is asked before each connection. The limits hold for all the hops together."""
+    """Return the document at an address, or raise `DownloadError`.
+
+    `objection` is asked before each connection. The limits hold for all the hops together.
+    """
     try:
         url = httpx2.URL(address.strip())
         async with asyncio.timeout(timeout):
@@ -70,7 +73,7 @@ def _unfit(url: httpx2.URL) -> str | None:
 
 
 async def _get(url: httpx2.URL, max_bytes: int) -> Download | httpx2.URL:
-    """The document, or where it has moved. A client for each hop carries no cookie along."""
+    """Return the document, or where it has moved. Each hop has a new client, and so no cookie."""
     client = httpx2.AsyncClient(
         headers={"user-agent": f"kotto/{__version__}"},
         timeout=None,

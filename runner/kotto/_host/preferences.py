@@ -27,12 +27,12 @@ def path(name: str = "config.toml") -> Path:
 
 @lru_cache(maxsize=2)
 def _find_path(name: str, *_: str | None) -> Path:
-    """Every generation asks, and the look-up is slow. It depends on the further arguments."""
+    """Return the path, cached since every generation asks. The further arguments are its key."""
     return platformdirs.user_config_path("kotto") / name
 
 
 def read_toml(file: Path) -> dict[str, Any]:
-    """A file that does not exist is empty."""
+    """Return a file's table, which is empty if there is no such file."""
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -44,7 +44,7 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 
 def load() -> dict[str, str]:
-    """The settings by their dotted names: `model`, `openai.key`, ..."""
+    """Return the settings by their dotted names: `model`, `openai.key`, ..."""
     settings = {}
     for name, value in read_toml(path()).items():
         table = value.items() if isinstance(value, dict) else [("", value)]

@@ -120,7 +120,10 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
 
 
 def _drop_inherited() -> None:
-    """With its parent's connection open, a child would take no lock, and so could lose commits."""
+    """Close the parent's connections in a forked child, except those that are in use.
+
+    With one of them open, the child would take no lock, and so could lose commits.
+    """
     for path in _in_use:
         _inherited.setdefault(path, [])
     for connection in list(_connections):

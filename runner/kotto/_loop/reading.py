@@ -209,7 +209,7 @@ def _refuse_constant(name: str) -> None:
 
 
 def _is_too_deep(value: object) -> bool:
-    """Deeper JSON could be neither decoded nor stored."""
+    """Return whether JSON is nested too deeply to be decoded or stored."""
     level = [value]
     for _ in range(MAX_NESTING):
         holders = (each for each in level if isinstance(each, dict | list))

@@ -25,7 +25,7 @@ class AnswerScanner:
         self._over = False
 
     def feed(self, text: str) -> Iterator[tuple[bool, str]]:
-        """Yields (True, an element's JSON) or (False, a piece of the string)."""
+        """Yield (True, an element's JSON) or (False, a piece of the string)."""
         depth = len(self._path)
         for char in text:
             if self._over or (not self._stack and char != "{"):

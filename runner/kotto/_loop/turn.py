@@ -172,7 +172,7 @@ class TurnState:
 
 
 def _neighbours(waiting: list[CallState], setup: Setup) -> Iterator[CallState]:
-    """The first call, and those after it that may run at the same time."""
+    """Yield the first call, and those after it that may run at the same time."""
     yield waiting[0]
     if setup.tools.get(waiting[0].call.name, _UNKNOWN).parallel:
         for each in waiting[1:]:

@@ -37,7 +37,7 @@ def sent(messages: Sequence[Message]) -> list[Message]:
 
 
 def _boundary(messages: Sequence[Message], at: int) -> int:
-    """The first place from `at` on that does not part a call from its results."""
+    """Return the first index from `at` on that does not part a call from its results."""
     while at < len(messages) and messages[at].role == "tool":
         at += 1
     return at

@@ -114,7 +114,7 @@ class Expressions:
         return _subscript(_CONTAINERS[node.container], key, value)
 
     def _empty(self, node: Type) -> Any:
-        """What a `defaultdict` gives for a key that it lacks."""
+        """Return the factory of what a `defaultdict` gives for a key that it lacks."""
         match underlying(node, self._types):
             case nodes.Many(container=name) | nodes.Map(container=name):
                 return _CONTAINERS.get(name, tuple if name == "tuple" else dict)
@@ -158,7 +158,7 @@ class Expressions:
         return self._stand_in(definition)
 
     def _argument(self, node: Type) -> Any:
-        """A generic model's argument. It is the real class, as in the user's own `Page[Item]`."""
+        """Return a generic model's argument: the real class, as in the user's `Page[Item]`."""
         definition = self._types[node.key] if isinstance(node, nodes.Named) else None
         if isinstance(definition, nodes.Record) and definition.path and self._resolve:
             assert isinstance(node, nodes.Named)
@@ -170,7 +170,7 @@ class Expressions:
         return alias.key in uses([alias.target], self._types)
 
     def _stand_in(self, definition: nodes.Record | nodes.Alias) -> type:
-        """A class that gives pydantic the definition's schema, and a reference to it ever after."""
+        """Return a class that gives pydantic the definition's schema once, then references."""
         ref = f"kotto.{definition.key}"
 
         def describe(_cls: type, _source: Any, handler: pydantic.GetCoreSchemaHandler) -> Any:
@@ -214,7 +214,7 @@ def _same(value: Any) -> Any:
 
 
 def _by_name(record: nodes.Record) -> Callable[[Any], Any]:
-    """A NamedTuple may also be written as an array."""
+    """Return a function that names an array's items, since a NamedTuple may be written as one."""
     keys = [field.key for field in record.fields]
 
     def named(value: Any) -> Any:

@@ -156,7 +156,7 @@ def _build_provider(name: str, ours: Table, theirs: Table) -> Provider:
 
 
 def _with_stated_ceiling(table: Table) -> Table:
-    """An output maximum that the user wrote or vouched for is sent, unlike a built-in one."""
+    """Return the table with `send_max_output` on, if the user wrote or confirmed a maximum."""
     stated = "max_output" in table or table.get("max_output_verified")
     return {"send_max_output": True} | table if stated else table
 

@@ -69,7 +69,7 @@ _DATA = (
 
 
 def preamble(ending: Ending, *, stubs: bool, tools: bool, lists: bool = False) -> str:
-    """How to answer. `tools` says whether there are any but kotto's own."""
+    """Return the text on how to answer. `tools` says whether there are any but kotto's own."""
     if ending == "text" and not tools:
         return ""
     sentences = []

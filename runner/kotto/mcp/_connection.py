@@ -35,7 +35,7 @@ _on_io_thread = threading.local()
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """The SDK logs one for a line that is not MCP, such as a banner, and quotes it unmasked."""
+    """Drop the traceback that the SDK logs for a line that is not MCP: it quotes it unmasked."""
     if hasattr(_on_io_thread, "is_set"):
         record.exc_info = None
     return True

@@ -83,7 +83,7 @@ class Remote:
         return _pins.enforce(path, _pins.of(listed, self.only), str(self.session.address)).tools
 
     def _check_names(self, names: Sequence[str]) -> None:
-        """A misspelt name in `confirm` would let the real tool run unasked."""
+        """Refuse unknown names. A misspelt one in `confirm` would let the tool run unasked."""
         for option, given in {"only": self.only, "confirm": self.confirm}.items():
             for name in sorted(set(given) - set(names)) if isinstance(given, Sequence) else ():
                 raise MisuseError(

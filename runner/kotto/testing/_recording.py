@@ -157,7 +157,10 @@ class _Player(Watcher):
 
 
 def _plain(lines: list[str]) -> str:
-    """Systems differ in how they compose accents, and releases in their notes on a result."""
+    """Return a request as it is compared: with accents composed, and no notes on results.
+
+    Systems differ in the former, and releases in the latter.
+    """
     text = re.sub(r"(\[cut: \d+ of )(over )?\d+", r"\1", "\n".join(lines))
     text = re.sub(r" \[It had already called [^]\n]*]", "", text)
     return unicodedata.normalize("NFC", text)

@@ -26,7 +26,7 @@ _THINKING = r"(<think> /(.|\n)*/ </think> /\s{0,2}/)? "
 
 
 def cause(error: BaseException) -> str:
-    """What a library says went wrong, fit to stand in a sentence."""
+    """Return the first line of a library's error, fit to stand in a sentence."""
     line = str(error).strip().partition("\n")[0] or type(error).__name__
     return printable(line[:300]).rstrip(".")
 

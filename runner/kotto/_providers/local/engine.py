@@ -103,5 +103,5 @@ _engines: dict[tuple[asyncio.AbstractEventLoop, Weights], Engine] = {}
 
 
 def of(weights: Weights) -> Engine:
-    """The one engine of these weights. It lasts until the program ends."""
+    """Return the one engine of these weights. It lasts until the program ends."""
     return _engines.setdefault((asyncio.get_running_loop(), weights), Engine(weights))

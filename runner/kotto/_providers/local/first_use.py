@@ -112,7 +112,10 @@ def _keep(source: str, folder: Path, kept: Path) -> None:
 
 
 def _quantise_apart(folder: Path, target: Path) -> int | None:
-    """In a process of its own: it holds the interpreter's lock, and much memory, to the end."""
+    """Quantise in a child process, and return its exit status.
+
+    The work holds the interpreter's lock, and much memory, to the end.
+    """
     process = multiprocessing.get_context("spawn").Process(target=_quantise, args=(folder, target))
     process.start()
     with tqdm(bar_format="Quantising: {elapsed}", file=sys.stderr) as clock:

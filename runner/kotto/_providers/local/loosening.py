@@ -22,7 +22,7 @@ _BOUNDS = {
 
 
 def grammars(schema: dict[str, Any]) -> list[str]:
-    """From the strictest to the loosest. What one lets through, the decoder still checks."""
+    """Return grammars from the strictest to the loosest. The decoder checks what they let by."""
     steps = [set(), _PATTERNS, _PATTERNS | _BOUNDS, _PATTERNS | _BOUNDS | {"$ref", "allOf"}]
     schemas = [rewrite(schema, partial(_without, keywords)) for keywords in steps]
     schemas.append({"type": "object"})

@@ -21,7 +21,7 @@ CEILING = 2048
 
 
 def open_model(name: str | None, config: Config) -> Model:
-    """The model of this Hugging Face name or folder. Nothing is loaded until it is asked."""
+    """Return the model of this Hugging Face name or folder. Nothing is loaded until it is asked."""
     if not all(map(find_spec, ("mistralrs", "huggingface_hub"))):
         raise UsageError(
             "The embedded model is not installed. Install kotto with its extra `local`"
@@ -85,7 +85,7 @@ class LocalModel:
 
 
 def _turns(system: str, messages: Sequence[Message]) -> list[dict[str, str]]:
-    """Turns that alternate. Chat templates refuse others, or models were never trained on them."""
+    """Return turns that alternate. Chat templates refuse others, or models never saw them."""
     turns = [{"role": "system", "content": system}] if system else []
     for own, run in groupby(messages, lambda message: message.role == "assistant"):
         text = "\n\n".join(message.text for message in run)

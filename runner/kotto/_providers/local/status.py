@@ -44,6 +44,6 @@ class Status:
 
 
 def _has_terminal() -> bool:
-    """Not while standard error is redirected, as it is by whatever draws a progress bar."""
+    """Return whether standard error is a terminal. Under a progress bar it is redirected."""
     own = sys.stderr is not None and sys.stderr is sys.__stderr__
     return own and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"

@@ -25,7 +25,7 @@ class Weights:
     """The folder of the quantised model. It exists only when it is complete."""
 
     def context_window(self) -> int | None:
-        """None until the model's first use."""
+        """Return the window in tokens, or None until the model's first use."""
         try:
             window = json.loads((self.kept / "config.json").read_bytes())["max_position_embeddings"]
         except (OSError, ValueError, KeyError):

@@ -44,7 +44,7 @@ def count_threads(cores: int, measure: Callable[[int], float]) -> int:
 
 
 def limit_threads() -> None:
-    """Before the engine starts: keep it to the free cores, unless the user has set a number."""
+    """Keep the engine to the free cores, unless the user has set a number. Call it first."""
     cores = os.cpu_count() or 1
     if not any(map(os.environ.get, _SETTINGS)):
         threads = count_threads(cores, measure_cores)

@@ -133,7 +133,7 @@ class Draft:
             self.add_arguments(call, arguments)
 
     def calls_are_closed(self) -> None:
-        """Something came after the calls, so a cut cannot have touched them."""
+        """Note that something came after the calls, so a cut cannot have touched them."""
         for call in self.calls:
             call.may_hide_cut = False
 
@@ -186,7 +186,7 @@ class Draft:
             pieces[:] = [text]
 
     def _announce_next(self, call: OpenCall) -> None:
-        """Listeners hear of one call at a time, so one that comes too early waits for the end."""
+        """Tell listeners of the call if its turn has come. One that is early waits for the end."""
         count = self._announced
         is_next = call.name and self.calls[count : count + 1] == [call]
         if is_next and (not count or self.calls[count - 1].is_complete):
@@ -225,13 +225,13 @@ class Draft:
 
 
 def _follows_results(request: Request) -> bool:
-    """After its tools have answered, a model often has nothing to add."""
+    """Return whether the request ends in tool results, to which a model often adds nothing."""
     roles = (message.role for message in reversed(request.messages) if message.role != "system")
     return next(roles, None) == "tool"
 
 
 def _holds_a_call(text: str) -> bool:
-    """Under the stubs protocol, a model may write a whole call and then ramble to the ceiling."""
+    """Return whether the text has a whole call. A model may write one, then ramble to the limit."""
     return bool(reading.read(Message("assistant", text), calls_in_text=True).calls)
 
 

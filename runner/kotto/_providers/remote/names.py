@@ -29,7 +29,7 @@ def call_id(id: str) -> str:
 
 
 def _sanitize(text: str, lead: str) -> str:
-    """The digest keeps apart two texts that come to the same letters."""
+    """Return a safe name, with a digest that keeps apart texts with the same letters."""
     letters = re.sub(r"[^A-Za-z0-9_-]", "_", text)[:48]
     return f"{lead}_{letters}_{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}"
 

@@ -115,7 +115,7 @@ async def release() -> None:
 
 
 def forget() -> None:
-    """In a forked child: drop what belongs to the parent, without closing it."""
+    """Drop, in a forked child, what belongs to the parent, without closing it."""
     global idle
     limiters.clear()
     idle = IdleConnections()

@@ -105,7 +105,7 @@ def rename_properties(schema: Json, rename: Callable[[str], str]) -> Json:
 
 
 def _walk(schema: Any, steps: tuple[Callable[[Json], Json], ...]) -> Any:
-    """Only schemas are changed: a property or a default may be named like a keyword."""
+    """Return a copy with the steps applied to each schema under a standard keyword."""
     if not isinstance(schema, dict):
         return schema
     schema = dict(schema)
@@ -137,7 +137,7 @@ def _move_to_description(schema: Json, *keys: str) -> Json:
 
 
 def _plain_root(schema: Json) -> Json:
-    """Every provider wants an object with properties at the root, and no choice of shapes."""
+    """Return the schema with what every provider wants at the root: one object with properties."""
     if (target := str(schema.get("$ref"))).startswith("#/$defs/"):
         schema = schema.get("$defs", {}).get(target[8:], {}) | _without(schema, "$ref")
     options = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
@@ -164,7 +164,7 @@ def _only_standard(schema: Json) -> Json:
 
 
 def _with_items(schema: Json) -> Json:
-    """An array must say what it holds. Beside `prefixItems`, this speaks only of further items."""
+    """Return the schema with `items` on an array. Beside `prefixItems`, it means further items."""
     if schema.get("type") != "array" or "items" in schema:
         return schema
     return {**schema, "items": {}}
@@ -219,7 +219,7 @@ def _inclusive(schema: Json) -> Json:
 
 
 def _typed(schema: Json) -> Json:
-    """A type on every schema, and on a choice's options in place of the choice itself."""
+    """Return the schema with a type, which for a choice stands on each option instead."""
     if "anyOf" in schema:
         if "type" not in schema:
             return schema
@@ -246,7 +246,7 @@ def _lone_reference(schema: Json) -> Json:
 
 
 def _only_shapes(schema: Json) -> Json:
-    """Codex passes on a value's shape, and drops every other keyword without a word."""
+    """Return the schema with all but its shape in the description. Codex drops other keywords."""
     return _move_to_description(
         schema, *(key for key in schema if key in _STANDARD and key not in _SHAPES)
     )

@@ -62,7 +62,7 @@ class Seals:
 
 
 def extends(request: Request, earlier: Request | None) -> bool:
-    """Whether `request` only appends to `earlier`. It is quick, as they share their objects."""
+    """Return whether `request` only appends to `earlier`. Shared objects make that quick."""
     if earlier is None:
         return False
     start = (request.system, request.tools, request.messages[: len(earlier.messages)])

@@ -88,7 +88,7 @@ class Codex(Harness):
         return {**nearest, **_PLAIN_MODEL, "slug": name}
 
     def _server(self) -> Json:
-        """With neither a URL nor a key, Codex goes where its own settings and login lead."""
+        """Return the settings for a URL or a key. With neither, Codex follows its own login."""
         if not (self.target.url or self.target.key):
             return {}
         table = {
@@ -149,7 +149,7 @@ class Codex(Harness):
 
 
 def _items(message: Message, state: Any) -> list[Json]:
-    """Codex loses an item in the system role, and takes a message's content only as a list."""
+    """Return a message's items. Codex loses those in the system role, and wants lists of parts."""
     if message.role == "system":
         message = Message("user", as_user(message), message.images, documents=message.documents)
     kind = "output_text" if message.role == "assistant" else "input_text"

@@ -78,7 +78,7 @@ class ChatReader(Reader):
         return drop_none(state), bool(self._details)
 
     def recover(self, fault: Fault) -> bool:
-        """Groq answers a bad call with an error. The loop can tell the model what was wrong."""
+        """Take the bad call out of Groq's error, so that the loop can tell the model of it."""
         if not isinstance(fault.body, dict) or fault.body.get("code") != "tool_use_failed":
             return False
         attempt = str(fault.body.get("failed_generation") or "")
@@ -129,7 +129,7 @@ class ChatReader(Reader):
             draft.settle_arguments(call, function.get("arguments"))
 
     def _detail(self, detail: Json) -> None:
-        """A stream sends one block in many pieces, and it must go back as one."""
+        """Add a piece of a reasoning block. A stream sends many, which must go back as one."""
         self.draft.grow(sum(len(value) for value in detail.values() if isinstance(value, str)))
         last = self._details[-1] if self._details else {}
         same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
@@ -207,7 +207,7 @@ def _first_count(report: Json, paths: tuple[str, ...]) -> int | None:
 
 
 def _raise_early_stop(body: Json) -> None:
-    """Groq and routers tell of a fault beside the content, under a status of 200."""
+    """Raise the fault that Groq and routers put beside the content, under a status of 200."""
     for holder in (body.get("x_groq") or {}, *(body.get("choices") or ())[:1]):
         if holder.get("error"):
             raise parse_error(holder["error"])

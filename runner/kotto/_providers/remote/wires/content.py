@@ -9,7 +9,7 @@ from kotto._conversation.messages import Message
 
 
 def is_turn(message: Message) -> bool:
-    """Whether this is the model's, with something in it. Servers refuse an empty one."""
+    """Return whether this is the model's, with something in it. Servers refuse an empty one."""
     return message.role == "assistant" and bool(message.calls or message.text.strip())
 
 
@@ -23,7 +23,7 @@ def data_url(file: Image | Document) -> str:
 
 
 def pdf_filename(document: Document) -> str:
-    """OpenAI needs a name, and tells the file's type from its ending."""
+    """Return a name that ends in `.pdf`. OpenAI needs one, and tells the file's type from it."""
     name = document.name or "document"
     return name if name.endswith(".pdf") else f"{name}.pdf"
 

@@ -51,7 +51,7 @@ def find_correction(message: str, fields: Json, fixed: Json) -> tuple[str, Json]
 
 
 def refuses_reasoning(message: str) -> bool:
-    """Whether the message refuses the reasoning of an earlier turn."""
+    """Return whether the message refuses the reasoning of an earlier turn."""
     return _says(_STALE_REASONING, message)
 
 

@@ -132,12 +132,12 @@ class SdkSender:
 
 
 def _parse_finite(text: str) -> float | str:
-    """The SDKs refuse to write infinity, which is what a model's 1e999 would become."""
+    """Return a number, or its text if it overflows as 1e999 does: the SDKs refuse infinity."""
     return number if math.isfinite(number := float(text)) else text
 
 
 def _is_aws_stream(response: Any) -> bool:
-    """Bedrock wraps events in a binary format of its own, which the client can unwrap."""
+    """Return whether the events come in Bedrock's binary format, which the client can unwrap."""
     asked = response.request.url.path.endswith("/invoke-with-response-stream")
     return asked and "text/event-stream" not in response.headers.get("content-type", "")
 

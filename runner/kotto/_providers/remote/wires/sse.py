@@ -6,7 +6,7 @@ _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 
 
 def is_stream(start: bytes) -> bool:
-    """Whether a body that begins so is a stream of events."""
+    """Return whether a body that begins so is a stream of events."""
     return bool(start) and any(field.startswith(start[: len(field)]) for field in _FIELDS)
 
 

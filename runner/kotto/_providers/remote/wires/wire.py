@@ -175,7 +175,7 @@ class Wire(ABC):
         self._written, self._settled = [_json_fragment(self.opening(request.system))], 0
 
     def _history(self, request: Request) -> bytes:
-        """What precedes the model's last turn can no longer merge with more, so it is kept."""
+        """Return the messages as JSON. What precedes the model's last turn is final, and kept."""
         opened = enumerate(self._seals.open(request, self._settled), self._settled)
         fresh = [
             (self._tools.rename_keys(message), state if at >= self._stale_before else None)
@@ -189,7 +189,7 @@ class Wire(ABC):
 
 
 def _json_fragment(value: Json | list[Json]) -> bytes:
-    """JSON without its outer brackets. Half a surrogate pair, which providers refuse, becomes ?."""
+    """Return JSON without its outer brackets. A lone surrogate, which providers refuse, is `?`."""
     return exact_json.dumps(value, compact=True)[1:-1].encode(errors="replace")
 
 
