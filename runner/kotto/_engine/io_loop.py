@@ -6,14 +6,13 @@ a generation is started from.
 
 import asyncio
 import atexit
-import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from kotto._host.locks import Lock
+from kotto._host.locks import Lock, after_fork
 from kotto._providers import choice
 
 T = TypeVar("T")
@@ -47,11 +46,8 @@ def _close_connections() -> None:
             submit(choice.release()).result(5)
 
 
+@after_fork
 def _start_afresh() -> None:
     global _loop
     _loop = None
     choice.forget()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)

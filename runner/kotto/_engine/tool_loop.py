@@ -15,6 +15,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from kotto._host.locks import after_fork
+
 T = TypeVar("T")
 
 HOME: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("kotto.home")
@@ -125,11 +127,8 @@ def _close_all() -> None:
             shared.loop.close()
 
 
+@after_fork
 def _start_afresh() -> None:
     _loops.clear()
     if HOME.get(None):
         HOME.set(None)  # type: ignore[arg-type]
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)

@@ -1,8 +1,15 @@
-"""A lock that a forked child starts without: the thread that held it does not exist there."""
+"""Locks and other state that a forked child starts without, since it has none of the threads."""
 
 import os
 import threading
+from collections.abc import Callable
 from weakref import WeakSet
+
+
+def after_fork(reset: Callable[[], None]) -> None:
+    """Have a function called in each forked child, on the systems that can fork."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
 
 
 class Lock:
@@ -31,10 +38,7 @@ class Lock:
 _ALL: WeakSet[Lock] = WeakSet()
 
 
+@after_fork
 def _renew_all() -> None:
     for lock in _ALL:
         lock._lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_all)

@@ -8,6 +8,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from kotto._errors import JournalError
+from kotto._host.locks import after_fork
 from kotto._journal import holds
 
 FORMAT = 1
@@ -119,6 +120,7 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
     return False
 
 
+@after_fork
 def _drop_inherited() -> None:
     """Close the parent's connections in a forked child, except those that are in use.
 
@@ -131,7 +133,3 @@ def _drop_inherited() -> None:
             _inherited[connection.path].append(connection)
         else:
             connection.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_drop_inherited)

@@ -5,7 +5,6 @@ It lives on the I/O loop, so it outlasts the threads and event loops that use it
 
 import asyncio
 import atexit
-import os
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from kotto._engine import io_loop
 from kotto._engine.runtimes import start_thread
-from kotto._host.locks import Lock
+from kotto._host.locks import Lock, after_fork
 from kotto.mcp._address import Address
 from kotto.mcp._errors import ConnectError
 
@@ -147,11 +146,8 @@ def _close_at_exit() -> None:
             io_loop.submit(_close_all()).result()
 
 
+@after_fork
 def _start_afresh() -> None:
     _inherited.extend([*_connections.values(), *_closing])
     for table in (_held, _connections, _closing):
         table.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
