@@ -12,6 +12,7 @@ from typing import Any
 from kotto._conversation.encode import encode
 from kotto._conversation.structures import MAX_DEPTH
 from kotto._errors import UsageError
+from kotto._manifest import exact_json
 
 MAX_BYTES = 50_000_000
 _MOST_SHOWN = 20
@@ -58,7 +59,7 @@ def read_cases(file: Path) -> list[Case]:
     for number, (data, line, source) in enumerate((_jsonl if is_json else _toml)(file, text), 1):
         if not isinstance(data, dict):
             raise UsageError(f'{file}:{line}: this is not a case. Write one as {{"input": "..."}}.')
-        if _is_too_deep(data):
+        if exact_json.reaches_depth(data, MAX_DEPTH + 1):
             raise UsageError(
                 f"{file}:{line}: this case is too deep. Nest {MAX_DEPTH} levels at most."
             )
@@ -72,11 +73,6 @@ def read_cases(file: Path) -> list[Case]:
         raise UsageError(f"{file} has no cases. {remedy}")
     refuse([*(fault for case in cases for fault in _form_faults(case)), *_repeated_names(cases)])
     return cases
-
-
-def _is_too_deep(value: object, room: int = MAX_DEPTH) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return room < 0 or any(_is_too_deep(each, room - 1) for each in parts)
 
 
 def refuse(faults: list[str]) -> None:

@@ -16,6 +16,7 @@ from kotto._manifest import exact_json
 
 OPEN, CLOSE = "<think>", "</think>"
 MAX_NESTING = 200
+"""Deeper JSON could be neither decoded nor stored."""
 
 _TAGS = (OPEN, CLOSE, "<tool_call>", "</tool_call>", "```json")
 _LANDMARK = re.compile(rf'{OPEN}|{CLOSE}|\{{(?=\s*")')
@@ -208,16 +209,6 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(name)
 
 
-def _is_too_deep(value: object) -> bool:
-    """Return whether JSON is nested too deeply to be decoded or stored."""
-    level = [value]
-    for _ in range(MAX_NESTING):
-        holders = (each for each in level if isinstance(each, dict | list))
-        contents = (each.values() if isinstance(each, dict) else each for each in holders)
-        level = [item for each in contents for item in each]
-    return bool(level)
-
-
 def object_text(arguments: str) -> str | None:
     """Return arguments as the JSON text of an object, however often they were encoded, or None."""
     while True:
@@ -225,7 +216,8 @@ def object_text(arguments: str) -> str | None:
             value = json.loads(arguments.strip() or "null", parse_constant=_refuse_constant)
         except (ValueError, RecursionError):
             return None
-        if arguments.count("[") + arguments.count("{") > MAX_NESTING and _is_too_deep(value):
+        brackets = arguments.count("[") + arguments.count("{")
+        if brackets > MAX_NESTING and exact_json.reaches_depth(value, MAX_NESTING):
             return None
         if not isinstance(value, str):
             return arguments if isinstance(value, dict) else "{}" if value is None else None

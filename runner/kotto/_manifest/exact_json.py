@@ -50,3 +50,14 @@ def dumps(value: Any, *, compact: bool = False) -> str:
     """Return the JSON text, with each `Number` as it was read."""
     text = (_COMPACT if compact else _SPACED).encode(value)
     return _MARKED.sub(r"\1", text) if _MARK in text else text
+
+
+def reaches_depth(value: object, depth: int) -> bool:
+    """Return whether anything in JSON data stands inside this many arrays and objects."""
+    level = [value]
+    for _ in range(depth):
+        holders = (each for each in level if isinstance(each, dict | list))
+        contents = (each.values() if isinstance(each, dict) else each for each in holders)
+        if not (level := [item for each in contents for item in each]):
+            return False
+    return True
