@@ -228,3 +228,9 @@ def test_watch_refuses_what_it_could_not_hear():
         asyncio.run(main())
     with pytest.raises(kotto.UsageError, match="agen"):
         kotto.watch("an answer")
+
+
+def test_a_number_that_json_cannot_hold_goes_as_text():
+    call = kotto.events.ToolCall("1", "add", json.loads('{"n": 1e999, "note": "NaN"}'))
+    written = json.loads(kotto.events.CallStarted(call).to_json(), parse_constant=pytest.fail)
+    assert written["call"]["arguments"] == {"n": "Infinity", "note": "NaN"}

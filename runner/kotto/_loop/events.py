@@ -52,7 +52,10 @@ class Event:
     def to_json(self) -> str:
         """Return the event as one line of JSON, ready for a log or a server-sent event."""
         shown = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
-        return json.dumps({"type": self.type, **shown}, default=_plain)
+        text = json.dumps({"type": self.type, **shown}, default=_plain)
+        # A model may write 1e999. JSON has no word for that, so it goes as text.
+        is_plain = "Infinity" not in text and "NaN" not in text
+        return text if is_plain else json.dumps(json.loads(text, parse_constant=str))
 
 
 def _plain(value: object) -> object:

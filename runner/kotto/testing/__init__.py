@@ -9,12 +9,19 @@ from kotto.testing._script import Script, call
 if TYPE_CHECKING:
     from kotto._evals.programs import evaluate
     from kotto._evals.report import Report
+    from kotto._evals.results import CaseResult, Trial
 else:
+    _EVALS = {
+        "CaseResult": "results",
+        "Report": "report",
+        "Trial": "results",
+        "evaluate": "programs",
+    }
 
     def __getattr__(name: str) -> object:
-        if home := {"evaluate": "programs", "Report": "report"}.get(name):
+        if home := _EVALS.get(name):
             return getattr(import_module(f"kotto._evals.{home}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-__all__ = ["Report", "Script", "call", "evaluate", "recording"]
+__all__ = ["CaseResult", "Report", "Script", "Trial", "call", "evaluate", "recording"]
