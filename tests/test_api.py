@@ -5,25 +5,14 @@ import re
 import pytest
 
 import kotto
-import kotto.events
 import kotto.mcp
-import kotto.models
 import kotto.temporal
 import kotto.testing
 import kotto.toolbox
 import kottoc
 from support.process import REPOSITORY, command, write_files
 
-MODULES = (
-    kotto,
-    kotto.events,
-    kotto.mcp,
-    kotto.models,
-    kotto.temporal,
-    kotto.testing,
-    kotto.toolbox,
-    kottoc,
-)
+MODULES = (kotto, kotto.mcp, kotto.temporal, kotto.testing, kotto.toolbox, kottoc)
 PUBLIC = [(m, name) for m in MODULES for name in m.__all__]
 
 
