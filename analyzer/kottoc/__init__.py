@@ -16,8 +16,8 @@ def render(target: str | _os.PathLike[str]) -> str:
         CompileError: The source does not compile, or has no such name.
     """
     from kotto._render.outline import outline
-    from kottoc._selection import joined, select
+    from kottoc._selection import join_named, select
 
-    return joined(
+    return join_named(
         {name: outline(prompt_spec) for name, prompt_spec in select(target).reviewed.items()}
     )

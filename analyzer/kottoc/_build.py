@@ -13,7 +13,7 @@ from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import changed_source, find_source
 from kotto._manifest.version import __version__
 from kottoc import _files, _pins
-from kottoc._diagnostics import Diagnostic, Fault, Place, shown
+from kottoc._diagnostics import Diagnostic, Fault, Place, display_path
 from kottoc._files.exclusions import is_excluded
 
 if TYPE_CHECKING:
@@ -124,9 +124,8 @@ def _compiled(
         return Outcome(target, "unmarked", files=result.files)
     try:
         if target in owners:
-            message = (
-                f"`{shown(owners[target])}` has the same module name, and so the same manifest"
-            )
+            other = display_path(owners[target])
+            message = f"`{other}` has the same module name, and so the same manifest"
             remedy = "make their folders packages, or build them into separate folders"
             raise Fault(Place(file), "duplicate-name", message, remedy)
         with suppress(OSError):

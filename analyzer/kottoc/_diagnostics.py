@@ -22,7 +22,7 @@ class Place:
     """The text of the line."""
 
     def __str__(self) -> str:
-        return ":".join([shown(self.path), *(str(n) for n in (self.line, self.column) if n)])
+        return ":".join([display_path(self.path), *(str(n) for n in (self.line, self.column) if n)])
 
     def excerpt(self) -> list[str]:
         """The line, or its part around the column, and a pointer under it."""
@@ -72,7 +72,7 @@ class Refusal(Exception):
     """A command cannot do as it was asked, for a reason that has no place in a source."""
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """A path as the user would type it here."""
     here = Path(os.getcwd())
     return str(path.relative_to(here) if path.is_relative_to(here) else path)

@@ -16,7 +16,7 @@ from kotto._manifest import codec
 from kotto._manifest.declarations import Manifest
 from kottoc import _files
 from kottoc._compile import Compilation
-from kottoc._diagnostics import CompileError, Refusal, shown
+from kottoc._diagnostics import CompileError, Refusal, display_path
 from kottoc._diff.git import Repository
 from kottoc._diff.trees import Copy, Tree
 
@@ -35,12 +35,14 @@ def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
         if commit:
             repository.copy(commit, base.root, {each.resolve() for each in now.read})
         if not (old := base.root / file.relative_to(root)).is_file():
-            raise Refusal(f"there is no {shown(file)} at {ref}; give a later commit, or no --base")
+            raise Refusal(
+                f"there is no {display_path(file)} at {ref}; give a later commit, or no --base"
+            )
         try:
             return [*sides, _export_side(base, old)]
         except CompileError as error:
             first = next(each for each in error.diagnostics if each.severity == "error")
-            message = f"{shown(file)} does not compile at {ref} ({first.message})"
+            message = f"{display_path(file)} does not compile at {ref} ({first.message})"
             raise Refusal(f"{message}; give another commit") from None
 
 

@@ -132,7 +132,7 @@ def _parts(manifest: Manifest) -> _Parts:
     return parts
 
 
-def joined(texts: Mapping[str, str]) -> str:
+def join_named(texts: Mapping[str, str]) -> str:
     """One text as it is, or several under their names."""
     if len(texts) == 1:
         return next(iter(texts.values()))

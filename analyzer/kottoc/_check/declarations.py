@@ -9,7 +9,7 @@ from kotto._render.brief import PromptSpec
 from kottoc import _tokens
 from kottoc._check import providers
 from kottoc._check.rules import Finding
-from kottoc._check.settings import one_of
+from kottoc._check.settings import suggest
 from kottoc._check.subject import Subject
 
 
@@ -70,7 +70,7 @@ def _fields(subject: Subject) -> Iterator[Finding]:
 
 def _stray_remedy(name: str, fields: Sequence[nodes.Field]) -> str:
     names = [field.name for field in fields]
-    return f"take it out, or correct the name; {one_of(name, names)}" if names else "take it out"
+    return f"take it out, or correct the name; {suggest(name, names)}" if names else "take it out"
 
 
 def _clashes(subject: Subject) -> Iterator[Finding]:
@@ -85,7 +85,7 @@ def _clashes(subject: Subject) -> Iterator[Finding]:
 
 def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterator[Finding]:
     """With no provider chosen, either protocol may be the one that is used."""
-    protocols = {limits.protocol for limits in map(providers.named, chosen) if limits}
+    protocols = {limits.protocol for limits in map(providers.find_limits, chosen) if limits}
     protocols = {"native"} if subject.is_foreign else protocols
     for name, spec in subject.prompt_specs.items():
         cost = _tokens.total(spec)

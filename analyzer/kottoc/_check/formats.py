@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from kottoc._check.checker import Report
-from kottoc._diagnostics import Diagnostic, shown
+from kottoc._diagnostics import Diagnostic, display_path
 
 
 def text(report: Report) -> str:
@@ -15,7 +15,7 @@ def text(report: Report) -> str:
 def as_json(report: Report) -> str:
     findings = [
         {
-            "file": Path(shown(each.place.path)).as_posix(),
+            "file": Path(display_path(each.place.path)).as_posix(),
             "line": each.place.line or None,
             "column": each.place.column or None,
             "code": each.code,

@@ -67,7 +67,7 @@ class Inspector:
             subject = Subject(file, compilation, manifest)
             if secrets := set(_secrets.in_node(manifest)):
                 # Other files' findings are masked by these, and a cache must not hold them.
-                observed.spoil()
+                observed.mark_uncacheable()
                 self._secrets |= secrets
                 yield from leaks.findings(subject)
             yield from declarations.findings(subject)

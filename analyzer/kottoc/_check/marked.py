@@ -34,7 +34,7 @@ class MarkedElsewhere:
         self._marked: set[tuple[str, str]] = set()
 
     def has(self, binding: Binding, modules: Modules) -> bool:
-        observed.spoil()  # Any file of the project may gain or lose the mark.
+        observed.mark_uncacheable()  # Any file of the project may gain or lose the mark.
         above = modules.main.path.parents
         roots = (up for up in above if any((up / n).exists() for n in ("pyproject.toml", ".git")))
         self._search([*modules.opened, *self._files])

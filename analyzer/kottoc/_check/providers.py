@@ -42,14 +42,14 @@ ALIASES = {"grok": "xai", "kimi": "moonshot"}
 _PLAIN_PARAMETER = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
-def named(model: str) -> Limits | None:
+def find_limits(model: str) -> Limits | None:
     """`provider` or `provider:name`."""
     name = model.partition(":")[0]
     return PROVIDERS.get(ALIASES.get(name, name))
 
 
 def findings(subject: "Subject", provider: str) -> Iterator[Finding]:
-    limits = named(provider)
+    limits = find_limits(provider)
     if limits is None or limits.protocol == "stubs":
         return
     for name, prompt_spec in subject.prompt_specs.items():

@@ -34,7 +34,7 @@ def _in_file(path: Path, text: str) -> Settings | None:
     return None if (table := source.table()) is None else source.settings(table)
 
 
-def one_of(word: str, known: Collection[str]) -> str:
+def suggest(word: str, known: Collection[str]) -> str:
     """The remedy for a word that is not among the known ones."""
     close = get_close_matches(word, known, n=1)
     return f"did you mean `{close[0]}`?" if close else f"use one of: {', '.join(known)}"
@@ -82,8 +82,8 @@ class _Source:
         named = table.get("provider", [])
         names = named if isinstance(named, list) else [named]
         for name in names:
-            if not isinstance(name, str) or not providers.named(name):
-                raise self._wrong("provider", name, one_of(str(name), providers.PROVIDERS))
+            if not isinstance(name, str) or not providers.find_limits(name):
+                raise self._wrong("provider", name, suggest(str(name), providers.PROVIDERS))
         return Settings(budget, tuple(names), strict, rules)
 
     def _keys(self, name: str, table: Any, known: Collection[str], kind: str) -> None:
@@ -94,7 +94,7 @@ class _Source:
             if key not in known:
                 misplaced = key in (*RULES, *_KEYS)
                 header = "[tool.kotto.rules]" if key in RULES else "[tool.kotto]"
-                remedy = f"move it under {header}" if misplaced else one_of(key, known)
+                remedy = f"move it under {header}" if misplaced else suggest(key, known)
                 raise Fault(self._find(key), _CODE, f"`{key}` is not a {kind}", remedy)
 
     def _wrong(self, key: str, value: object, remedy: str) -> Fault:

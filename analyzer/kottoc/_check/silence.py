@@ -11,9 +11,9 @@ from pathlib import Path
 
 from kottoc import _files
 from kottoc._check.rules import RULES, Finding
-from kottoc._check.settings import one_of
+from kottoc._check.settings import suggest
 from kottoc._diagnostics import Fault, Place
-from kottoc._source.syntax import decoded
+from kottoc._source.syntax import decode_file
 
 _COMMENT = re.compile(r"(?:^|(?<=\s))#\s*kotto:\s*ignore\b(?:\s*\[([^\]]*)\]?)?")
 
@@ -33,7 +33,7 @@ def read(path: Path) -> list[Silence]:
     found: list[Silence] = []
     with suppress(Fault, SyntaxError, tokenize.TokenError):
         if b"kotto:" in (data := _files.read(path)) and _COMMENT.search(
-            text := decoded(path, data)
+            text := decode_file(path, data)
         ):
             found.extend(_comments(path, text))
     return found
@@ -66,4 +66,4 @@ def unknown_rules(silences: list[Silence]) -> Iterator[Finding]:
         for code in silence.codes or ():
             if code not in RULES:
                 message = f"`{code}` is not a rule, so it cannot be silenced"
-                yield Finding(silence.place, "unknown-rule", message, one_of(code, RULES))
+                yield Finding(silence.place, "unknown-rule", message, suggest(code, RULES))

@@ -10,7 +10,7 @@ from kottoc._check.calls import GENERATING, RUNNING, Call, Calls
 from kottoc._check.marked import MarkedElsewhere, unmarked
 from kottoc._check.rules import Finding
 from kottoc._compile import Compilation
-from kottoc._diagnostics import shown
+from kottoc._diagnostics import display_path
 from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords
@@ -59,8 +59,12 @@ def _how_to_mark(binding: Binding) -> str:
     if owner and owner.is_function:
         return "move it to the top level of its module, and put @schema on it"
     if binding.is_class and not _files.is_installed(binding.place.path):
-        return f"put @schema above its `class` at {shown(binding.place.path)}:{binding.place.line}"
+        return f"put @schema above its `class` at {_line_of(binding)}"
     return f"write `{binding.name} = schema({binding.name})` at the top level of your module"
+
+
+def _line_of(binding: Binding) -> str:
+    return f"{display_path(binding.place.path)}:{binding.place.line}"
 
 
 def _clashes(
@@ -77,7 +81,7 @@ def _clashes(
             if (first := owners.setdefault(name, found)) is not found:
                 message = (
                     f"`{ast.unparse(node)[:40]}` brings a tool named `{name}`,"
-                    f" and so does `{first.name}` at {shown(first.place.path)}:{first.place.line}"
+                    f" and so does `{first.name}` at {_line_of(first)}"
                 )
                 remedy = 'rename one with @use(name="..."), or enable only one'
                 place = call.scope.module.place

@@ -7,7 +7,7 @@ import typer
 from kotto._manifest.version import __version__
 from kottoc._cli import check, diff, listing
 from kottoc._cli.options import SearchPath
-from kottoc._cli.output import report, say
+from kottoc._cli.output import print_stdout, report
 
 app = typer.Typer(
     add_completion=False,
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 def _version(wanted: bool) -> None:
     if wanted:
-        say(f"kottoc {__version__}")
+        print_stdout(f"kottoc {__version__}")
         raise typer.Exit
 
 
@@ -66,9 +66,11 @@ def show(
     if model is not None:
         from kottoc._cli import show_model
 
-        say(show_model.text(selection, model))
+        print_stdout(show_model.text(selection, model))
     else:
-        say(costs.text(selection.prompt_specs) if tokens else command.text(selection, format))
+        print_stdout(
+            costs.text(selection.prompt_specs) if tokens else command.text(selection, format)
+        )
 
 
 app.command("list")(listing.list_tools)

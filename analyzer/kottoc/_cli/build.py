@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from kottoc import _build
-from kottoc._cli.output import report, tell
-from kottoc._diagnostics import Diagnostic, shown
+from kottoc._cli.output import print_stderr, report
+from kottoc._diagnostics import Diagnostic, display_path
 
 _POLL_SECONDS = 0.3
 
@@ -43,12 +43,14 @@ def _once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path
         report(each for each in outcome.diagnostics if each not in said)
         said.update(outcome.diagnostics)
         if outcome.state == "built":
-            tell(f"wrote {shown(outcome.manifest)}")
+            print_stderr(f"wrote {display_path(outcome.manifest)}")
         elif outcome.state == "stale":
-            tell(f"{shown(outcome.manifest)} is missing or out of date: run kottoc build")
+            print_stderr(
+                f"{display_path(outcome.manifest)} is missing or out of date: run kottoc build"
+            )
     states = [outcome.state for outcome in outcomes if outcome.state != "unmarked"]
     if set(states) <= {"fresh"}:
-        tell("up to date" if states else "nothing is marked")
+        print_stderr("up to date" if states else "nothing is marked")
     status = 2 if "failed" in states else 1 if "stale" in states else 0
     return status, {file for outcome in outcomes for file in outcome.files}
 
@@ -60,7 +62,7 @@ def _watch(paths: Sequence[Path], options: _build.Options) -> NoReturn:
         before = _stamps([*_build.targets(paths), *files])
         _, files = _once(paths, options)
         seen = _stamps([*_build.targets(paths), *files]) | before
-        tell("watching for changes; Ctrl-C ends")
+        print_stderr("watching for changes; Ctrl-C ends")
         while _stamps([*_build.targets(paths), *seen]) == seen:
             time.sleep(_POLL_SECONDS)
 

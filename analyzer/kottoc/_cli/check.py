@@ -6,7 +6,7 @@ import typer
 
 from kottoc._cli import colour
 from kottoc._cli.options import Paths, SearchPath
-from kottoc._cli.output import say
+from kottoc._cli.output import print_stdout
 from kottoc._diagnostics import Refusal
 from kottoc._files import observed
 
@@ -34,13 +34,13 @@ def check(
     from kottoc._check import checker, formats, providers, rules, settings
 
     for name in provider or ():
-        if not providers.named(name):
-            remedy = settings.one_of(name, providers.PROVIDERS)
+        if not providers.find_limits(name):
+            remedy = settings.suggest(name, providers.PROVIDERS)
             raise Refusal(f"`{name}` is not a provider; {remedy}")
     given = rules.Settings(max_tokens, tuple(provider or ()), strict)
     with observed.unchanging():
         report = checker.check(paths, given, search_path or (), cached=not no_cache)
-    say(
+    print_stdout(
         formats.FORMATS[output_format](report),
         colour.DIAGNOSTICS if output_format == "text" else (),
     )

@@ -40,7 +40,7 @@ def is_wanted(stream: TextIO) -> bool:
     return is_terminal or os.environ.get("FORCE_COLOR", "0") not in ("", "0")
 
 
-def painted(text: str, palette: Palette) -> str:
+def paint(text: str, palette: Palette) -> str:
     return "\n".join(_line(line, palette) for line in text.split("\n"))
 
 

@@ -6,7 +6,7 @@ import typer
 
 from kottoc._cli import colour
 from kottoc._cli.options import Paths, SearchPath
-from kottoc._cli.output import report, say
+from kottoc._cli.output import print_stdout, report
 
 
 def diff(
@@ -25,5 +25,7 @@ def diff(
 
     result = review.review(paths, base, search_path or ())
     report(result.warnings)
-    say(formats.FORMATS[output_format](result), colour.DIFF if output_format == "text" else ())
+    print_stdout(
+        formats.FORMATS[output_format](result), colour.DIFF if output_format == "text" else ()
+    )
     raise typer.Exit(int(result.verdict == "breaking"))

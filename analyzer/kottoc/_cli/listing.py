@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from kottoc._cli.options import Paths, SearchPath
-from kottoc._cli.output import report, say
-from kottoc._diagnostics import shown
+from kottoc._cli.output import print_stdout, report
+from kottoc._diagnostics import display_path
 from kottoc._files import observed
 
 if TYPE_CHECKING:
@@ -29,14 +29,14 @@ def list_tools(
     with observed.unchanging():
         inventory = take(paths, search_path or ())
     report(inventory.diagnostics)
-    say((_json if output_format == "json" else _text)(inventory.entries))
+    print_stdout((_json if output_format == "json" else _text)(inventory.entries))
     raise typer.Exit(2 * any(each.severity == "error" for each in inventory.diagnostics))
 
 
 def _json(entries: "list[Entry]") -> str:
     tools = [
         {
-            "file": Path(shown(each.place.path)).as_posix(),
+            "file": Path(display_path(each.place.path)).as_posix(),
             "line": each.place.line,
             "name": each.name,
             "framework": each.framework,
@@ -54,7 +54,9 @@ def _text(entries: "list[Entry]") -> str:
         properties = each.parameters.get("properties")
         names = ", ".join(properties) if isinstance(properties, dict) else ""
         call = " ".join(f"{each.name}({names})".split())
-        lines.append(f"{shown(each.place.path)}:{each.place.line}: {call} [{each.framework}]")
+        lines.append(
+            f"{display_path(each.place.path)}:{each.place.line}: {call} [{each.framework}]"
+        )
         opening = each.description.strip().removeprefix("<summary>").partition("\n")[0]
         if summary := textwrap.shorten(opening.removesuffix("</summary>"), 96, placeholder="..."):
             lines.append(f"    {summary}")

@@ -5,7 +5,7 @@ import io
 import sys
 
 from kottoc._cli import colour
-from kottoc._cli.output import report, tell
+from kottoc._cli.output import print_stderr, report
 from kottoc._diagnostics import CompileError, Refusal
 
 
@@ -28,7 +28,7 @@ def main() -> None:
         report(error.diagnostics)
         sys.exit(2)
     except Refusal as refusal:
-        tell(f"error: {refusal}", colour.DIAGNOSTICS)
+        print_stderr(f"error: {refusal}", colour.DIAGNOSTICS)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -9,21 +9,21 @@ from kottoc._cli import colour
 from kottoc._diagnostics import Diagnostic
 
 
-def say(text: str, palette: colour.Palette = ()) -> None:
+def print_stdout(text: str, palette: colour.Palette = ()) -> None:
     _write(text, palette, sys.stdout)
 
 
-def tell(text: str, palette: colour.Palette = ()) -> None:
+def print_stderr(text: str, palette: colour.Palette = ()) -> None:
     _write(text, palette, sys.stderr)
 
 
 def report(diagnostics: Iterable[Diagnostic]) -> None:
     for diagnostic in diagnostics:
-        tell(f"{diagnostic}\n", colour.DIAGNOSTICS)
+        print_stderr(f"{diagnostic}\n", colour.DIAGNOSTICS)
 
 
 def _write(text: str, palette: colour.Palette, stream: TextIO) -> None:
     text = printable(text)
     print(
-        colour.painted(text, palette) if colour.is_wanted(stream) else text, file=stream, flush=True
+        colour.paint(text, palette) if colour.is_wanted(stream) else text, file=stream, flush=True
     )

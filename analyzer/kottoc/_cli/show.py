@@ -7,16 +7,16 @@ from kotto._render.brief import PromptSpec
 from kotto._render.outline import outline
 from kotto._render.prompt import system_prompt, tool_definitions
 from kotto._render.schema import Json
-from kottoc._selection import Selection, joined
+from kottoc._selection import Selection, join_named
 
 
 def text(selection: Selection, format: str) -> str:
     prompt_specs = selection.prompt_specs
     if format == "stubs" and selection.compilation.frameworks:
         # Another framework sends none of kotto's wording.
-        return joined({name: outline(b) for name, b in selection.reviewed.items()}).rstrip("\n")
+        return join_named({name: outline(b) for name, b in selection.reviewed.items()}).rstrip("\n")
     if format == "stubs":
-        return joined(
+        return join_named(
             {name: _stubs(prompt_spec) for name, prompt_spec in prompt_specs.items()}
         ).rstrip("\n")
     if format == "mcp" and not selection.compilation.frameworks:

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from kotto._errors import UsageError
 from kotto._providers.preview import write_request
 from kotto._render.brief import PromptSpec
-from kottoc._cli.output import tell
+from kottoc._cli.output import print_stderr
 from kottoc._diagnostics import Refusal
-from kottoc._selection import Selection, joined
+from kottoc._selection import Selection, join_named
 
 
 def text(selection: Selection, model: str) -> str:
@@ -28,8 +28,10 @@ def text(selection: Selection, model: str) -> str:
     except UsageError as error:
         raise Refusal(str(error)) from None
     if varies:
-        tell("note: in a run with no message from the user, this model reads the plain preamble")
-    return joined(texts).rstrip("\n")
+        print_stderr(
+            "note: in a run with no message from the user, this model reads the plain preamble"
+        )
+    return join_named(texts).rstrip("\n")
 
 
 def _show(prompt_spec: PromptSpec, model: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kottoc import _files
-from kottoc._diagnostics import Refusal, shown
+from kottoc._diagnostics import Refusal, display_path
 
 _SUFFIXES = (".py", ".pyi", ".json", "pyproject.toml")
 _LINK, _SUBMODULE = b"120000", b"160000"
@@ -25,7 +25,7 @@ class Repository:
         found = _git(folder, "rev-parse", "--show-toplevel")
         if found.returncode:
             raise Refusal(
-                f"cannot find a git repository around {shown(path)} ({_said(found)});"
+                f"cannot find a git repository around {display_path(path)} ({_said(found)});"
                 " the base is a commit, so run this in a checkout"
             )
         return cls(Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve())

@@ -10,7 +10,7 @@ from pathlib import Path
 from kotto._render.brief import Goal, compose
 from kotto._render.outline import outline
 from kottoc import _files, _secrets, _tokens
-from kottoc._diagnostics import CompileError, Diagnostic, Refusal, shown
+from kottoc._diagnostics import CompileError, Diagnostic, Refusal, display_path
 from kottoc._diff import changes, units
 from kottoc._diff.changes import CLASSES, Change, Class
 from kottoc._diff.git import Repository
@@ -58,7 +58,9 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
     repository = Repository.around(given[0])
     root, commit = repository.root, repository.commit(ref)
     if outside := [path for path in given if not path.is_relative_to(root)]:
-        raise Refusal(f"{shown(outside[0])} is outside the repository {root}; compare it by itself")
+        raise Refusal(
+            f"{display_path(outside[0])} is outside the repository {root}; compare it by itself"
+        )
     scope = [path.relative_to(root) for path in given]
     listed = repository.listed()
     changed = repository.changed(commit) if commit else listed
@@ -78,7 +80,9 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
             repository.copy(commit, base.root, now.read)
         for path in scope:
             if not ((root / path).exists() or (base.root / path).exists()):
-                raise Refusal(f"there is no {shown(root / path)}, now or at {ref}; check the path")
+                raise Refusal(
+                    f"there is no {display_path(root / path)}, now or at {ref}; check the path"
+                )
         base.add(base.files(scope))
         skipped = {
             file.as_posix(): _secrets.masked(faults[0].message)

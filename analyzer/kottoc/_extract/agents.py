@@ -10,7 +10,7 @@ from kotto._manifest.nodes import ANY, Field
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic
 from kottoc._extract import fields, functions, generics, marks, prompts, roots
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, join_texts
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
@@ -50,7 +50,7 @@ def agent(cls: Binding, context: Context) -> Agent | None:
         tools += prompts.listed_tools(family, name, context)
         task = prompts.task(family, agent_bases, contexts, context)
     else:
-        texts = [joined(text, doc.prose) for text, doc in zip(texts, docs, strict=True)]
+        texts = [join_texts(text, doc.prose) for text, doc in zip(texts, docs, strict=True)]
     build.diagnostics.extend(_duplicates(tools, name, context))
     text = next(filter(None, texts), "")
     return Agent(name, text, tuple(tools), tuple(state), _template(family, context), task)
@@ -93,12 +93,12 @@ def _state(mark: Mark, docs: list[docstrings.Docstring], context: Context) -> Fi
             raise context.scope.fault(mark.node, "invalid-mark", message, "write a bare @use")
         doc = docstrings.parse(binding.docstring)
         annotation = binding.node.returns
-        text = joined(context.build.comment(binding), doc.prose, doc.returns)
+        text = join_texts(context.build.comment(binding), doc.prose, doc.returns)
     else:
         annotation, text = binding.annotation, context.build.text(binding)
-    node, own = fields.without_text(roots.shown(annotation, context) if annotation else ANY)
+    node, own = fields.without_text(roots.read_shown(annotation, context) if annotation else ANY)
     listed = next((doc.names[binding.name] for doc in docs if binding.name in doc.names), "")
-    return Field(binding.name, node, joined(text, own, listed))
+    return Field(binding.name, node, join_texts(text, own, listed))
 
 
 def _duplicates(tools: list[Function], owner: str, context: Context) -> Iterator[Diagnostic]:

@@ -73,7 +73,7 @@ class Extraction:
 
     def text(self, binding: Binding) -> str:
         """Return an assignment's comments and the docstring under it."""
-        return joined(self.comment(binding), docstrings.cleaned(binding.docstring))
+        return join_texts(self.comment(binding), docstrings.cleaned(binding.docstring))
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ class Context:
             self.faults.append(self.scope.fault(node, "too-deep", message, remedy).diagnostic)
 
 
-def joined(*texts: str) -> str:
+def join_texts(*texts: str) -> str:
     """Join texts from several places, leaving out each that another one already says."""
     kept: list[str] = []
     for text in filter(None, texts):

@@ -9,7 +9,7 @@ from kotto._manifest import nodes
 from kotto._manifest.nodes import ANY, Alias, Definition, Named, Opaque, Type, Variable
 from kottoc._diagnostics import Fault
 from kottoc._extract import enums, generics, known, records, results, types
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
@@ -124,7 +124,7 @@ def _class(cls: Binding, key: str, context: Context) -> Definition:
     assert base
     subclass = generics.inherited(family, context)[base.child].inside(base.written_in.header)
     target = types.external(name, base.node, base.arguments, subclass)
-    text = joined(context.build.comment(cls), docstrings.parse(cls.docstring).prose)
+    text = join_texts(context.build.comment(cls), docstrings.parse(cls.docstring).prose)
     if family.attribute("__get_pydantic_core_schema__", context.resolver):
         return Alias(key, cls.name, target, text, path=context.build.path(cls))
     made = nodes.Validator("after", context.build.path(cls))

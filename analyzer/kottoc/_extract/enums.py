@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kotto._manifest.nodes import Choice, Constant, Enumeration, Member
 from kottoc._diagnostics import Fault
 from kottoc._extract import enum_values, known
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
@@ -45,9 +45,9 @@ def declared(family: Lineage, key: str, context: Context) -> Enumeration:
     for each, value in values.items():
         build.places["field", key, each.name] = each.place
         members.append(
-            Member(each.name, value, joined(build.text(each), doc.names.get(each.name, "")))
+            Member(each.name, value, join_texts(build.text(each), doc.names.get(each.name, "")))
         )
-    return _enumeration(cls, key, members, joined(build.comment(cls), doc.prose), context)
+    return _enumeration(cls, key, members, join_texts(build.comment(cls), doc.prose), context)
 
 
 def called(binding: Binding, call: ast.Call, key: str, context: Context) -> Enumeration:

@@ -21,7 +21,7 @@ from kotto._manifest.nodes import (
 )
 from kottoc._diagnostics import Fault
 from kottoc._extract import enums, known, metadata, types
-from kottoc._extract.context import Context, joined, repeats
+from kottoc._extract.context import Context, join_texts, repeats
 from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import AnyFunction, subscripted
 
@@ -96,11 +96,11 @@ def read(
     annotation = annotation or (given["type"][0] if "type" in given else None)
     node = types.read(annotation, context) if annotation else ANY
     if assigned and metadata.is_field(assigned, inner):
-        node = metadata.applied(node, [assigned], inner)
+        node = metadata.apply(node, [assigned], inner)
     elif value and not assigned:
         given = {"default": (value, context)}
     node, own_text = without_text(node)
-    text = joined(text, own_text, _described(given))
+    text = join_texts(text, own_text, _described(given))
     result = Field(name, node := _without_repeats(node, text), text)
     result = _defaulted(result, given) or _defaulted(result, options, supplied=True) or result
     if result.default == "null" and not context.by_pydantic and isinstance(node, _NEVER_NONE):

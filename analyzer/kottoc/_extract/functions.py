@@ -8,7 +8,7 @@ from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import ANY, Field
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._extract import fields, injected, options, roots
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, join_texts
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding, unquoted
@@ -44,11 +44,11 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     return replace(
         declared,
         parameters=parameters,
-        text=joined(build.comment(binding), build.comment(function), doc.prose),
-        returns=roots.result(_awaited(node.returns, context), function, context)
+        text=join_texts(build.comment(binding), build.comment(function), doc.prose),
+        returns=roots.read_result(_awaited(node.returns, context), function, context)
         if has_result and node.returns
         else None,
-        returns_text=joined(returned, doc.returns),
+        returns_text=join_texts(returned, doc.returns),
         raises=tuple(doc.raises),
         method=_attribute(binding) if is_method else None,
         path=None if is_method else build.path(binding),
@@ -93,11 +93,11 @@ def _parameters(
             continue
         own, field = replace(context, faults=[]), None
         with own.noting(node):
-            text = joined(build.comments.of(node, module), doc.names.get(node.arg, ""))
+            text = join_texts(build.comments.of(node, module), doc.names.get(node.arg, ""))
             field = fields.read(
                 node.arg, node.annotation, default, text, own, positional=positional
             )
-        roots.decoded(field.type if field else ANY, what, place, own)
+        roots.check_decodable(field.type if field else ANY, what, place, own)
         if field and field.key in keys:
             message = f"two parameters of `{tool[1]}` go by the name `{field.key}`"
             build.diagnostics.append(

@@ -13,7 +13,7 @@ from kotto._manifest import nodes
 from kotto._manifest.nodes import Constant, OneOf, Refined, Type, Validator
 from kottoc._diagnostics import Fault
 from kottoc._extract import known, types
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
 from kottoc._source.classes import lineage
 from kottoc._source.scopes import Binding
@@ -61,7 +61,7 @@ _OLD_NAMES = {"min_items": "min_length", "max_items": "max_length"}
 _REGEX_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
-def applied(base: Type, items: Sequence[ast.expr], context: Context) -> Type:
+def apply(base: Type, items: Sequence[ast.expr], context: Context) -> Type:
     for item in items:
         with context.noting(item):
             try:
@@ -208,7 +208,7 @@ def _bounded(base: Type, name: str, value: Constant) -> Type:
 
 def _described(base: Type, text: str) -> Type:
     refined = base if isinstance(base, Refined) else Refined(base)
-    return replace(refined, text=joined(refined.text, docstrings.cleaned(text)))
+    return replace(refined, text=join_texts(refined.text, docstrings.cleaned(text)))
 
 
 def _tagged(base: Type, tag: str) -> Type:

@@ -81,7 +81,7 @@ def _schema(binding: Binding, context: Context) -> Schema:
     own = replace(context, scope=binding.scope, faults=[])
     node = definitions.use(binding, [], binding.node, own)
     context.build.places["schema", binding.qualified_name] = binding.place
-    roots.decoded(node, f"the schema `{binding.name}`", binding.place, own)
+    roots.check_decodable(node, f"the schema `{binding.name}`", binding.place, own)
     return Schema(binding.qualified_name, node)
 
 

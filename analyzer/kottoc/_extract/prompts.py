@@ -38,7 +38,7 @@ def task(
         is_never = subclass.known(node) in ("typing.Never", "typing.NoReturn")
         given.append(nodes.NONE if is_never else types.read(node, own))
         what = f"the {role} of `{family.classes[0].name}`"
-        roots.decoded(given[-1], what, subclass.scope.module.place(node), own)
+        roots.check_decodable(given[-1], what, subclass.scope.module.place(node), own)
     documented = next((cls for cls in agent_bases if cls.docstring.strip()), agent_bases[0])
     result = Task(docstrings.cleaned(documented.docstring), given[0], given[1])
     if sum(each.severity == "error" for each in build.diagnostics) > errors_before:

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from kotto._manifest.nodes import ANY, STR, Alias, Field, Record, Refined
 from kottoc._diagnostics import Fault
 from kottoc._extract import config, fields, generics, types
-from kottoc._extract.context import Context, joined
+from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
 from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
@@ -89,12 +89,12 @@ def declared(family: Lineage, form: Form, key: str, context: Context) -> Record 
         found = dict(_parameters(constructor, found, contexts[constructor.scope.owner or cls]))
     doc = docstrings.parse(cls.docstring, found)
     build.strays["type", key] = tuple(name for name in doc.names if name not in found)
-    text = joined(build.comment(cls), doc.prose)
+    text = join_texts(build.comment(cls), doc.prose)
     path = None if form == "dict" else build.path(cls)
     if base := family.external("pydantic.RootModel"):
         subclass = contexts[base.child].inside(base.written_in.header)
         if root := found.get("root"):
-            return Alias(key, cls.name, root.type, joined(text, root.text), path=path)
+            return Alias(key, cls.name, root.type, join_texts(text, root.text), path=path)
         target = types.read(base.arguments[0], subclass) if base.arguments else ANY
         return Alias(key, cls.name, target, text, path=path)
     shown = [_documented(field, doc) for field in found.values() if field]
@@ -133,7 +133,7 @@ def _own_fields(
             yield name, None
             continue
         with context.noting(binding.node):
-            text = joined(context.build.text(binding), doc.names.get(name, ""))
+            text = join_texts(context.build.text(binding), doc.names.get(name, ""))
             value = binding.value or (
                 None if is_model else _inherited_default(binding, family, context)
             )
@@ -204,7 +204,7 @@ def _parameters(
 def _documented(field: Field, doc: docstrings.Docstring) -> Field:
     """Return a field with its text from the docstring, which may describe inherited ones too."""
     text = doc.names.get(field.name, "")
-    return field if text in field.text else replace(field, text=joined(field.text, text))
+    return field if text in field.text else replace(field, text=join_texts(field.text, text))
 
 
 def _configured(field: Field, settings: config.Config, context: Context) -> Field:

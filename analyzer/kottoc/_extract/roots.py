@@ -32,7 +32,7 @@ def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> lis
     return list(keys)
 
 
-def decoded(node: Type, what: str, place: Place, context: Context) -> None:
+def check_decodable(node: Type, what: str, place: Place, context: Context) -> None:
     """Report each fault that prevents decoding a type that was read in `context`."""
     build = context.build
     build.read_waiting()
@@ -45,7 +45,7 @@ def decoded(node: Type, what: str, place: Place, context: Context) -> None:
             build.diagnostics.append(replace(fault, message=f"{fault.message} (in {what})"))
 
 
-def shown(annotation: ast.expr, context: Context) -> Type:
+def read_shown(annotation: ast.expr, context: Context) -> Type:
     """Return a type that the model only reads. A fault in it is not reported."""
     place = context.scope.module.place(annotation)
     node = types.read(annotation, replace(context, faults=[], by_pydantic=True))
@@ -55,12 +55,12 @@ def shown(annotation: ast.expr, context: Context) -> Type:
     return node
 
 
-def result(annotation: ast.expr, tool: Binding, context: Context) -> Type:
+def read_result(annotation: ast.expr, tool: Binding, context: Context) -> Type:
     """Return a tool's result type. No other package's file becomes a source by it."""
     modules = context.resolver.modules
     consulted, own = set(modules.consulted), results.package_of(tool.scope.module.path)
     constants = dict(context.resolver.constants)
-    node = shown(annotation, replace(context, result_of=tool))
+    node = read_shown(annotation, replace(context, result_of=tool))
     context.resolver.constants = constants
     modules.consulted = consulted | {
         path for path in modules.consulted if results.package_of(path) in ("", own)

@@ -127,7 +127,7 @@ def external(name: str, node: ast.expr, arguments: list[ast.expr], context: Cont
     if name == "typing.Literal" and arguments:
         return _literal(arguments, context)
     if name == "typing.Annotated" and arguments:
-        return metadata.applied(read(arguments[0], context), arguments[1:], context)
+        return metadata.apply(read(arguments[0], context), arguments[1:], context)
     message = f"JSON cannot carry `{name.removeprefix('builtins.')}`"
     raise context.scope.fault(node, "unsupported-type", message, CARRIED)
 
@@ -160,7 +160,7 @@ def _constrained(name: str, call: ast.Call, context: Context) -> Type:
     if base is None:
         container = known.ARRAYS[f"builtins.{name.removeprefix('pydantic.con')}"]
         base = Many(read(items[0], context) if items else ANY, container)
-    return metadata.applied(base, [call], context)
+    return metadata.apply(base, [call], context)
 
 
 def _literal(arguments: Sequence[ast.expr], context: Context) -> Type:

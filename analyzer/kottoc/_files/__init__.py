@@ -60,7 +60,7 @@ def read(path: Path) -> bytes:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
-        observed.spoil()
+        observed.mark_uncacheable()
         raise Fault(
             Place(path), "unreadable-file", str(error.strerror), "check the file's permissions"
         ) from None

@@ -15,7 +15,7 @@ Answers: TypeAlias = dict[str, bool | str]
 """By question, which is written `kind:path`."""
 
 _TESTS: dict[str, Callable[[str], bool]] = {"file": os.path.isfile, "folder": os.path.isdir}
-_SPOILED = "spoiled:"
+_UNCACHEABLE = "uncacheable:"
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -56,7 +56,7 @@ def shared(function: Callable[_P, _T]) -> Callable[_P, _T]:
                 with recording() as answers:
                     found = _shared[-1][key] = function(*arguments, **named), answers
             except BaseException:
-                spoil()
+                mark_uncacheable()
                 raise
         for question, answer in found[1].items() if _open else ():
             _note(question, answer)
@@ -90,10 +90,10 @@ def note_content(path: Path, data: bytes) -> None:
         _note(f"content:{path}", hashlib.sha256(data).hexdigest())
 
 
-def spoil() -> None:
+def mark_uncacheable() -> None:
     """Note that the result depends on more than can be asked again."""
     if _open:
-        _open[-1][_SPOILED] = True
+        _open[-1][_UNCACHEABLE] = True
 
 
 def holds(question: str, answer: bool | str) -> bool:
@@ -114,4 +114,4 @@ def holds(question: str, answer: bool | str) -> bool:
 
 def _note(question: str, answer: bool | str) -> None:
     if _open[-1].setdefault(question, answer) != answer:
-        spoil()
+        mark_uncacheable()

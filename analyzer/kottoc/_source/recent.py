@@ -9,21 +9,21 @@ from kottoc._source.scopes import Module
 _MAX_BYTES = 2_000_000
 
 
-class _Shelf(dict[tuple[Path, str | None, bytes | None], Module]):
+class _Cache(dict[tuple[Path, str | None, bytes | None], Module]):
     size = 0
 
 
-_shelf = _Shelf()
+_cache = _Cache()
 
 
 def parse(path: Path, name: str | None, data: bytes | None) -> Module:
     """Return the module for these very bytes. It is shared, so nobody may change it."""
-    if (key := (path, name, data)) not in _shelf:
-        if _shelf.size > 3 * _MAX_BYTES:
+    if (key := (path, name, data)) not in _cache:
+        if _cache.size > 3 * _MAX_BYTES:
             _clear()
-        _shelf[key] = Module(path, name, data)
-        _shelf.size += len(data or b"")
-    return _shelf[key]
+        _cache[key] = Module(path, name, data)
+        _cache.size += len(data or b"")
+    return _cache[key]
 
 
 def release() -> None:
@@ -32,18 +32,18 @@ def release() -> None:
     A module and its scopes form cycles, and the collector takes as long to free a tree as the
     parser took to make it. What is cut out of the statements is freed at once.
     """
-    if _shelf.size > _MAX_BYTES:
-        stack: list[ast.stmt] = [node for module in _shelf.values() for node in module.tree.body]
+    if _cache.size > _MAX_BYTES:
+        stack: list[ast.stmt] = [node for module in _cache.values() for node in module.tree.body]
         while stack:
             fields = vars(stack.pop())
             stack += fields.get("body", ())
             fields.clear()
-        for module in _shelf.values():
+        for module in _cache.values():
             vars(module.scope).clear()
             vars(module).clear()
         _clear()
 
 
 def _clear() -> None:
-    _shelf.clear()
-    _shelf.size = 0
+    _cache.clear()
+    _cache.size = 0

@@ -18,9 +18,9 @@ from kottoc._diagnostics import Fault, Place
 from kottoc._source.syntax import (
     FUNCTIONS,
     changed_by,
-    decoded,
+    decode_file,
     last_name,
-    parsed_module,
+    parse_module,
     root_name,
     start,
 )
@@ -35,9 +35,9 @@ class Module:
         """The file; for a namespace package, the `__init__.py` that it lacks."""
         self.name = name
         """The dotted name, or None where it is named relative to the module being compiled."""
-        self.text = text = decoded(path, data or b"")
+        self.text = text = decode_file(path, data or b"")
         self.lines = text.split("\n")
-        self.tree = parsed_module(path, text)
+        self.tree = parse_module(path, text)
         self.scope = Scope(self, self.tree)
 
     def place(self, node: ast.AST) -> Place:

@@ -87,7 +87,7 @@ def keywords(node: ast.AST | None) -> dict[str, ast.expr]:
     return {each.arg or "**": each.value for each in getattr(node, "keywords", ())}
 
 
-def decoded(path: Path, data: bytes) -> str:
+def decode_file(path: Path, data: bytes) -> str:
     try:
         return decode_source(data)
     except (SyntaxError, UnicodeError, LookupError) as error:
@@ -96,7 +96,7 @@ def decoded(path: Path, data: bytes) -> str:
         raise Fault(Place(path, line), "bad-encoding", message, "save it as UTF-8") from None
 
 
-def parsed_module(path: Path, text: str) -> ast.Module:
+def parse_module(path: Path, text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
