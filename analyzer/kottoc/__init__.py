@@ -8,7 +8,7 @@ __all__ = ["CompileError", "render"]
 
 
 def render(target: str | _os.PathLike[str]) -> str:
-    """All that `FILE` or `FILE:NAME` puts into requests, as text to review. Nothing is written.
+    """Return all that `FILE` or `FILE:NAME` puts into requests, as text. Nothing is written.
 
     kotto's own wording is left out, so the text changes only when the source does.
 

@@ -38,7 +38,7 @@ class Outcome:
 
 
 def targets(paths: Sequence[Path], *, pins: bool = False) -> dict[Path, bool]:
-    """Each file that the paths stand for, and whether it was named itself."""
+    """Return each file that the paths stand for, and whether it was named itself."""
     found: dict[Path, bool] = {}
     for path in map(_files.absolute, paths):
         if path.is_dir():
@@ -74,7 +74,7 @@ def build(paths: Sequence[Path], options: Options) -> Iterator[Outcome]:
 
 
 def _empty_manifest(file: Path) -> Path:
-    """Where it is noted that a file has no marks, so that it need not be parsed again."""
+    """Return where it is noted that a file has no marks, so that it is not parsed again."""
     import platformdirs
 
     name = hashlib.sha256(os.fsencode(file)).hexdigest()[:32]
@@ -82,7 +82,7 @@ def _empty_manifest(file: Path) -> Path:
 
 
 def _unchanged(file: Path, target: Path, options: Options) -> tuple[Path, ...]:
-    """The sources of the manifest at `target`, if it is up to date."""
+    """Return the sources of the manifest at `target` if it is up to date, and otherwise none."""
     try:
         manifest = codec.loads(target.read_bytes())
     except (OSError, codec.UnreadableManifest):

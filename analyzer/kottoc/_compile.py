@@ -63,7 +63,7 @@ class Compilation:
 
 
 def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
-    """`file` is absolute. A fault in the source is reported in the result, never raised."""
+    """Compile the file at an absolute path. Faults are reported in the result, never raised."""
     try:
         if file.suffix.lower() != ".py" and file.is_file():
             raise Fault(Place(file), "unreadable-file", "this is not a .py file", "name a module")
@@ -91,7 +91,7 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
 
 
 def compile_reviewed(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
-    """As `compile_file`, but a pin is taken too. All its tools come from `compile_foreign`."""
+    """Compile a module or an MCP pin. All of a pin's tools come from `compile_foreign`."""
     if file.suffix.lower() != ".json":
         return compile_file(file, search_path)
     try:

@@ -25,7 +25,7 @@ class Place:
         return ":".join([display_path(self.path), *(str(n) for n in (self.line, self.column) if n)])
 
     def excerpt(self) -> list[str]:
-        """The line, or its part around the column, and a pointer under it."""
+        """Return the line, or its part around the column, and a pointer under it."""
         if not self.source.strip():
             return []
         start = max(0, self.column - _WIDTH // 2) if len(self.source) > _WIDTH else 0
@@ -73,6 +73,6 @@ class Refusal(Exception):
 
 
 def display_path(path: Path) -> str:
-    """A path as the user would type it here."""
+    """Return a path as the user would type it here."""
     here = Path(os.getcwd())
     return str(path.relative_to(here) if path.is_relative_to(here) else path)

@@ -71,7 +71,7 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
 
 
 def _foreign_prompt_specs(manifest: Manifest, name: str) -> dict[str, PromptSpec]:
-    """A name is a server's, or else a tool's."""
+    """Return the prompt spec of the server or else the tool of this name, or with none, all."""
     agents = [agent for agent in manifest.agents if name in ("", agent.name)] or [
         Agent(name, tools=(tool,))
         for agent in reversed(manifest.agents)
@@ -133,7 +133,7 @@ def _parts(manifest: Manifest) -> _Parts:
 
 
 def join_named(texts: Mapping[str, str]) -> str:
-    """One text as it is, or several under their names."""
+    """Return one text as it is, or several under their names."""
     if len(texts) == 1:
         return next(iter(texts.values()))
     return "\n".join(f"=== {name} ===\n{text}" for name, text in texts.items())

@@ -61,7 +61,7 @@ def count(text: str) -> int:
 
 
 def total(prompt_spec: PromptSpec) -> Cost:
-    """The system prompt, the tools, and a typed prompt's message before it is filled in."""
+    """Return the cost of the system prompt, the tools, and a typed prompt's unfilled message."""
     message = count(prompt_spec.goal.task.message) if prompt_spec.goal.task else 0
     definitions = sum(_definitions(prompt_spec).values())
     return Cost(
@@ -71,7 +71,7 @@ def total(prompt_spec: PromptSpec) -> Cost:
 
 
 def of_tools(prompt_spec: PromptSpec) -> dict[str, Cost]:
-    """A stub only names its types, while a native definition holds them."""
+    """Return each tool's cost. A stub only names its types; a native definition holds them."""
     native = _definitions(prompt_spec)
     return {
         tool.name: Cost(count(stubs.function(tool)), native.get(tool.name, 0))
@@ -80,7 +80,7 @@ def of_tools(prompt_spec: PromptSpec) -> dict[str, Cost]:
 
 
 def of_types(prompt_spec: PromptSpec) -> dict[str, Cost]:
-    """Each type without those that it names. Its native cost is what it adds to the others."""
+    """Return each type's cost without those that it names. The native one is what it adds."""
     tools = shown_tools(prompt_spec, as_stubs=True)
     taken = [uses((field.type for field in tool.parameters), prompt_spec.types) for tool in tools]
     state = uses((field.type for field in prompt_spec.state), prompt_spec.types)

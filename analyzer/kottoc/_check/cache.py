@@ -57,7 +57,7 @@ class Cache:
         return verdicts
 
     def save(self, verdicts: Mapping[Path, Verdict], new: Mapping[Path, observed.Answers]) -> None:
-        """`new` has what was read for each verdict that `load` did not give."""
+        """Store the verdicts. `new` has what was read for each that `load` did not give."""
         numbers: dict[tuple[str, bool | str], int] = {}
         files = {}
         for file, verdict in verdicts.items():

@@ -63,7 +63,7 @@ class Calls:
         return None
 
     def class_of(self, node: ast.expr | None, scope: Scope, steps: int = 0) -> Symbol | None:
-        """The class of a value, where a constructor or an annotation says it."""
+        """Return the class of a value, where a constructor or an annotation says it."""
         if steps > _MAX_STEPS:
             return None
         steps += 1
@@ -106,7 +106,7 @@ class Calls:
         return ""
 
     def _held(self, binding: Binding, steps: int) -> Symbol | None:
-        """The class of what a variable, a parameter or a property holds."""
+        """Return the class of what a variable, a parameter or a property holds."""
         node, function = binding.node, binding.scope.owner
         if isinstance(node, ast.arg) and function:
             if node.annotation:

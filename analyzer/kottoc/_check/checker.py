@@ -30,7 +30,7 @@ class Report:
 def check(
     paths: Sequence[Path], given: Settings, search_path: Sequence[Path] = (), *, cached: bool = True
 ) -> Report:
-    """`given` holds the command's options, which come before those of pyproject.toml."""
+    """Return the report. `given` holds the command's options, which outrank pyproject.toml."""
     targets = _build.review_targets(paths)
     cache = Cache(paths, given, search_path) if cached and len(targets) >= MIN_CACHED else None
     verdicts = cache.load(targets) if cache else {}

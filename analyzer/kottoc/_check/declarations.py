@@ -74,7 +74,7 @@ def _stray_remedy(name: str, fields: Sequence[nodes.Field]) -> str:
 
 
 def _clashes(subject: Subject) -> Iterator[Finding]:
-    """Two tools of one agent with one name do not compile. Two functions do."""
+    """Yield a finding for functions that share a tool's name. Such methods do not compile."""
     first: dict[str, Function] = {}
     for tool in subject.manifest.functions:
         if (other := first.setdefault(tool.name, tool)) is not tool and other.path and tool.path:
@@ -84,7 +84,7 @@ def _clashes(subject: Subject) -> Iterator[Finding]:
 
 
 def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterator[Finding]:
-    """With no provider chosen, either protocol may be the one that is used."""
+    """Yield a finding for each prompt over the budget. With no provider, both protocols count."""
     protocols = {limits.protocol for limits in map(providers.find_limits, chosen) if limits}
     protocols = {"native"} if subject.is_foreign else protocols
     for name, spec in subject.prompt_specs.items():

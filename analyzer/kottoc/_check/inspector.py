@@ -77,7 +77,7 @@ class Inspector:
                 yield from declarations.over_budget(subject, chosen.max_tokens, chosen.providers)
 
     def masked(self, diagnostic: Diagnostic) -> Diagnostic:
-        """Any finding may stand on a line that has a secret, even one that is silenced."""
+        """Return a finding with secrets starred out. Its line may hold one, even if silenced."""
         mask = partial(_secrets.masked, known=self._secrets)
         return replace(
             diagnostic,
@@ -106,6 +106,6 @@ class Inspector:
 
 
 def _unparsed(fault: Diagnostic) -> Finding:
-    """A file that is no concern of kotto's does not stop the check of the others."""
+    """Return a syntax error as a mere finding, for a file that does not use kotto."""
     message = f"the tools of this file are not reviewed: {fault.message}"
     return Finding(fault.place, "unfollowed-tool", message, fault.remedy)

@@ -27,7 +27,7 @@ def finding(
 
 
 def _parts(subject: Subject) -> Iterator[tuple[str, Place, object]]:
-    """The whole manifest, cut into the parts that have a place."""
+    """Yield the whole manifest, cut into the parts that have a place."""
     for agent in subject.manifest.agents:
         place = subject.place("agent", agent.name)
         yield f"`{agent.name}`", place, replace(agent, tools=(), state=())
@@ -53,7 +53,7 @@ def _parts(subject: Subject) -> Iterator[tuple[str, Place, object]]:
 
 
 def _spelled(secret: _secrets.Secret, owner: Place, files: Sequence[Path]) -> Place:
-    """The nearest line that has it. One that the source joins from pieces stays with its owner."""
+    """Return the nearest line that has the secret, or the owner's if it is joined from pieces."""
     start = secret.text.split()[0]
     for path in dict.fromkeys([owner.path, *files]):
         places = [

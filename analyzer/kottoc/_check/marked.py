@@ -109,7 +109,7 @@ def _parts(node: ast.expr, scope: Scope, resolver: Resolver) -> Iterator[ast.exp
 
 
 def _is_generic(symbol: object, resolver: Resolver) -> bool:
-    """Whether brackets after it hold types, and not a key as in `BY_KIND[Invoice]`."""
+    """Return whether brackets after it hold types, and not a key as in `BY_KIND[Invoice]`."""
     return isinstance(symbol, Binding) and (
         _is_type(symbol, resolver) or isinstance(symbol.value, ast.Subscript | ast.BinOp)
     )
@@ -121,6 +121,6 @@ def _is_enum(node: ast.expr, scope: Scope, resolver: Resolver) -> bool:
 
 
 def _is_type(binding: Binding, resolver: Resolver) -> bool:
-    """Whether it makes a type of its own. A plain alias is only its value."""
+    """Return whether it makes a type of its own. A plain alias is only its value."""
     made = isinstance(binding.value, ast.Call) and resolver.known(binding.value, binding.scope)
     return binding.is_class or binding.is_type_statement or str(made).split(".")[-1] in _MAKERS

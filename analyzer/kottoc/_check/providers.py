@@ -43,7 +43,7 @@ _PLAIN_PARAMETER = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 def find_limits(model: str) -> Limits | None:
-    """`provider` or `provider:name`."""
+    """Return the limits of `provider` or `provider:name`, or None for an unknown one."""
     name = model.partition(":")[0]
     return PROVIDERS.get(ALIASES.get(name, name))
 

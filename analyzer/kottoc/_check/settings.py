@@ -21,7 +21,7 @@ _KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only", "exclud
 
 @observed.shared
 def for_folder(folder: Path) -> Settings:
-    """From the nearest pyproject.toml that has the table. Raises `Fault`."""
+    """Return the settings of the nearest pyproject.toml that has the table, or raise `Fault`."""
     for path in (each / "pyproject.toml" for each in (folder, *folder.parents)):
         if _files.is_file(path) and (found := _in_file(path, _decoded(path))):
             return found
@@ -35,7 +35,7 @@ def _in_file(path: Path, text: str) -> Settings | None:
 
 
 def suggest(word: str, known: Collection[str]) -> str:
-    """The remedy for a word that is not among the known ones."""
+    """Return the remedy for a word that is not among the known ones."""
     close = get_close_matches(word, known, n=1)
     return f"did you mean `{close[0]}`?" if close else f"use one of: {', '.join(known)}"
 
@@ -101,7 +101,7 @@ class _Source:
         return Fault(self._find(key), _CODE, f"`{key}` cannot be {value!r}", remedy)
 
     def _find(self, key: str) -> Place:
-        """tomllib keeps no positions, so the key is looked for from where the table opens."""
+        """Return a key's place, by a search from where the table opens: tomllib keeps none."""
         table = re.search(r"(?m)^[^#\n]*?\bkotto[\"']?\s*(\]|\.\w|=\s)", self.text)
         start = table.start() if table else 0
         written = re.compile(rf"(?m)^[^#\n]*?(?<![\w-])({re.escape(key)})[\"']?\s*[=.\]]")

@@ -40,7 +40,7 @@ def read(path: Path) -> list[Silence]:
 
 
 def _comments(path: Path, text: str) -> Iterator[Silence]:
-    """A comment covers its line. One that ends a statement covers all its lines.
+    """Yield the silencing comments. Each covers its line, or the whole statement that it ends.
 
     A string that spans lines has no room for a comment, and a formatter that splits a signature
     moves the comment to the last line. A decorator's comment goes on to cover the `def`.

@@ -33,7 +33,7 @@ class Subject:
         return bool(self.compilation.frameworks)
 
     def tools(self) -> Iterator[tuple[str, Function]]:
-        """Each tool after its agent's name, which is "" for a function that stands alone."""
+        """Yield each tool after its agent's name, which is "" for a function that stands alone."""
         yield from (("", tool) for tool in self.manifest.functions)
         yield from ((agent.name, tool) for agent in self.manifest.agents for tool in agent.tools)
 
@@ -49,5 +49,5 @@ class Subject:
         return self.compilation.places.get(("agent", name)) or self.place("schema", name)
 
     def is_own(self, place: Place) -> bool:
-        """Whether the user can mend it. What an installed package declares is not theirs."""
+        """Return whether the user can mend it, which they cannot in an installed package."""
         return place.path == self.file or not _files.is_installed(place.path)

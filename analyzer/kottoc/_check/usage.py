@@ -46,7 +46,7 @@ def findings(
 
 
 def _leaks(call: Call) -> Iterator[Finding]:
-    """Text that is written out in the call is sent as surely as a docstring is."""
+    """Yield a finding for each secret in the text that is written out in a call."""
     place = call.scope.module.place
     for node in call.node.args:
         for part in node.values if isinstance(node, ast.JoinedStr) else [node]:

@@ -35,7 +35,7 @@ def main(words: Sequence[str]) -> int:
 
 
 def _once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path]]:
-    """The exit status, and the files that it depends on."""
+    """Build, and return the exit status and the files that it depends on."""
     said: set[Diagnostic] = set()
     outcomes = []
     for outcome in _build.build(paths, options):

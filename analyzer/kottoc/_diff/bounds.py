@@ -15,7 +15,10 @@ _AT_MOST = ("max_length", "max_digits", "decimal_places")
 
 
 def implied(bound: Bound, before: Sequence[Bound], *, whole: bool) -> bool:
-    """`whole` says that the values are integers, for which `gt=0` and `ge=1` are the same."""
+    """Return whether the earlier bounds guarantee this one.
+
+    `whole` says that the values are integers, for which `gt=0` and `ge=1` are the same.
+    """
     name = bound[0]
     if bound in before or bound in (("strict", False), ("allow_inf_nan", True), ("min_length", 0)):
         return True
@@ -42,14 +45,14 @@ def _follows(new: Bound, old: Bound, whole: bool) -> bool:
 
 
 def _edge(value: Any, is_open: bool, whole: bool) -> tuple[Any, bool]:
-    """A lower bound, in a form in which the tighter one is the greater."""
+    """Return a lower bound in a form in which the tighter one is the greater."""
     if whole:
         return (floor(value) + 1 if is_open else ceil(value)), False
     return value, is_open
 
 
 def _ordered(value: nodes.Constant) -> Any:
-    """A number exactly, or a moment as the time since a fixed one. None for anything else."""
+    """Return an exact number, or a moment as the time since 1970, or None for anything else."""
     try:
         return Fraction(Decimal(str(value)))
     except (InvalidOperation, ValueError, OverflowError):

@@ -29,7 +29,7 @@ class Change:
 
 
 def between(old: PromptSpec, new: PromptSpec) -> list[Change]:
-    """The gravest come first."""
+    """Return the changes from one prompt spec to another, the gravest first."""
     pair = _Pair(old, new)
     found = [*pair.tools(), *pair.state(), *pair.goal()]
     before, after = _texts(old), _texts(new)
@@ -88,7 +88,7 @@ class _Pair:
             yield Change("compatible", new.name, "has a changed result,", stubs.spelling(returns))
 
     def _written(self, owner: str, old: Sequence[Field], new: Sequence[Field]) -> Iterator[Change]:
-        """For values that are validated: to refuse one that passed before is breaking."""
+        """Yield the changes to validated values. Refusing one that passed before is breaking."""
         lost = Narrowing(self.old.types, self.new.types).gaps(old, new)
         for gap in lost:
             yield Change("breaking", (owner + gap.path).lstrip("."), gap.lost, gap.detail)
@@ -100,12 +100,15 @@ class _Pair:
                 yield Change("compatible", (owner + gap.path).lstrip("."), gap.gained, gap.detail)
 
     def _differ(self, old: Type, new: Type) -> bool:
-        """For values that the model only reads: no call can fail by a change to their type."""
+        """Return whether a type that the model only reads has changed. No call fails by that."""
         return any(self._written("", [Field("", old)], [Field("", new)]))
 
 
 def _options(old: Function, new: Function) -> Iterator[Change]:
-    """Callers rely on `read_only` and `idempotent` to repeat a call, so their loss is breaking."""
+    """Yield the changes to a tool's options.
+
+    Callers rely on `read_only` and `idempotent` to repeat a call, so their loss is breaking.
+    """
     flags: list[tuple[str, str, Class]] = [
         ("read_only", "read-only", "breaking"),
         ("idempotent", "idempotent", "breaking"),
@@ -128,7 +131,7 @@ def _presence(noun: str, before: Collection[str], after: Collection[str]) -> Ite
 
 
 def _texts(prompt_spec: PromptSpec) -> dict[str, object]:
-    """All the prose, by where it stands."""
+    """Return all the prose, by where it stands."""
     texts: dict[str, object] = {"(instructions)": prompt_spec.instructions}
     texts |= {f"(template.{part})": text for part, text in asdict(prompt_spec.template).items()}
     if task := prompt_spec.goal.task:

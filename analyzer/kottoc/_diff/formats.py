@@ -61,7 +61,7 @@ def as_json(review: Review) -> str:
 
 
 def markdown(review: Review) -> str:
-    """The user's text stands only in code, where GitHub reads no markup and pings nobody.
+    """Return a comment with the user's text only in code, where it is no markup or mention.
 
     Room goes to the lists of changes first, the gravest first, and then to the patches.
     """

@@ -20,7 +20,7 @@ class Repository:
 
     @classmethod
     def around(cls, path: Path) -> "Repository":
-        """`path` is absolute, and may have been deleted."""
+        """Return the repository that holds an absolute path, which may have been deleted."""
         folder = next(each for each in (path, *path.parents) if each.is_dir())
         found = _git(folder, "rev-parse", "--show-toplevel")
         if found.returncode:
@@ -31,7 +31,7 @@ class Repository:
         return cls(Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve())
 
     def commit(self, ref: str) -> str | None:
-        """None for the HEAD of a repository that has no commit yet."""
+        """Return the commit's hash, or None for the HEAD of a repository that has none yet."""
         if not ref.startswith("-"):
             found = _git(self.root, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
             if (name := found.stdout.decode().strip()).isalnum() and not found.returncode:
@@ -44,7 +44,7 @@ class Repository:
         )
 
     def listed(self) -> set[Path]:
-        """The work tree's files, less those that are ignored or belong to another repository."""
+        """Return the work tree's files, less ignored ones and those of other repositories."""
         names = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return {Path(os.fsdecode(name)) for name in names.split(b"\0")}
 

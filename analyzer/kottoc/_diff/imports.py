@@ -108,7 +108,7 @@ def _text(file: str) -> str:
 
 
 def _parses(text: str) -> bool:
-    """Making a symbol table is the cheapest way to parse, since it gives no tree."""
+    """Return whether the text is Python. A symbol table is cheaper to make than a tree."""
     try:
         with warnings.catch_warnings(action="ignore"):
             symtable.symtable(text, "", "exec")

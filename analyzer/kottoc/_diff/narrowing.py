@@ -60,7 +60,10 @@ class Narrowing:
         self._visited: set[str] = set()
 
     def gaps(self, old: Sequence[Field], new: Sequence[Field]) -> list[Gap]:
-        """A pair of types that is met inside itself is taken to fit, until it is known not to."""
+        """Return where the new fields refuse what the old ones take.
+
+        A pair of types that is met inside itself is taken to fit, until it is known not to.
+        """
         while True:
             known, self._visited = len(self._failed), set()
             gaps = list(dict.fromkeys(self._fields(old, new)))
@@ -104,7 +107,10 @@ class Narrowing:
         return self._failed.setdefault(pair, gaps[:_MAX_GAPS]) if gaps else []
 
     def _shape(self, old: Type, new: Type) -> list[Gap] | None:
-        """None where the two have nothing in common. A new choice is the same as the old."""
+        """Return the gaps, or None where the two have nothing in common.
+
+        A choice is only ever compared with the same choice.
+        """
         match old, new:
             case (_, nodes.Scalar("Any") | nodes.Choice()) | (nodes.Opaque(), nodes.Opaque()):
                 return []
@@ -176,7 +182,7 @@ def _bounds(old: _Option, new: _Option) -> Iterator[Gap]:
 
 
 def _measured(option: _Option) -> object:
-    """What bounds are held against. A set drops repeats first, and text may be stripped first."""
+    """Return what bounds are held against. A set drops repeats first; text may be stripped."""
     match option.base:
         case nodes.Many(container="set" | "frozenset"):
             return "set"
@@ -188,7 +194,7 @@ def _measured(option: _Option) -> object:
 
 
 def _decodes(old: Type, new: _Option) -> bool:
-    """A single value is simply tried."""
+    """Return whether `old` is a single value that passes the new bounds."""
     if not (isinstance(old, nodes.Choice) and isinstance(new.base, nodes.Scalar)):
         return False
     from kotto._manifest.decoder import Decoder, Invalid  # Most diffs have no need of pydantic.
@@ -201,7 +207,7 @@ def _decodes(old: Type, new: _Option) -> bool:
 
 
 def _validators(old: _Option, new: _Option) -> Iterator[Gap]:
-    """One validator in place of another is like an edit to its body, which cannot be judged."""
+    """Yield a gap for an added or lost validator. One in place of another cannot be judged."""
     for mode in dict.fromkeys(each.mode for each in old.validators + new.validators):
         before, after = (
             [v.function.name for v in o.validators if v.mode == mode] for o in (old, new)
@@ -228,7 +234,7 @@ def _under(step: str, gaps: list[Gap]) -> list[Gap]:
 
 
 def _distance(gaps: list[Gap]) -> tuple[int, int]:
-    """Among a union's records, one that refuses the other's tag is not the same record changed."""
+    """Return a key by which a union's nearest option sorts first: same tag, then fewest gaps."""
     tags = sum(gap.lost == "no longer takes" and gap.detail.startswith('"') for gap in gaps)
     return tags, len(gaps)
 

@@ -95,7 +95,7 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
 
 
 def _real(path: Path) -> Path:
-    """git names a repository by its real path. A file keeps its own name, as a module does."""
+    """Return the path with its folders resolved, as git has them. A file keeps its own name."""
     path = _files.absolute(path)
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
@@ -159,7 +159,7 @@ def _secrets_of(unit: Unit) -> Iterator[_secrets.Secret]:
 
 
 def _cost(unit: Unit | None) -> Cost:
-    """A function or an instruction is sent beside others, so it costs only what it adds."""
+    """Return a unit's tokens. A function or an instruction costs only what it adds to others."""
     if unit is None:
         return Cost()
     shared = (

@@ -37,7 +37,7 @@ class Tree:
     """Every file that a compilation read, as an absolute path."""
 
     def files(self, paths: Iterable[Path]) -> dict[Path, bool]:
-        """Each file that the paths stand for, and whether it was named itself."""
+        """Return each file that the paths stand for, and whether it was named itself."""
         present = [self.root / path for path in paths if (self.root / path).exists()]
         found = {
             f.relative_to(self.root): named

@@ -69,12 +69,15 @@ def foreign_units(file: Path, manifest: Manifest) -> Iterator[Unit]:
 
 
 def _as_called(fields: tuple[Field, ...]) -> tuple[Field, ...]:
-    """A strict schema lists a field with a default as required, yet a call may leave it out."""
+    """Return the fields with each default optional, though a strict schema requires them all."""
     return tuple(f if f.default is None else replace(f, required=False) for f in fields)
 
 
 def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
-    """A model sees no file's name and no class's, so a unit is followed when either changes."""
+    """Return each unit with its counterpart or None, following it across renames and moves.
+
+    A model sees neither a file's name nor a class's.
+    """
     tests: list[Callable[[Unit, Unit], bool]] = [
         lambda old, new: (old.file, old.name) == (new.file, new.name),
         lambda old, new: (
@@ -106,6 +109,6 @@ def _fits(old: Unit, new: Unit) -> bool:
 
 
 def _is_alike(old: Unit, new: Unit) -> bool:
-    """Whether one may be the other renamed: most of its tools or fields are still there."""
+    """Return whether one may be the other renamed: most of its tools or fields remain."""
     before, after = old.names, new.names
     return 2 * len(before & after) > len(before) or (before == after and old.file == new.file)

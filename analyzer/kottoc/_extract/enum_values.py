@@ -100,7 +100,7 @@ def _assigned(binding: Binding, family: Lineage, context: Context) -> ast.expr |
 
 
 def _converted(value: object, bases: Sequence[str], node: ast.expr, context: Context) -> Constant:
-    """An enum that is also a `str` or a number passes its values through that type."""
+    """Return a member's value, passed through `str` or the number type that the enum also is."""
     if data_type := next((_DATA_TYPES[name] for name in bases if name in _DATA_TYPES), None):
         try:
             value = data_type(*value) if isinstance(value, tuple) else data_type(value)

@@ -73,7 +73,7 @@ def apply(base: Type, items: Sequence[ast.expr], context: Context) -> Type:
 
 
 def is_field(node: ast.expr | None, context: Context) -> bool:
-    """Libraries built on pydantic wrap `Field` under the same name."""
+    """Return whether this calls pydantic's `Field`, or a library's wrapper of the same name."""
     if not isinstance(node, ast.Call):
         return False
     return context.known(node) == "pydantic.Field" or (

@@ -18,7 +18,7 @@ _BUILD_OUTPUT = {"build", "dist"}
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    """Links are not followed: a module's name and manifest go by the path that it is given."""
+    """Return the path with links kept, since a module's name and manifest go by the given one."""
     return Path(os.path.abspath(path))
 
 
@@ -40,7 +40,7 @@ def is_installed(path: Path) -> bool:
 
 
 def search_path(file: Path, extra: Sequence[Path]) -> list[Path]:
-    """Where a file's imports are looked for, in order."""
+    """Return where a file's imports are looked for, in order."""
     return list(_search_path(file.parent, tuple(extra)))
 
 
@@ -90,7 +90,7 @@ def write(path: Path, data: bytes) -> None:
 
 
 def python_files(folder: Path, *other_suffixes: str) -> Iterator[Path]:
-    """The project's own modules under a folder, in a fixed order."""
+    """Yield the project's own modules under a folder, in a fixed order."""
     suffixes = (".py", *other_suffixes)
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if _is_own(Path(parent, name)))

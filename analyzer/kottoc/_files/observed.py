@@ -36,7 +36,7 @@ def recording() -> Iterator[Answers]:
 
 @contextmanager
 def unchanging() -> Iterator[None]:
-    """Inside, the disk is taken not to change, so `shared` functions keep their results."""
+    """Take the disk not to change inside the block, so `shared` functions keep their results."""
     _shared.append({})
     try:
         yield

@@ -224,7 +224,7 @@ def _docstrings_only(folder: Path) -> bool:
 
 @lru_cache(maxsize=4)
 def _with_editables(stamped: tuple[tuple[Path, int], ...]) -> list[Path]:
-    """griffe adds what `.pth` files and editable installs point to, without running them."""
+    """Return the folders with what `.pth` files and editable installs add. None is run."""
     return griffe.ModuleFinder([folder for folder, _ in stamped]).search_paths
 
 

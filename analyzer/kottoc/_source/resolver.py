@@ -46,7 +46,7 @@ class Resolver:
         raise scope.fault(node, "unresolved-name", message, remedy)
 
     def origin(self, node: ast.expr, scope: Scope) -> Symbol:
-        """As `resolve`, but also through assignments that only give a thing another name."""
+        """Return what `resolve` does, but follow assignments that only rename a thing too."""
         symbol = self.resolve(node, scope)
         if isinstance(symbol, Binding) and (renamed := self.renamed(symbol)):
             with self.following(symbol):

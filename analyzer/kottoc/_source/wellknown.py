@@ -26,7 +26,7 @@ _SAME_NAME = {"attrs.attrs": "attrs.s", "attrs.attributes": "attrs.s", "attrs.at
 
 
 def canonical(name: str) -> str:
-    """One name for a thing that can be imported from several places."""
+    """Return the one name of a thing that can be imported from several places."""
     module, _, last = name.rpartition(".")
     name = f"{_SAME[module]}.{last}" if module in _SAME else name
     return _SAME_NAME.get(name, name)

@@ -55,7 +55,7 @@ def as_written(doc: str, options: Options) -> Described:
 
 
 def for_fastmcp(doc: str, options: Options) -> Described:
-    """The description ends at the first section, in the first style that finds one."""
+    """Return the text up to the first section, in the first style that finds one."""
 
     def is_prose(section: Any) -> bool:
         if section.kind.value == "admonition":
@@ -78,7 +78,7 @@ def for_fastmcp(doc: str, options: Options) -> Described:
 
 
 def for_pydantic_ai(doc: str, options: Options) -> Described:
-    """Prose and notes are kept, and what is said of the result is added as XML."""
+    """Return the prose and the notes, with what is said of the result added as XML."""
     style = _style(doc, options)
     whole = {"returns_named_value": False, "returns_multiple_items": False}
     sections = _sections(doc, style, **(whole if style == "google" else {}))
@@ -104,7 +104,7 @@ def for_pydantic_ai(doc: str, options: Options) -> Described:
 
 
 def for_openai_agents(doc: str, options: Options) -> Described:
-    """Only the first stretch of prose is kept."""
+    """Return only the first stretch of prose."""
     if options.get("use_docstring_info") is False:
         return "", {}
     doc = inspect.cleandoc(doc)
@@ -116,7 +116,7 @@ def for_openai_agents(doc: str, options: Options) -> Described:
 
 
 def for_langchain(doc: str, options: Options) -> Described:
-    """The whole docstring or, with `parse_docstring`, its opening paragraphs run together."""
+    """Return the whole docstring or, with `parse_docstring`, its opening paragraphs as one."""
     if not options.get("parse_docstring"):
         return textwrap.dedent(doc).strip(), {}
     paragraphs = inspect.cleandoc(doc).split("\n\n")
@@ -126,7 +126,7 @@ def for_langchain(doc: str, options: Options) -> Described:
 
 
 def for_strands(doc: str, options: Options) -> Described:
-    """All is kept but the lines from `Args:` to the next heading that strands knows."""
+    """Return all but the lines from `Args:` to the next heading that strands knows."""
     kept, skipping = [], False
     for line in (doc := inspect.cleandoc(doc)).split("\n"):
         skipping = bool(_ARGUMENTS.match(line) or (skipping and not _AFTER_ARGUMENTS.match(line)))

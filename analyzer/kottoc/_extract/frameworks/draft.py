@@ -84,7 +84,10 @@ class Draft:
         return self._publisher.text(value, what) if value else ""
 
     def _with_hints(self, tool: Function) -> Function:
-        """A hint that is only known at run time promises nothing. An approval may be asked for."""
+        """Return the tool with its hints and approval.
+
+        A hint that only a run can tell counts as false, and such an approval as true.
+        """
         hints: dict[str, bool] = {}
         with suppress(Unknown):
             if approval := self._options.get("approval"):
@@ -104,7 +107,7 @@ class Draft:
         )
 
     def _with_schema(self, tool: Function, written: Value) -> Function:
-        """The schema is a model, the JSON Schema of one, or a dict."""
+        """Return the tool with the parameters of a model, a model's JSON Schema, or a dict."""
         value = self._follower.follow(written)
         match value.node:
             case ast.Call(ast.Attribute(owner, "model_json_schema" | "schema")) if not value.symbol:
@@ -192,7 +195,7 @@ class Draft:
         return self._publisher.parameter(node, default, target, said.get(node.arg, ""), self._name)
 
     def _takes_context(self) -> bool:
-        """Under pydantic-ai's `tool`, the first parameter is the context, whatever its type."""
+        """Return whether an untyped first parameter is the context of pydantic-ai's `tool`."""
         function = self._target and self._target.function
         assert function
         first = fields.parameters(vars(function)["node"])[is_method(function) :][:1]

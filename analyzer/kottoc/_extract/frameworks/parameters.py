@@ -260,7 +260,7 @@ def _without_none(node: Type) -> Type:
 
 
 def _as_unknown(fault: Diagnostic) -> Diagnostic:
-    """What would stop a build of kotto's own tool is only a gap in the review of another's."""
+    """Return an error of kotto's own build as a warning about a gap in the review."""
     remedy = (
         fault.remedy if fault.code == "missing-module" else "review it by hand, and silence this"
     )

@@ -88,7 +88,7 @@ class Finder:
     def _applied(
         self, written: Value, arguments: Sequence[Value], at: Value, call: Value | None = None
     ) -> Iterator[Registration]:
-        """What comes of calling something. There is no `call` where it is a decorator."""
+        """Yield the registrations that a call makes. There is no `call` for a decorator."""
         if call and isinstance(written.node, ast.Attribute) and not _is_telling(written.node):
             return
         callee = self._follower.follow(written)
@@ -104,7 +104,7 @@ class Finder:
     def _entered_by(
         self, start: Registration, arguments: Sequence[Value], call: Value | None
     ) -> Iterator[Registration]:
-        """What comes of calling one of a framework's own functions or methods."""
+        """Yield the registrations of a call to one of a framework's own functions or methods."""
         framework, form = start.framework, start.form
         given = {**start.options, **options.given(start, arguments, call, self._follower)}
         if form in framework.lists:
@@ -127,7 +127,7 @@ class Finder:
     def _entry(
         self, written: Value, callee: Value, at: Value, *, is_decorator: bool
     ) -> Registration | None:
-        """The start of a registration, if `callee` is one of a framework's ways to make one."""
+        """Return the start of a registration, if `callee` is a framework's way to make one."""
         framework, name = table.split(callee.external)
         if framework and name in (*framework.makers, *framework.lists, *framework.unread):
             return Registration(framework, LOOSE, at, name)
@@ -155,7 +155,7 @@ class Finder:
     def _prepared(
         self, made: Value, arguments: Sequence[Value], at: Value, call: Value | None
     ) -> Iterator[Registration]:
-        """`server.tool(name=...)` or `partial(server.tool, ...)`, applied to something."""
+        """Yield those of `server.tool(name=...)` or `partial(server.tool, ...)`, once applied."""
         assert isinstance(made.node, ast.Call)
         follower = self._follower
         head, *leading = map(made.part, [made.node.func, *made.node.args])
@@ -210,7 +210,7 @@ class Finder:
     def _constructed(
         self, cls: Binding, arguments: Sequence[Value], call: Value
     ) -> Iterator[Registration]:
-        """What comes of making an object of the project's own subclass of a tool or a server."""
+        """Yield those of making an object of the project's subclass of a tool or a server."""
         assert isinstance(call.node, ast.Call)
         is_direct = "__init__" not in cls.body.by_name
         if not (is_direct or subclasses.is_base_init(call.node)):
@@ -228,7 +228,7 @@ class Finder:
     def _inside(
         self, helper: Value, arguments: Sequence[Value], at: Value, call: Value | None
     ) -> Iterator[Registration]:
-        """The registrations by which a function of the project's registers what it is given."""
+        """Yield those by which a function of the project's registers what it is given."""
         function = helper.function
         assert function
         if function.body in self._entered or len(self._entered) > _MAX_DEPTH:

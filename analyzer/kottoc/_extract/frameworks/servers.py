@@ -76,7 +76,7 @@ def _is_known(dotted: str) -> bool:
 
 
 def _serving(dotted: str) -> Framework | None:
-    """A method of the class, such as `FastMCP.from_openapi`, gives a server too."""
+    """Return the framework of a server class, or of a method such as `FastMCP.from_openapi`."""
     framework, name = table.split(dotted)
     return framework if framework and name.partition(".")[0] in framework.servers else None
 
@@ -92,7 +92,7 @@ def _imported(file: Path, method: str) -> Framework | None:
 
 
 def _nearby(file: Path, root: Path) -> Iterator[Path]:
-    """The modules beside a file, then those of each folder above it, to one above its root."""
+    """Yield the modules beside a file, then those of each folder above, to one above its root."""
     for folder in file.parents:
         yield from _files.modules_in(folder)
         is_top = _files.is_file(folder / "pyproject.toml") or _files.is_folder(folder / ".git")

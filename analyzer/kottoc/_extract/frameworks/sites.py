@@ -43,7 +43,7 @@ class Site:
 
 
 def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
-    """A loop over a list that can be read gives its sites once for each turn."""
+    """Yield a scope's sites. A loop over a list that can be read gives its own for each turn."""
     lines = _telling_lines(scope.module)
     definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
     stack = [(node, given) for node in reversed(getattr(scope.node, "body", ()))]

@@ -260,5 +260,5 @@ def is_server_method(function: Binding) -> bool:
 
 
 def _is_unset(binding: Binding) -> bool:
-    """`server: FastMCP | None = None` says more by its annotation than by its value."""
+    """Return whether it is like `server: FastMCP | None = None`, where only the type tells."""
     return binding.annotation is not None and is_none(binding.value)
