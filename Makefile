@@ -19,7 +19,7 @@ helpdesk: $(VENV)/helpdesk.done
 # Manifests that an earlier run cached may be from before a change to the compiler.
 test: lint $(VENV)/peers.done $(TEMPORAL)
 	rm -f examples/*.kotto.json examples/helpdesk/src/*/*.kotto.json tests/*/*.kotto.json
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
 lint: $(VENV)/all.done
 	$(BIN)/ruff check .

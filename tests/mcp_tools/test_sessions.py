@@ -132,7 +132,7 @@ else:
 
 
 def start(peer, how):
-    words = [sys.executable, "-W", "error::ResourceWarning", "-c", PROGRAM]
+    words = [sys.executable, "-Werror::ResourceWarning", "-Wignore:This process", "-c", PROGRAM]
     return subprocess.Popen([*words, json.dumps(peer.command), how], stderr=subprocess.PIPE)
 
 

@@ -77,7 +77,7 @@ def connect(path: Path) -> sqlite3.Connection:
         with suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)
     connection = sqlite3.connect(
-        path, LOCKED_FOR, isolation_level=None, check_same_thread=False, factory=_Connection
+        path, timeout=LOCKED_FOR, isolation_level=None, check_same_thread=False, factory=_Connection
     )
     connection.path = path
     _connections.add(connection)
