@@ -94,6 +94,15 @@ def test_a_large_refund_waits_for_a_manager_across_a_restart(start):
     assert remembered.count("Refund order 2.") == remembered.count("Thank you.") == 1
 
 
+def test_a_restart_does_not_touch_a_refund_that_is_undecided(start):
+    with start(*LARGE_REFUND) as client:
+        say(client, "Refund order 2.")
+    before = client.desk.journal.runs()
+    with start() as client:
+        pass
+    assert client.desk.journal.runs() == before
+
+
 def test_a_declined_refund_is_not_paid(start):
     with start(*LARGE_REFUND, "Sorry.") as client:
         say(client, "Refund order 2.")

@@ -71,6 +71,9 @@ class Desk:
             await self.answer(session, message)
 
     async def recover(self) -> None:
-        """Finish what the last process left. A refund that is still undecided waits again."""
+        """Finish what the last process left, but for the refunds that wait for a manager."""
+        # While a run is being resumed, its calls are not listed as waiting.
+        undecided = {run.id for run in self.journal.runs() if run.calls}
         for id in self.store.unfinished():
-            await self.resume(id)
+            if id not in undecided or self.store.message(id).status != "waiting":
+                await self.resume(id)
