@@ -97,7 +97,7 @@ class Context:
         return self.build.resolver
 
     def inside(self, scope: Scope) -> Context:
-        return replace(self, scope=scope)
+        return self if scope is self.scope else replace(self, scope=scope)
 
     def known(self, node: ast.expr | None) -> str:
         return self.resolver.known(node, self.scope)
