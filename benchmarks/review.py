@@ -4,8 +4,7 @@ Usage: python benchmarks/review.py [--runs N] [--repository FOLDER]
 
 FOLDER is a checkout of a project with MCP servers, such as awslabs/mcp. A copy is checked as it is
 written, and again with `@use` for each `@server.tool`. The diffs are of generated projects of 500
-files. Each figure is the least CPU time of N fresh processes, or of one where the cache is cold.
-Exits 1 if a target is missed.
+files. Each figure is the least CPU time of N fresh processes. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -49,7 +48,7 @@ class Project:
     def compare(self, cases: dict[str, list[str]], *, cold: bool = False) -> dict[str, Cost]:
         """The cases take turns, so that a busy moment does not fall on one of them."""
         costs: dict[str, list[Cost]] = {}
-        for _ in range(1 if cold else self._runs):
+        for _ in range(self._runs):
             for name, words in cases.items():
                 if cold:
                     shutil.rmtree(self._home, ignore_errors=True)
