@@ -32,8 +32,6 @@ def called(binding: Binding, name: str, context: Context) -> ast.expr | None:
 
 def used(binding: Binding, context: Context) -> Mark | None:
     """Return the `@use` or `Use[T]` on a binding."""
-    if not (binding.decorators or binding.annotation or isinstance(binding.value, ast.Call)):
-        return None
     context = context.inside(binding.scope)
     if node := called(binding, "kotto.use", context):
         if node is getattr(binding.value, "func", None) and not getattr(binding.value, "args", ()):

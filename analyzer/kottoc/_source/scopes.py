@@ -143,8 +143,6 @@ class Scope:
             node, following, guards = stack.pop()
             for target in changed_by(node):
                 self.changes.setdefault(root_name(target), []).append(node)
-            if isinstance(node, (ast.Expr, ast.Assert, ast.Return)):
-                continue  # The commonest statements bind nothing and have no branches.
             for binding in self._bound(node):
                 binding.guards = guards
                 described = node if isinstance(node, (ast.ClassDef, *FUNCTIONS)) else None

@@ -116,7 +116,7 @@ class Follower:
     def _held(self, symbol: Symbol, value: Value) -> Value:
         if isinstance(symbol, Binding) and symbol.value and not _is_unset(symbol):
             return self.follow(Value(symbol.value, symbol.scope, value.given))
-        return Value(value.node, value.scope, value.given, symbol)
+        return replace(value, symbol=symbol)
 
     def _item(self, owner: Value, index: Value) -> Value | None:
         match owner.node, index.node:
