@@ -10,7 +10,9 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from contextlib import redirect_stderr
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -191,6 +193,46 @@ def test_watch_builds_after_each_change_and_outlives_a_fault(bar):
             assert process.wait(30) == 130
         finally:
             process.kill()
+
+
+def watched(monkeypatch, *saves, path="agent.py"):
+    """Watch with one save in each pause between polls, and return what was said."""
+    waiting = [*saves, {}, {}]
+
+    def pause(seconds):
+        if not waiting:
+            raise KeyboardInterrupt
+        write_files(Path(), waiting.pop(0))
+
+    monkeypatch.setattr(build, "time", SimpleNamespace(sleep=pause, time_ns=time.time_ns))
+    with redirect_stderr(io.StringIO()) as said, pytest.raises(KeyboardInterrupt):
+        build.main([path, "--watch"])
+    return [line for line in said.getvalue().splitlines() if not line.startswith("watching")]
+
+
+def test_watch_builds_no_file_that_is_half_saved(bar, monkeypatch):
+    saves = [{"cups.py": text} for text in ("", CUPS[:40], CUPS.replace("ml", "litres"))]
+    assert watched(monkeypatch, *saves) == ["wrote agent.kotto.json"] * 2
+    assert "litres" in (bar / "agent.kotto.json").read_text(encoding="utf-8")
+
+
+def test_watch_sees_an_import_that_changed_during_the_first_build(bar, monkeypatch):
+    report = build.report
+
+    def save_then_report(diagnostics):
+        monkeypatch.setattr(build, "report", report)
+        write_files(bar, {"cups.py": CUPS.replace("ml", "litres")})
+        os.utime(bar / "cups.py", ns=(time.time_ns(),) * 2)
+        report(diagnostics)
+
+    monkeypatch.setattr(build, "report", save_then_report)
+    assert watched(monkeypatch) == ["wrote agent.kotto.json"] * 2
+    assert "litres" in (bar / "agent.kotto.json").read_text(encoding="utf-8")
+
+
+def test_watch_sees_a_new_file_in_a_folder(bar, monkeypatch):
+    saves = [{"pub.py": AGENT.replace("Bar", "Pub")}]
+    assert watched(monkeypatch, *saves, path=".")[-1] == "wrote pub.kotto.json"
 
 
 def test_show_prints_the_prompt_or_the_definitions(bar):

@@ -5,13 +5,16 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 from kottoc import _build
 from kottoc._cli.output import print_stderr, report
 from kottoc._diagnostics import Diagnostic, display_path
 
 _POLL_SECONDS = 0.3
+
+_Stamps: TypeAlias = dict[Path, tuple[int, int] | None]
+"""Each file's time of change and size, or None if it is missing."""
 
 
 def main(words: Sequence[str]) -> int:
@@ -57,18 +60,29 @@ def _once(paths: Sequence[Path], options: _build.Options) -> tuple[int, set[Path
 
 def _watch(paths: Sequence[Path], options: _build.Options) -> NoReturn:
     files: set[Path] = set()
+
+    def stamps() -> _Stamps:
+        return _stamps([*_build.targets(paths), *files])
+
     while True:
         # Stamps are taken first, so that a change made during a build brings another.
-        before = _stamps([*_build.targets(paths), *files])
+        before, started = stamps(), time.time_ns()
         _, files = _once(paths, options)
-        seen = _stamps([*_build.targets(paths), *files]) | before
+        # A file that this build found has no earlier stamp, so its time has to tell.
+        built = {
+            file: before.get(file, stamp if stamp and stamp[0] <= started else None)
+            for file, stamp in stamps().items()
+        }
         print_stderr("watching for changes; Ctrl-C ends")
-        while _stamps([*_build.targets(paths), *seen]) == seen:
+        # A save empties a file before it fills it, so a change must hold still for one poll.
+        previous = built
+        while (latest := stamps()) == built or latest != previous:
+            previous = latest
             time.sleep(_POLL_SECONDS)
 
 
-def _stamps(files: Iterable[Path]) -> dict[Path, tuple[int, int] | None]:
-    stamps: dict[Path, tuple[int, int] | None] = {}
+def _stamps(files: Iterable[Path]) -> _Stamps:
+    stamps: _Stamps = {}
     for file in files:
         try:
             stat = os.stat(file)
