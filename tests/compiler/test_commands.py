@@ -11,17 +11,17 @@ import stat
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
-from typer.testing import CliRunner
 
 import kottoc
 from kotto._manifest import codec
 from kottoc._cli import build
-from kottoc._cli.app import app
+from kottoc._cli.main import main
 from support.process import SCRIPTS, command, write_files
 
 CUPS = "from dataclasses import dataclass\n@dataclass\nclass Cup:\n    ml: int  # Café size.\n"
@@ -48,10 +48,16 @@ def bar(project):
 
 
 def run(*words):
-    if words[0] != "build":
-        return CliRunner().invoke(app, words, catch_exceptions=False)
-    with redirect_stderr(io.StringIO()) as said:
-        return SimpleNamespace(exit_code=build.main(words[1:]), stderr=said.getvalue())
+    with (
+        mock.patch("sys.argv", ["kottoc", *words]),
+        redirect_stdout(io.StringIO()) as printed,
+        redirect_stderr(io.StringIO()) as said,
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return SimpleNamespace(
+        exit_code=ended.value.code, stdout=printed.getvalue(), stderr=said.getvalue()
+    )
 
 
 def manifests(folder):
@@ -205,9 +211,8 @@ def watched(monkeypatch, *saves, path="agent.py"):
         write_files(Path(), waiting.pop(0))
 
     monkeypatch.setattr(build, "time", SimpleNamespace(sleep=pause, time_ns=time.time_ns))
-    with redirect_stderr(io.StringIO()) as said, pytest.raises(KeyboardInterrupt):
-        build.main([path, "--watch"])
-    return [line for line in said.getvalue().splitlines() if not line.startswith("watching")]
+    said = run("build", path, "--watch").stderr
+    return [line for line in said.splitlines() if not line.startswith("watching")]
 
 
 def test_watch_builds_no_file_that_is_half_saved(bar, monkeypatch):

@@ -91,8 +91,8 @@ def test_the_cache_holds_no_secret_and_may_be_damaged_or_refused(found, home):
 def test_an_unchanged_check_loads_no_parser(project):
     write_files(project, FILLER)
     words = ("python", "-X", "importtime", "-m", "kottoc", "check", ".")
-    assert "griffe" in command(*words, cwd=project).stderr
-    assert "griffe" not in command(*words, cwd=project).stderr
+    assert "kottoc._source" in command(*words, cwd=project).stderr
+    assert "kottoc._source" not in command(*words, cwd=project).stderr
 
 
 @pytest.mark.parametrize(

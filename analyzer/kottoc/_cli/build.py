@@ -1,8 +1,8 @@
 """`kottoc build`."""
 
-import argparse
 import os
 import time
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn, TypeAlias
@@ -17,20 +17,7 @@ _Stamps: TypeAlias = dict[Path, tuple[int, int] | None]
 """Each file's time of change and size, or None if it is missing."""
 
 
-def main(words: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        "kottoc build",
-        description="Write a manifest for each file, and for each file with marks in a folder.",
-        allow_abbrev=False,
-    )
-    add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
-    add("--out-dir", type=Path, metavar="DIR", help="write the manifests here")
-    add("--check", action="store_true", help="write nothing; exit 1 if a manifest is out of date")
-    add("--watch", action="store_true", help="build again after each change")
-    where = "also look for imported modules here; may be repeated"
-    add("--search-path", action="append", type=Path, default=[], metavar="DIR", help=where)
-    given = parser.parse_intermixed_args(words)
+def run(given: Namespace) -> int:
     options = _build.Options(given.out_dir, given.search_path, given.check)
     if given.watch:
         _watch(given.paths, options)

@@ -3,8 +3,9 @@
 import gc
 import io
 import sys
+from importlib import import_module
 
-from kottoc._cli import colour
+from kottoc._cli import colour, options
 from kottoc._cli.output import print_stderr, report
 from kottoc._diagnostics import CompileError, Refusal
 
@@ -16,14 +17,9 @@ def main() -> None:
     # Nearly all that is made, classes and syntax trees, lives until the end.
     gc.set_threshold(2_000_000)
     try:
-        # A run waits for `build`, and typer takes longer to start than an unchanged build.
-        if sys.argv[1:2] == ["build"]:
-            from kottoc._cli import build
-
-            sys.exit(build.main(sys.argv[2:]))
-        from kottoc._cli.app import app
-
-        app(prog_name="kottoc")
+        given = options.parse(sys.argv[1:])
+        # Each command has a module, imported only now: a run waits for `build`.
+        sys.exit(import_module(f"kottoc._cli.{given.command}").run(given))
     except CompileError as error:
         report(error.diagnostics)
         sys.exit(2)

@@ -1,13 +1,30 @@
 """`kottoc show`."""
 
 import json
+from argparse import Namespace
 
 from kotto._render import published
 from kotto._render.brief import PromptSpec
 from kotto._render.outline import outline
 from kotto._render.prompt import system_prompt, tool_definitions
 from kotto._render.schema import Json
-from kottoc._selection import Selection, join_named
+from kottoc._cli import costs
+from kottoc._cli.output import print_stdout, report
+from kottoc._selection import Selection, join_named, select
+
+
+def run(given: Namespace) -> int:
+    selection = select(given.target, given.search_path)
+    report(selection.compilation.diagnostics)
+    if given.model is not None:
+        from kottoc._cli import show_model
+
+        print_stdout(show_model.text(selection, given.model))
+    elif given.tokens:
+        print_stdout(costs.text(selection.prompt_specs))
+    else:
+        print_stdout(text(selection, given.format))
+    return 0
 
 
 def text(selection: Selection, format: str) -> str:

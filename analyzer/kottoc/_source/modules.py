@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import griffe
-
 from kotto._manifest import layout, project
 from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import digest
@@ -192,9 +190,11 @@ class Modules:
     def _top_level(self, name: str) -> list[Path]:
         """Return a module's file, or an `__init__.py` path for each part of a namespace package."""
         if name not in self._found:
-            file = next(filter(None, (_module_file(root, name) for root in self._roots)), None)
-            parts = (root / name for root in self._roots if _files.is_folder(root / name))
-            self._found[name] = [file] if file else [part / "__init__.py" for part in parts]
+            # Editable installs come last, and are slow to find.
+            file = _first_module(self._search_path, name) or _first_module(self._roots, name)
+            parts = () if file else (root / name for root in self._roots)
+            packages = [part / "__init__.py" for part in parts if _files.is_folder(part)]
+            self._found[name] = [file] if file else packages
         return self._found[name]
 
     def _load(self, path: Path, name: str | None) -> Module:
@@ -225,7 +225,13 @@ def _docstrings_only(folder: Path) -> bool:
 @lru_cache(maxsize=4)
 def _with_editables(stamped: tuple[tuple[Path, int], ...]) -> list[Path]:
     """Return the folders with what `.pth` files and editable installs add. None is run."""
+    import griffe
+
     return griffe.ModuleFinder([folder for folder, _ in stamped]).search_paths
+
+
+def _first_module(roots: Sequence[Path], name: str) -> Path | None:
+    return next(filter(None, (_module_file(root, name) for root in roots)), None)
 
 
 @observed.shared

@@ -12,8 +12,6 @@ from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import Any, TypeAlias
 
-import griffe
-
 from kottoc._source import docstrings
 
 Described: TypeAlias = tuple[str, dict[str, str]]
@@ -145,6 +143,8 @@ def _style(doc: str, options: Options) -> str:
 
 
 def _sections(doc: str, style: Any, **options: Any) -> list[Any]:
+    import griffe  # It is slow to import, and the MCP SDK's tools have no use for it.
+
     return griffe.parse(griffe.Docstring(doc), style, warnings=False, **options) if doc else []
 
 

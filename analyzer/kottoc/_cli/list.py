@@ -2,38 +2,24 @@
 
 import json
 import textwrap
+from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
-from kottoc._cli.options import Paths, SearchPath
+from kottoc._cli.inventory import Entry, take
 from kottoc._cli.output import print_stdout, report
 from kottoc._diagnostics import display_path
 from kottoc._files import observed
 
-if TYPE_CHECKING:
-    from kottoc._cli.inventory import Entry
 
-
-def list_tools(
-    paths: Paths,
-    output_format: Annotated[
-        Literal["text", "json"], typer.Option(help="`json` has each tool's whole definition.")
-    ] = "text",
-    search_path: SearchPath = None,
-) -> None:
-    """List the tools in some files, whichever framework they are for."""
-    from kottoc._cli.inventory import take
-
+def run(given: Namespace) -> int:
     with observed.unchanging():
-        inventory = take(paths, search_path or ())
+        inventory = take(given.paths, given.search_path)
     report(inventory.diagnostics)
-    print_stdout((_json if output_format == "json" else _text)(inventory.entries))
-    raise typer.Exit(2 * any(each.severity == "error" for each in inventory.diagnostics))
+    print_stdout((_json if given.output_format == "json" else _text)(inventory.entries))
+    return 2 * any(each.severity == "error" for each in inventory.diagnostics)
 
 
-def _json(entries: "list[Entry]") -> str:
+def _json(entries: list[Entry]) -> str:
     tools = [
         {
             "file": Path(display_path(each.place.path)).as_posix(),
@@ -48,7 +34,7 @@ def _json(entries: "list[Entry]") -> str:
     return json.dumps(tools, indent=2, ensure_ascii=False)
 
 
-def _text(entries: "list[Entry]") -> str:
+def _text(entries: list[Entry]) -> str:
     lines = []
     for each in entries:
         properties = each.parameters.get("properties")
