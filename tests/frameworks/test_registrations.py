@@ -67,6 +67,21 @@ FORMS = {
     ),
     "another name for the method": FIND + "add = mcp.add_tool\nadd(find)",
     "another name for the decorator": FIND + "mark = mcp.tool()\nmark(find)",
+    "an annotated name for it": FIND + "add: object = mcp.add_tool\nadd(find)",
+    "an attribute for it": (
+        FIND + "class Desk:\n    def __init__(self):\n        self.add = mcp.add_tool\n"
+        "    def start(self):\n        self.add(find)"
+    ),
+    "a partial of add_tool": (
+        FIND.replace("find", "other") + "import functools\n"
+        "add = functools.partial(mcp.add_tool, name='find')\nadd(other)"
+    ),
+    "getattr": FIND + "getattr(mcp, 'tool')()(find)",
+    "getattr as a decorator": "@getattr(mcp, 'tool')()\n" + FIND,
+    "the class's method": FIND + "FastMCP.add_tool(mcp, find)",
+    "a table of methods": FIND + "WAYS = {'t': mcp.tool}\nWAYS['t']()(find)",
+    "a returned decorator": FIND + "def reading():\n    return mcp.tool()\nreading()(find)",
+    "a helper in map": FIND + "def register(f): mcp.add_tool(f)\nlist(map(register, [find]))",
     "map": FIND + "list(map(mcp.tool(), [find]))",
     "a name from the function's": (
         FIND.replace("find", "do_FIND")
@@ -147,6 +162,17 @@ def test_a_file_saved_on_windows(listed):
         "from agents import FunctionTool; FunctionTool(**load())",
         "import langchain_core; chain.as_tool(name='a')",
         "model.bind_tools(load())",
+        "bus.on('loaded', mcp.add_tool)",
+        "load_plugins(register=mcp.tool)",
+        "load_plugins(mcp.tool(title='Plugin'))",
+        "load_plugins(getattr(mcp, 'add_tool'))",
+        "import functools; load_plugins(functools.partial(mcp.add_tool, title='Plugin'))",
+        "add = mcp.add_tool; load_plugins(add)",
+        "WAYS = {'t': mcp.tool}; WAYS[choose()]()(load())",
+        "def start(app): load_plugins(app.tool)",
+        "from langchain_core.tools import tool; apply(tool, load())",
+        "from langchain_core.tools import StructuredTool; apply(StructuredTool.from_function)",
+        "from pydantic_ai import Agent; Agent('m').override(tools=load())",
     ],
 )
 def test_what_cannot_be_followed_gets_a_warning_and_costs_no_other_tool(source, listed, found):
@@ -206,6 +232,47 @@ def test_a_file_that_does_not_parse_is_a_warning_and_costs_only_its_own_tools(li
 )
 def test_what_only_looks_like_a_tool_is_left_alone(source, listed, found):
     assert listed(source) == {}
+    assert found({}) == []
+
+
+def test_a_helper_that_is_only_a_callback_gets_a_warning_there(listed, found):
+    files = {
+        "helpers.py": SERVER + "def register_one(f):\n    mcp.add_tool(f)\n",
+        "start.py": "from helpers import register_one\n\nbus.on('loaded', register_one)\n",
+    }
+    assert listed(files) == {}
+    assert found({}) == ["start.py:3 unfollowed-tool"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "for tool in load(): show(tool)",
+        "shown = [show(tool) for tool in load()]",
+        "shown = sorted(load(), key=lambda tool: rank(tool))",
+        "def show(tool): print([tool])",
+        "def note(event): log(event.tool)",
+        "import agents.tool as tool_module; patch(tool_module)",
+        "def list_tools(): ...\nbus.on('asked', list_tools)",
+        "assert callable(mcp.tool)",
+    ],
+)
+def test_what_is_handed_on_and_registers_nothing_is_left_alone(source, listed, found):
+    assert listed(f"{SERVER}from langchain_core.tools import tool\n{source}") == {}
+    assert found({}) == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from pydantic_ai import Agent\nwith Agent('m').override(tools=[find]): ...",
+        "from langchain_core.tools import tool\nwrap = tool\nmade = wrap(find)",
+        "from agents import function_tool\nlax = function_tool(strict_mode=False)\nlax(find)",
+        "from agents import Agent, function_tool\nAgent('a', tools=[function_tool(find)])",
+    ],
+)
+def test_forms_of_the_other_frameworks(source, listed, found):
+    assert list(listed(FIND + source)) == ["find"]
     assert found({}) == []
 
 

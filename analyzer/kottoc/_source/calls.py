@@ -21,14 +21,14 @@ def calls_in(scope: Scope, lines: Lines) -> Iterator[tuple[ast.Call, Scope]]:
             children = [child for child in children if not isinstance(child, ast.stmt)]
         elif isinstance(node, ast.Call):
             yield node, around
-        elif names := _own_names(node):
+        elif names := own_names(node):
             around = Scope(scope.module, None, around)
             for name in names:
                 around.add(Binding(around, name, node))
         stack += [(child, around) for child in children]
 
 
-def _own_names(node: ast.AST) -> list[str]:
+def own_names(node: ast.AST) -> list[str]:
     """Return what a lambda or a comprehension binds, which hides the same names outside it."""
     if isinstance(node, ast.Lambda):
         return [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kottoc._diagnostics import Place
 from kottoc._extract.frameworks import literals, table
 from kottoc._extract.frameworks.table import Framework
 from kottoc._extract.frameworks.values import Follower, Value
@@ -26,6 +27,8 @@ class Registration:
     """The method or the maker, as in the framework's table."""
     options: Mapping[str, Value] = field(default_factory=dict)
     """`fn` has been followed to a function or a class. `**` is what could not be unpacked."""
+    registrar: Place | None = None
+    """Where the method, the maker or the helper that registers it is named."""
 
     @property
     def holder(self) -> Binding | None:

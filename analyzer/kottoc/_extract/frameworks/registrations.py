@@ -5,19 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kottoc._diagnostics import Diagnostic
-from kottoc._extract.frameworks import literals, options, servers, subclasses, table, targets
+from kottoc._diagnostics import Diagnostic, Place
+from kottoc._extract.frameworks import gaps, literals, options, servers, subclasses, table, targets
 from kottoc._extract.frameworks.literals import Unknown
 from kottoc._extract.frameworks.options import LOOSE, Registration
-from kottoc._extract.frameworks.sites import Site, named, sites
-from kottoc._extract.frameworks.table import Framework
+from kottoc._extract.frameworks.sites import HELPER, Site, aliases, named, sites
 from kottoc._extract.frameworks.values import Follower, Given, Value, is_mark, is_server_method
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 
 _MAX_DEPTH = 4
-# A function of such a name is looked into wherever it is called.
-_HELPER = re.compile(r"(?i)tool|register")
 
 
 class Finder:
@@ -34,13 +31,19 @@ class Finder:
 
     def find(self, scope: Scope) -> list[Registration]:
         """Return a module's registrations. One that cannot be followed is in `warnings`."""
-        found = []
+        found, handed, applied = [], {}, set()
         for site in sites(scope, {}, self._follower):
             try:
+                if site.is_handed and (registrar := self._registrar(site.value)):
+                    handed[registrar] = site.value
                 for each in self._at(site):
+                    applied.add(each.registrar)
                     found += self._followed(each)
             except RecursionError:
                 self._warn(site.value, site.value)
+        for registrar, value in handed.items():
+            if registrar not in applied:
+                self.warnings.append(gaps.handed_on(value, self._follower))
         spec = scope.by_name.get("TOOL_SPEC")  # How a module declares itself to strands.
         if spec and any("strands" in line or "toolUseId" in line for line in scope.module.lines):
             at = named(spec[-1], {})
@@ -54,6 +57,8 @@ class Finder:
 
     def _at(self, site: Site) -> Iterator[Registration]:
         value = site.value
+        if site.is_handed:
+            return
         if site.decorated and last_name(value.node) == "list_tools":
             handler = named(site.decorated, value.given)
             tools = self._follower.result(handler, value.given) if handler.function else None
@@ -76,6 +81,26 @@ class Finder:
             else:
                 yield from self._applied(callee, arguments, value, value)
 
+    def _registrar(self, value: Value) -> Place | None:
+        """Return where it is named, if a value would register a function that it is called with."""
+        held = self._follower.follow(value)
+        if helper := held.function:
+            if not is_server_method(helper):
+                return held.place if self._unbound_sites(helper) else None
+        elif isinstance(held.node, ast.Call) and not held.symbol:
+            is_partial = last_name(held.node.func) == "partial" and held.node.args
+            value = held.part(held.node.args[0] if is_partial else held.node.func)
+            if not (is_partial or last_name(value.node) in table.DECORATORS):
+                return None
+            if not is_partial and any(self._at(Site(held))):
+                return None  # As in `tool(f)`: it is a tool already.
+            held = self._follower.follow(value)
+        elif not held.external and self._servers.is_other_tool(held):
+            return None
+        start = self._entry(value, held, value, is_decorator=False)
+        is_one = start and start.form.rpartition(".")[2] in table.REGISTRARS
+        return held.place if is_one else None
+
     def _mapped(self, function: Value, collection: Value, at: Value) -> Iterator[Registration]:
         try:
             items = literals.items(collection, self._follower)
@@ -89,10 +114,13 @@ class Finder:
         self, written: Value, arguments: Sequence[Value], at: Value, call: Value | None = None
     ) -> Iterator[Registration]:
         """Yield the registrations that a call makes. There is no `call` for a decorator."""
-        if call and isinstance(written.node, ast.Attribute) and not _is_telling(written.node):
+        if call and isinstance(written.node, ast.Attribute) and not _is_telling(written):
             return
         callee = self._follower.follow(written)
-        if start := self._entry(written, callee, at, is_decorator=call is None):
+        if call and arguments and (method := servers.unbound_method(callee)):
+            bound = ast.copy_location(ast.Attribute(arguments[0].node, method), written.node)
+            yield from self._applied(arguments[0].part(bound), arguments[1:], at, call)
+        elif start := self._entry(written, callee, at, is_decorator=call is None):
             yield from self._entered_by(start, arguments, call)
         elif isinstance(callee.node, ast.Call) and not callee.symbol:
             yield from self._prepared(callee, arguments, at, call)
@@ -118,7 +146,7 @@ class Finder:
             without = {k: v for k, v in given.items() if k not in ("fn", "coroutine")}
             yield replace(start, server=LOOSE, options=without)
         elif form in framework.unread:
-            self._warn_unread(start.at, f"`{form}`")
+            self.warnings.append(gaps.unread(start.at, f"`{form}`"))
         elif given.keys() & {"fn", "coroutine", "schema", "spec"}:
             yield replace(start, options=given)
         elif "**" in given and form not in table.DECORATORS:
@@ -130,7 +158,7 @@ class Finder:
         """Return the start of a registration, if `callee` is a framework's way to make one."""
         framework, name = table.split(callee.external)
         if framework and name in (*framework.makers, *framework.lists, *framework.unread):
-            return Registration(framework, LOOSE, at, name)
+            return Registration(framework, LOOSE, at, name, registrar=callee.place)
         for each in (written, callee):
             if isinstance(each.node, ast.Attribute) and each.node.attr in table.METHODS:
                 server, method = each.part(each.node.value), each.node.attr
@@ -139,18 +167,15 @@ class Finder:
                 if last_name(server.node) == "super" or (held.external and framework):
                     return None
                 framework = self._servers.framework(server, method)
-                if not framework and method == "tool" and self._servers.is_unknown(server):
-                    framework = self._guessed(server) if is_decorator else None
+                is_guessed = not framework and method == "tool" and is_decorator
+                if is_guessed and self._servers.is_unknown(server):
+                    self.warnings.append(gaps.guessed(server))
+                    framework = table.MCP
                 if framework:
                     shared = options.inherited(held, self._follower)
-                    return Registration(framework, servers.name_of(server.node), at, method, shared)
+                    name = servers.name_of(server.node)
+                    return Registration(framework, name, at, method, shared, callee.place)
         return None
-
-    def _guessed(self, server: Value) -> Framework:
-        message = f"cannot tell what `{servers.name_of(server.node)}` is, so it is read as MCP"
-        remedy = "give it a type annotation"
-        self.warnings.append(Diagnostic(server.place, "unknown-value", message, remedy, "warning"))
-        return table.MCP
 
     def _prepared(
         self, made: Value, arguments: Sequence[Value], at: Value, call: Value | None
@@ -159,13 +184,14 @@ class Finder:
         assert isinstance(made.node, ast.Call)
         follower = self._follower
         head, *leading = map(made.part, [made.node.func, *made.node.args])
-        if last_name(head.node) == "partial" and leading:
+        if is_partial := last_name(head.node) == "partial" and bool(leading):
             head, *leading = leading
         callee = follower.follow(head)
         if start := self._entry(head, callee, at, is_decorator=True):
             # Above a `def`, the `x` of `tool(x)` is a name, even where it cannot be read.
             given = options.given(start, leading, made, follower, is_named=call is None)
-            if start.form in table.DECORATORS and "fn" not in given and arguments:
+            is_waiting = start.form in (table.REGISTRARS if is_partial else table.DECORATORS)
+            if is_waiting and "fn" not in given and arguments:
                 given |= options.given(start, [], call, follower)
                 yield replace(start, options={**start.options, **given, "fn": arguments[0]})
         elif (
@@ -205,7 +231,7 @@ class Finder:
                     self._warn(value, value)  # It gets its name at run time.
                 return
             if base in (*framework.makers, *framework.unread):
-                self._warn_unread(value, f"a subclass of `{base}`")
+                self.warnings.append(gaps.unread(value, f"a subclass of `{base}`"))
 
     def _constructed(
         self, cls: Binding, arguments: Sequence[Value], call: Value
@@ -231,7 +257,7 @@ class Finder:
         """Yield those by which a function of the project's registers what it is given."""
         function = helper.function
         assert function
-        if function.body in self._entered or len(self._entered) > _MAX_DEPTH:
+        if not (unbound := self._unbound_sites(function)):
             return
         if call is None:
             applied = ast.copy_location(ast.Call(helper.node, [arguments[0].node], []), at.node)
@@ -239,23 +265,28 @@ class Finder:
             given |= {key: arguments[0] for key in given if given[key].node is arguments[0].node}
         else:
             given = dict(self._follower.bind(helper, call))
-        self._entered.append(function.body)
-        try:
-            # Those that need no argument belong to the module in which they are written.
-            if function not in self._unbound:
-                inner = self._within(function, {})
-                self._unbound[function] = {each.at.node for each in inner if self._is_open(each)}
-            unbound = self._unbound[function]
-            found = self._within(function, given) if unbound else []
-        finally:
-            self._entered.pop()
-        for each in (each for each in found if each.at.node in unbound):
-            self._helpers.add(_outermost(function))
-            yield replace(each, at=at)
+        for each in self._within(function, given):
+            if each.at.node in unbound:
+                self._helpers.add(_outermost(function))
+                yield replace(each, at=at, registrar=helper.place)
+
+    def _unbound_sites(self, function: Binding) -> set[ast.expr]:
+        """Return where a function registers an argument. Its other sites belong to its module."""
+        if function.body in self._entered or len(self._entered) > _MAX_DEPTH:
+            return set()
+        if function not in self._unbound:
+            inner = self._within(function, {})
+            self._unbound[function] = {each.at.node for each in inner if self._is_open(each)}
+        return self._unbound[function]
 
     def _within(self, function: Binding, given: Given) -> list[Registration]:
         said, waiting = len(self.warnings), dict(self._open)
-        found = [r for site in sites(function.body, given, self._follower) for r in self._at(site)]
+        self._entered.append(function.body)
+        try:
+            inner = sites(function.body, given, self._follower)
+            found = [each for site in inner for each in self._at(site)]
+        finally:
+            self._entered.pop()
         del self.warnings[said:]
         self._open = waiting
         return found
@@ -296,34 +327,25 @@ class Finder:
                 return None
             raise
 
-    def _warn_unread(self, at: Value, what: str) -> None:
-        message = f"only a run can tell the tools of {what}, so they are not reviewed"
-        remedy = "review them by hand, and silence this"
-        self.warnings.append(Diagnostic(at.place, "unfollowed-tool", message, remedy, "warning"))
-
     def _warn(self, at: Value, unknown: Value) -> None:
-        name = literals.gap(unknown, self._follower)[1]
-        what = "this" if name == "..." else f"`{name}`"
-        message = f"cannot follow {what} to a function, so what is registered here is not reviewed"
-        remedy = "register a function by its name, or silence this if the tool is made at run time"
-        warning = Diagnostic(at.place, "unfollowed-tool", message, remedy, "warning")
+        warning = gaps.unfollowed(at, unknown, self._follower)
         if not (helper := _parameter_of(unknown)):
             self.warnings.append(warning)
         elif not (
-            is_server_method(helper) or (not helper.scope.owner and _HELPER.search(helper.name))
+            is_server_method(helper) or (not helper.scope.owner and HELPER.search(helper.name))
         ):
             self._open[warning] = helper
 
 
 def _may_help(written: Value, call: Value) -> bool:
-    is_named = isinstance(written.node, ast.Call) or _HELPER.search(last_name(written.node))
+    is_named = isinstance(written.node, ast.Call) or HELPER.search(last_name(written.node))
     return bool(is_named and (vars(call.node)["args"] or vars(call.node)["keywords"]))
 
 
-def _is_telling(node: ast.Attribute) -> bool:
-    return bool(
-        re.search(r"(?i)tool|register|from_|add_function|agent|FastMCP|model_validate", node.attr)
-    )
+def _is_telling(attribute: Value) -> bool:
+    name = last_name(attribute.node)
+    words = r"(?i)tool|register|from_|add_function|agent|override|FastMCP|model_validate"
+    return bool(re.search(words, name)) or name in aliases(attribute.scope.module)
 
 
 def _parameter_of(value: Value) -> Binding | None:

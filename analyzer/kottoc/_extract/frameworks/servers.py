@@ -17,6 +17,7 @@ from kottoc._files import observed
 from kottoc._source.classes import lineage
 
 _MAX_FILES = 300
+_USUAL_NAME = re.compile(r"(?i)(mcp|server|app|agent|toolset)$")
 
 # `mcp.types` says nothing, since FastMCP's users import it too.
 _IMPORTS = [
@@ -56,6 +57,14 @@ class Servers:
         kind = self._follower.class_of(self._follower.follow(server))
         return kind is None or not (kind.cls or _is_known(kind.external))
 
+    def is_other_tool(self, value: Value) -> bool:
+        """Return whether a followed `x.tool` is likelier data, as an event's is, than a method."""
+        match value.node:
+            case ast.Attribute(owner, "tool"):
+                is_untold = self.is_unknown(value.part(owner))
+                return bool(value.symbol or (is_untold and not _USUAL_NAME.search(name_of(owner))))
+        return False
+
     def _usual(self, method: str) -> Framework | None:
         """Return the framework that the nearest module of the project imports."""
         modules = self._follower.resolver.modules
@@ -67,6 +76,13 @@ def name_of(server: ast.expr) -> str:
     """Return the last word of `mcp`, `self.mcp` or `get_server()`."""
     words = re.findall(r"\w+", ast.unparse(server).partition("(")[0])
     return words[-1] if words else "tools"
+
+
+def unbound_method(callee: Value) -> str:
+    """Return the `add_tool` of `FastMCP.add_tool`, or "" for anything else."""
+    framework, name = table.split(callee.external)
+    cls, _, method = name.partition(".")
+    return method if framework and cls in framework.servers and method in framework.methods else ""
 
 
 def _is_known(dotted: str) -> bool:

@@ -5,14 +5,19 @@ Most of a module is about something else, so only statements with a telling line
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from kottoc._extract.frameworks import literals
+from kottoc._extract.frameworks import literals, table
 from kottoc._extract.frameworks.values import Follower, Given, Value
+from kottoc._source.calls import own_names
 from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Module, Scope
+from kottoc._source.syntax import last_name
+
+# A function of such a name is looked into wherever it is called or handed on.
+HELPER = re.compile(r"(?i)tool|register")
 
 _WORDS = (
     "@",
@@ -24,15 +29,21 @@ _WORDS = (
     "def _arun",
     "from_",
     "OpenAPI",
+    ")(",
 )
 _TELLING = (
-    r"^\s*@|[Tt]ool\w*[(\[),]|Tool\.|\btools\s*=|def _a?run\b"
-    r"|(register\w*|add_function|_agent|Agent|from_openapi|from_fastapi|OpenAPIProvider)\("
+    r"^\s*@|Tool\.|\btools\s*=|def _a?run\b|\)\(|getattr\(.*tool"
+    r"|([Tt]ool\w*|register\w*|add_function|from_function)([(\[),\]}]|\s*$)"
+    r"|(_agent|Agent|from_openapi|from_fastapi|OpenAPIProvider)\("
 )
-# As in `add = server.add_tool`, `class Search(BaseTool)` and `import tool as mark`.
+# As in `add = server.add_tool`, `add = partial(tool, ...)`,
+# `class Search(BaseTool)` and `import tool as mark`.
 _RENAMING = re.compile(
-    r"^\s*(?:(\w+) *= *[\w.]+\.(?:add_)?tool\b|class (\w+)\(.*Tool)|[Tt]ool +as +(\w+)"
+    r"^\s*(?:(?:\w+\.)*(\w+) *(?::[^=]+)?= *(?:[\w.]*partial\()?(?:[\w.]+\.)?"
+    rf"(?:{'|'.join(table.REGISTRARS)})\b(?![.\[])|class (\w+)\(.*Tool)|[Tt]ool +as +(\w+)"
 )
+# What these are given registers nothing yet.
+_LOOKING = ("partial", "wraps", "isinstance", "callable", "getattr", "hasattr", "signature")
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,8 @@ class Site:
     value: Value
     """A call, a decorator, or the name of a class."""
     decorated: Binding | None = None
+    is_handed: bool = False
+    """Whether `value` is instead an argument or an item that may be a way to register tools."""
 
 
 def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
@@ -48,6 +61,7 @@ def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
     definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
     stack = [(node, given) for node in reversed(getattr(scope.node, "body", ()))]
     turns = 0
+    hidden: set[str] = set()
     while stack:
         node, given = stack.pop()
         if not lines.touch(node):
@@ -61,6 +75,10 @@ def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
             continue
         if isinstance(node, ast.Call):
             yield Site(Value(node, scope, given))
+        hidden.update(own_names(node))
+        for each in _handed(node, aliases(scope.module)):
+            if not (isinstance(each, ast.Name) and (each.id in hidden or _is_other(each, scope))):
+                yield Site(Value(each, scope, given), is_handed=True)
         children = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
             # `server.tool(name=...)(f)` is one site.
@@ -94,8 +112,39 @@ def _turns(node: ast.AST, scope: Scope, given: Given, follower: Follower) -> lis
     return [turn.given for turn in turns] or [given]
 
 
+def _handed(node: ast.AST, known: Container[str]) -> Iterator[ast.expr]:
+    match node:
+        case ast.Call(function, arguments, keywords) if last_name(function) not in _LOOKING:
+            held = [*arguments, *(each.value for each in keywords)]
+        case ast.List(held, ast.Load()) | ast.Tuple(held, ast.Load()) | ast.Dict(values=held):
+            pass
+        case _:
+            return
+    for each in held:
+        if isinstance(each, ast.Call):
+            if last_name(each.func) in (*table.DECORATORS, "partial", "getattr"):
+                yield each
+        elif (name := last_name(each)) in table.REGISTRARS or name in known or HELPER.search(name):
+            yield each
+
+
+def _is_other(name: ast.Name, scope: Scope) -> bool:
+    """Return whether a name is a module's, or a variable's as in `for tool in tools`."""
+    if bindings := scope.by_name.get(name.id):
+        others = (ast.Import, ast.For, ast.With)
+        return any(isinstance(each.node, others) for each in bindings)
+    return scope.parent is not None and _is_other(name, scope.parent)
+
+
+@lru_cache(maxsize=8)
+def aliases(module: Module) -> frozenset[str]:
+    """Return a module's own names for a way to register tools, or for a class of them."""
+    found = (_RENAMING.search(line) for line in module.lines if "ool" in line or "_func" in line)
+    return frozenset(match[1] or match[2] or match[3] for match in found if match)
+
+
 @lru_cache(maxsize=8)
 def _telling_lines(module: Module) -> Lines:
-    found = (_RENAMING.search(line) for line in module.lines if "ool" in line)
-    names = {match[1] or match[2] or match[3] for match in found if match}
-    return Lines(module, (*_WORDS, *names), "|".join([_TELLING, *(rf"\b{n}[(.)]" for n in names)]))
+    names = aliases(module)
+    uses = (rf"\b{name}[(.),]" for name in names)
+    return Lines(module, (*_WORDS, *names), "|".join([_TELLING, *uses]))

@@ -109,13 +109,14 @@ PYDANTIC_AI = Framework(
     methods={
         **dict.fromkeys(("tool", "tool_plain", "add_tool"), ("fn",)),
         "add_function": ("fn", "takes_ctx", "name"),
+        "override": (),
     },
     makers={
         "Tool": ("fn",),
         "Tool.from_schema": ("fn", "name", "description", "schema"),
         "ToolDefinition": (),
     },
-    lists={"Agent": None, "Capability": None, "FunctionToolset": 0},
+    lists={"Agent": None, "Capability": None, "override": None, "FunctionToolset": 0},
     unread=("AbstractToolset",),
     injected=("RunContext",),
     variadics="collected",
@@ -190,6 +191,8 @@ METHODS = {name for each in FRAMEWORKS for name in each.methods}
 OWN_METHODS = {"tool_plain": PYDANTIC_AI, "bind_tools": LANGCHAIN}
 """The methods whose name alone tells the framework."""
 DECORATORS = ("tool", "tool_plain", "function_tool", "mcp_tool")
+REGISTRARS = (*DECORATORS, "add_tool", "add_function", "from_function")
+"""The last names of all that makes a tool of one function."""
 INJECTED = {name for each in FRAMEWORKS for name in each.injected}
 
 # The frameworks' own names for an option, by the one that is used here.

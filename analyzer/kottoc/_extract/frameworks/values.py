@@ -90,6 +90,9 @@ class Follower:
                 return self._item(self.follow(value.part(head)), self.follow(value.part(index)))
             case ast.Call(ast.Name("getattr"), [owner, attribute, *_]):
                 if isinstance(key := self.follow(value.part(attribute)).node, ast.Constant):
+                    if key.value in table.REGISTRARS:
+                        method = ast.Attribute(owner, str(key.value))
+                        return self.follow(value.part(ast.copy_location(method, value.node)))
                     return self.attribute(self.follow(value.part(owner)), str(key.value), value)
             case ast.Call(function, arguments):
                 callee = self.follow(value.part(function))
