@@ -21,7 +21,7 @@ class ScriptedEngine:
     def __init__(self):
         self.replies, self.jobs = [], []
 
-    async def answer(self, job, heard, *, streamed):
+    async def answer(self, job, heard, *, streamed, permit):
         self.jobs.append(job)
         reply = self.replies.pop(0)
         assert not job["grammar"] or self.takes(-1, reply)

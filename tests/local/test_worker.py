@@ -1,5 +1,6 @@
 """The real worker process around a stand-in for the engine."""
 
+import asyncio
 import json
 import os
 import signal
@@ -186,3 +187,14 @@ def test_a_text_document_is_read_and_a_pdf_is_refused():
     assert "Rent is due." in sent["messages"][-1]["content"]
     with pytest.raises(kotto.RequestError, match="reads only text"):
         ask(Message("user", "When?", documents=(pdf,)))
+
+
+def test_a_job_that_waits_for_the_engine_is_dropped_once_the_budget_is_spent():
+    async def main():
+        runs = (kotto.agen(str, "Hi", using=using) for _ in range(5))
+        return await asyncio.gather(*runs, return_exceptions=True)
+
+    using = [kotto.Config(model=f"local:{FOLDER}"), kotto.token_budget(1)]
+    with kotto.track() as spent:
+        assert {type(each) for each in asyncio.run(main())} == {kotto.BudgetError}
+    assert spent.total.turns == 1

@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import threading
+import time
+from collections import Counter
 from decimal import Decimal
 
 import pytest
@@ -116,16 +119,27 @@ def test_the_table_is_loaded_only_for_a_cost_and_a_trace_shows_it(tmp_path):
     assert "2000 tokens in, 500 out, $0.01, " in done.stderr
 
 
-def test_requests_in_the_queue_are_not_sent_once_the_budget_is_spent():
+@pytest.mark.parametrize("budget", ["tokens", "dollars"])
+@pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])
+def test_requests_in_the_queue_are_not_sent_once_the_budget_is_spent(budget, busy):
     async def main():
-        runs = (kotto.agen(str, "Hi.", using=using) for _ in range(40))
+        runs = [asyncio.create_task(kotto.agen(str, "Hi.", using=using)) for _ in range(40)]
+        while not server.count:
+            await asyncio.sleep(0.005)
+        queued.set()
+        time.sleep(0.5 * busy)  # While its loop is held up, the caller hears of no reply.
         return await asyncio.gather(*runs, return_exceptions=True)
 
-    with Server(*[says("Hello.")] * 40) as server:
-        config = kotto.Config(model="compatible:test", base_url=server.url, concurrency=1)
-        using = [config, kotto.token_budget(1)]
-        assert {type(each) for each in asyncio.run(main())} == {kotto.BudgetError}
-    assert len(server.requests) < 40
+    def answer(request):
+        queued.wait(30)
+        return Turn("Hello.", usage=CENT)
+
+    queued = threading.Event()
+    limit = kotto.token_budget(5001) if budget == "tokens" else cost_budget(0.025)
+    with Server(then=answer) as server:
+        using = [at(server, concurrency=1), limit]
+        ends = Counter(type(each) for each in asyncio.run(main()))
+    assert (server.count, ends) == (3, {str: 2, kotto.BudgetError: 38})
 
 
 def test_a_whole_reply_counts_though_its_stream_is_closed(script):

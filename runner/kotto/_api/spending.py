@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Iterator
 from decimal import Decimal
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from kotto._api.blocks import with_block
@@ -11,6 +12,7 @@ from kotto._conversation.usage import Usage, spell_dollars
 from kotto._engine import scope
 from kotto._engine.context import RunContext
 from kotto._engine.enablements import Watcher
+from kotto._engine.meter import Meter
 from kotto._engine.models import Candidate
 from kotto._errors import BudgetError, MisuseError, UsageError
 from kotto._host.locks import Lock
@@ -65,29 +67,29 @@ def token_budget(tokens: int) -> Observer:
 
 class _TokenBudget(Observer):
     _spent: Spent
+    _meter: Meter
     _tokens: int
 
     def __init__(self, tokens: int) -> None:
-        vars(self).update(function=self._count, _spent=Spent(), _tokens=tokens)
+        meter = Meter(partial(self._check, more=1))
+        vars(self).update(function=self._count, _spent=Spent(), _meter=meter, _tokens=tokens)
 
     def _hear(self, event: Event, run: RunContext) -> Awaitable[object] | None:
         if isinstance(event, Reply):
             self._spent._hear(event, run)
         if isinstance(event, Reply | Reconsidered):
-            self._check(0)
+            self._check(self._spent.total)
         elif isinstance(event, Sending):
-            self._permit()
+            self._meter.permit()
         return None
-
-    def _permit(self) -> None:
-        self._check(1)
 
     def _count(self, turn: Turn) -> None:
         self._spent._add(turn.chat, turn.usage)
-        self._check(0)
+        self._meter.add(turn.usage)
+        self._check(self._spent.total)
 
-    def _check(self, more: int) -> None:
-        if (total := self._spent.total.total_tokens) + more > self._tokens:
+    def _check(self, spent: Usage, more: int = 0) -> None:
+        if (total := spent.total_tokens) + more > self._tokens:
             raise BudgetError(
                 f"{total} tokens are spent, of a budget of {self._tokens}."
                 " Raise it, or ask for less."
@@ -110,8 +112,11 @@ def cost_budget(dollars: Decimal | float) -> "CostBudget":
 class CostBudget(Watcher):
     """What `cost_budget` returns. Enable the same one in several runs to cap them together."""
 
+    _meter: Meter
+
     def __init__(self, dollars: Decimal) -> None:
         self._dollars = dollars
+        self._meter = Meter(self._require_rest)
         self._spent = Spent()
 
     def _hear(self, event: Event, run: RunContext) -> None:
@@ -123,10 +128,10 @@ class CostBudget(Watcher):
                 raise self._exceeded(cost)
         elif isinstance(event, Sending):
             _require_prices(run)
-            self._permit()
+            self._meter.permit()
 
-    def _permit(self) -> None:
-        if (cost := self._spent.total.cost) is None:
+    def _require_rest(self, paid: Usage) -> None:
+        if (cost := paid.cost if paid.turns else Decimal(0)) is None:
             raise BudgetError(
                 "A reply came without its token counts, so it is unknown what is left of the"
                 " budget. Use a server that reports usage, or leave `cost_budget` out."

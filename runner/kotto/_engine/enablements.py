@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from kotto._engine.context import RunContext
+    from kotto._engine.meter import Meter
     from kotto._engine.record import Record
     from kotto._loop.events import Event
 
@@ -76,8 +77,8 @@ class Watcher:
     _goes_with_stream = True
     """Whether it follows a stream that is made in its scope and read outside."""
 
-    _permit: Callable[[], None] | None = None
-    """Raises if a request that has been queued may no longer be sent. It runs on the I/O loop."""
+    _meter: Meter | None = None
+    """How a budget stops the requests that wait in a queue."""
 
     def _hear(self, event: Event, run: RunContext) -> Awaitable[object] | None:
         """Take any event, internal ones too. An exception ends the generation."""

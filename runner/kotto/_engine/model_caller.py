@@ -1,7 +1,7 @@
 """The effect of asking a model: one request, given back event by event."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,7 @@ from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._engine import io_loop
 from kotto._engine.context import LOG, RunContext
+from kotto._engine.meter import Meter
 from kotto._engine.models import Candidate
 from kotto._errors import ContextOverflowError, ProviderError, describe_error
 from kotto._loop import events as ev
@@ -67,9 +68,9 @@ class ModelCaller:
         return ev.RequestFailed(outcome, overflow)
 
 
-def _call_each(functions: list[Callable[[], None]]) -> None:
-    for function in functions:
-        function()
+def _permit(meters: list[Meter]) -> None:
+    for meter in meters:
+        meter.permit()
 
 
 class _PendingRequest:
@@ -89,8 +90,10 @@ class _PendingRequest:
             if isinstance(step, Summarise)
             else candidate.writer.write(window.sent(run.state.messages), run.state.plan)
         )
-        if permits := [each._permit for each in watchers if each._permit]:
-            self.request = replace(self.request, permit=partial(_call_each, permits))
+        self._meters = [each._meter for each in watchers if each._meter]
+        self._usage: Usage | None = None
+        if self._meters:
+            self.request = replace(self.request, permit=partial(_permit, self._meters))
         self._lists = asks and candidate.writer.lists_calls(run.state.plan)
         self._planned = step.planned if isinstance(step, Ask) else None
         self._calls_in_text = asks and candidate.writer.calls_in_text
@@ -130,8 +133,20 @@ class _PendingRequest:
             known: Future[Reply] = Future()
             known.set_result(Reply(self._planned, Usage(0, 0, turns=1)))
             return known
+        return io_loop.submit(self._complete())
+
+    async def _complete(self) -> Reply:
         emit = self._put if self._live else None
-        return io_loop.submit(self._candidate.model.complete(self.request, emit))
+        reply = await self._candidate.model.complete(self.request, emit)
+        for meter in self._meters:
+            meter.add(self._priced(reply.usage))
+        return reply
+
+    def _priced(self, usage: Usage) -> Usage:
+        """The meters and the event share one, so that its cost is looked up once."""
+        if self._usage is None or self._usage != usage:
+            self._usage = self._candidate.pricing.apply(usage)
+        return self._usage
 
     def _take(self, reply: Reply) -> Reply:
         """Return a list of calls as one turn, or as no turn at all if it only repeats a call."""
@@ -172,10 +187,9 @@ class _PendingRequest:
     def _read(self, reply: Reply) -> ev.Reply:
         message = reading.read(reply.message, calls_in_text=self._calls_in_text)
         message = self._run.branch.record.with_unique_ids(message)
-        usage = self._candidate.pricing.apply(reply.usage)
         return ev.Reply(
             message,
-            usage,
+            self._priced(reply.usage),
             self._candidate.model.name,
             stubs=self._calls_in_text,
             listed=self._lists,

@@ -36,9 +36,18 @@ class Engine:
         self._idle: Process | None = None
         self._kept = 0
 
-    async def answer(self, job: Job, heard: Callable[[Delta], None], *, streamed: bool) -> End:
+    async def answer(
+        self,
+        job: Job,
+        heard: Callable[[Delta], None],
+        *,
+        streamed: bool,
+        permit: Callable[[], None] | None,
+    ) -> End:
         """Return how the job ended. `streamed` says that the user may see the pieces arrive."""
         async with self._turn:
+            if permit:
+                permit()
             status = Status(printable(Path(self._weights.source).name))
             process, self._idle = self._idle, None
             if process is None or process.returncode is not None:

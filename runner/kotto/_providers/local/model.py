@@ -68,7 +68,9 @@ class LocalModel:
             if emit:
                 emit(delta)
 
-        end = await engine.of(self._weights).answer(job, heard, streamed=emit is not None)
+        end = await engine.of(self._weights).answer(
+            job, heard, streamed=emit is not None, permit=request.permit
+        )
         if end["cut"] and end["output_tokens"] < ceiling:
             raise ContextOverflowError(
                 f"The reply of {self.name} ran into the end of its context window. Send less, or"
