@@ -185,7 +185,7 @@ def test_a_stall_is_timed_out(model, stream, stall):
 def test_keep_alives_do_not_hide_a_stall(model, sign):
     with Server(Raw(slowly(itertools.repeat(sign), 0.01))) as server:
         with pytest.raises(kotto.RequestTimeoutError):
-            ask(server, model, stream=True, timeout=0.1, retries=0)
+            ask(server, model, stream=True, timeout=0.5, retries=0)
         assert server.count == 1
 
 
