@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -51,6 +50,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield tmp_path
+    # Compared as text: `Path.is_relative_to` on every module adds minutes to the suite.
+    inside = f"{tmp_path}{os.sep}"
     # Last first: a namespace package looks its parent up to know its own path.
     for name, module in sorted(sys.modules.items(), reverse=True):
         places = (
@@ -58,5 +59,5 @@ def project(tmp_path, monkeypatch):
             if hasattr(module, "__dict__")
             else []
         )
-        if any(place and Path(place).is_relative_to(tmp_path) for place in places):
+        if any(f"{place}{os.sep}".startswith(inside) for place in places):
             del sys.modules[name]
