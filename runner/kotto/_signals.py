@@ -44,3 +44,7 @@ class Pause(Exception):
 
     The caller gets `Paused`.
     """
+
+
+class OutcomeUnknown(Exception):
+    """From a remote tool: the call was sent, and whether it took effect cannot be known."""
