@@ -1,11 +1,10 @@
 """What a prompt spec costs in every request, under each protocol."""
 
 import json
-import sys
+import re
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
+from importlib.util import find_spec
 from typing import Any
 
 from kotto._manifest.link import uses
@@ -19,7 +18,9 @@ from kottoc._diagnostics import Refusal
 TOKENIZER = "o200k_base"
 MISSING = 'counting tokens needs the `tokens` extra: pip install "kotto[tokens]"'
 
-_EXTENSION = "bpe_openai._bindings"
+# The tokenizer refuses a text of over 200,000 tokens, and a character makes at most four. No token
+# spans the end of a word and the space after it, so a cut there leaves the count as it is.
+_PIECE = re.compile(r".{1,50000}(?:\Z|(?<=\w)(?= ))|.{1,50000}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -40,24 +41,15 @@ def available() -> bool:
 
 @cache
 def _encoding() -> Any:
-    """Return the package's Rust tokenizer.
-
-    Importing the package would take ten times as long: it decodes three vocabularies in Python.
-    """
-    if (package := find_spec("bpe_openai")) is None:
+    if not available():
         raise Refusal(MISSING)
-    if _EXTENSION not in sys.modules:
-        spec = PathFinder.find_spec(_EXTENSION, package.submodule_search_locations)
-        if not (spec and spec.loader):
-            raise Refusal(MISSING)
-        sys.modules[_EXTENSION] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[_EXTENSION])
-    return sys.modules[_EXTENSION].tokenizer_for_encoding(TOKENIZER)
+    import bpe_openai  # type: ignore[import-untyped]
+
+    return bpe_openai.get_encoding(TOKENIZER)
 
 
 def count(text: str) -> int:
-    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return int(_encoding().count(whole))
+    return sum(len(_encoding().encode_ordinary(piece)) for piece in _PIECE.findall(text))
 
 
 def total(prompt_spec: PromptSpec) -> Cost:

@@ -82,3 +82,7 @@ def test_without_the_extra_only_counting_is_refused(table, kottoc, no_tokenizer)
         result = kottoc(*words)
         assert result.status == 2 and 'pip install "kotto[tokens]"' in result.err
     assert kottoc("check", ".").status == 0
+
+
+def test_a_text_past_the_tokenizers_own_limit_is_counted_exactly():
+    assert _tokens.count(" parcel" * 250_000) == 250_000 * _tokens.count(" parcel")
