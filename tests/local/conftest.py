@@ -25,7 +25,7 @@ class ScriptedEngine:
         self.jobs.append(job)
         reply = self.replies.pop(0)
         assert not job["grammar"] or self.takes(-1, reply)
-        heard(Delta("text", job["lead"] + json.dumps(reply)))
+        heard(Delta("text", json.dumps(reply)))
         return {"cut": False, "input_tokens": 10, "cached_tokens": 0, "output_tokens": 1}
 
     def takes(self, turn, reply):

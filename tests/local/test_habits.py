@@ -10,7 +10,8 @@ from kotto._providers import catalog
 from support.process import command, write_files
 from support.servers import Server, calls, says
 
-SMOLLM3, OTHER = "local:HuggingFaceTB/SmolLM3-3B", "local:someone/other-model"
+SMOLLM2, SMOLLM3 = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct", "local"
+OTHER = "local:someone/other-model"
 SOURCE = '''
 from kotto import use
 
@@ -28,6 +29,7 @@ class Services:
 HEALTH = {"name": "health", "arguments": {"service": "web"}}
 RESTART = {"name": "restart", "arguments": {"service": "web"}}
 EXIT = {"name": "exit", "arguments": {}}
+REMINDER = "If the task is done, call `exit` now."
 
 
 @pytest.fixture
@@ -47,9 +49,8 @@ def show(project, *words):
 def test_another_embedded_model_gets_neutral_wording_and_may_think(run, engine, model):
     engine.replies += HEALTH, RESTART, EXIT
     run(model=model)
-    assert "<tool_call>" not in "".join(engine.texts(2))
     assert engine.texts(2)[3::2] == ['health returned "down"', "restart returned null"]
-    assert all(job["thinking"] and not job["lead"] for job in engine.jobs)
+    assert all(job["thinking"] for job in engine.jobs)
     assert engine.takes(2, {"reasoning": "Again.", **HEALTH})
     assert engine.takes(0, {"name": "health", "arguments": {"service": "'web'"}})
 
@@ -82,33 +83,60 @@ def test_smollm3_thinks_when_given_a_level_and_does_neither_when_off(run, engine
     assert ("/system_override" in engine.texts(1)[0]) is not bool(reasoning)
 
 
+def test_a_new_request_starts_without_what_the_last_one_learned(engine):
+    def tool(name, value):
+        return kotto.Tool(name, "", {"properties": {"service": {}}}, lambda service: value)
+
+    engine.replies += HEALTH, {"reasoning": "It is up.", **EXIT}, RESTART, EXIT
+    chat, tools = kotto.Chat(kotto.Config(model=SMOLLM3)), [tool("health", "up")]
+    chat.run(tools, "Is web up?")
+    chat.run([*tools, tool("restart", None)], "Restart it all the same.")
+    assert engine.texts(3)[-1] == "restart returned null"
+
+
+@pytest.mark.parametrize(
+    ("text", "taken"),
+    [("}, {", False), ("), ", False), (", ", False), ("", True), (",", True), ('{"a": [1]}', True)],
+)
+def test_smollm2_cannot_start_a_string_as_if_it_followed_a_number(run, engine, text, taken):
+    engine.replies.append(EXIT)
+    run(model=SMOLLM2)
+    assert engine.takes(0, {"name": "health", "arguments": {"service": text}}) is taken
+    assert not engine.takes(0, {"reasoning": "Well.", **EXIT})
+
+
+def test_a_run_time_tool_keeps_its_references_under_a_habit(engine):
+    schema = {"properties": {"n": {"$ref": "#/$defs/N"}}, "$defs": {"N": {"type": "integer"}}}
+    engine.replies += {"name": "count", "arguments": {"n": 1}}, EXIT
+    tool = kotto.Tool("count", "Count.", schema, lambda n: None)
+    kotto.run([tool], "Count.", using=[kotto.Config(model=SMOLLM2)])
+    assert not engine.takes(0, {"name": "count", "arguments": {"n": "one"}})
+
+
 def test_a_user_gives_habits_to_a_model_of_their_own(run, engine):
     catalog.user_path().parent.mkdir(parents=True, exist_ok=True)
     catalog.user_path().write_text(
         '[local.models."someone/other-model"]\nlike = "HuggingFaceTB/SmolLM2-1.7B-Instruct"\n'
-        '[ollama.models.tiny]\nhabits = ["list_calls"]\n'
+        '[ollama.models.tiny]\nhabits = ["exit_reminder"]\n'
     )
-    engine.replies += [RESTART], [EXIT]
+    engine.replies += RESTART, EXIT
     run(model=OTHER)
-    assert engine.jobs[0]["lead"] == "<tool_call>"
-    with Server(says(json.dumps([RESTART, HEALTH])), says(json.dumps([EXIT]))) as server:
+    assert engine.texts(1)[-1] == f"restart returned null\n{REMINDER}"
+    with Server(says(json.dumps(HEALTH)), says(json.dumps(EXIT))) as server:
         run(model="ollama:tiny", base_url=server.url)
-    assert server.bodies[1]["messages"][-1]["content"] == 'health returned "down"'
+    assert server.bodies[1]["messages"][-1]["content"] == f'health returned "down"\n{REMINDER}'
 
     catalog.user_path().write_text('[ollama]\nhabits = ["lists"]\n')
-    with pytest.raises(kotto.UsageError, match=r"`habits` is .*'list_calls'"):
+    with pytest.raises(kotto.UsageError, match=r"`habits` is .*'exit_reminder'"):
         run(model="ollama")
 
 
-@pytest.mark.parametrize(("model", "reply"), [("local", [EXIT]), (SMOLLM3, EXIT), (OTHER, EXIT)])
-def test_show_prints_the_system_prompt_that_an_embedded_model_reads(
-    run, engine, project, model, reply
-):
-    engine.replies.append(reply)
+@pytest.mark.parametrize("model", [SMOLLM2, SMOLLM3, OTHER])
+def test_show_prints_the_system_prompt_that_an_embedded_model_reads(run, engine, project, model):
+    engine.replies.append(EXIT)
     run(model=model)
     shown = show(project, "--model", model)
     assert shown.stdout == engine.texts(0)[0] + "\n"
-    assert ("no message from the user" in shown.stderr) is (model == "local")
 
 
 def test_show_prints_the_tools_that_a_hosted_model_is_sent(run, project):

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from kotto._errors import UsageError
 from kotto._providers.preview import write_request
 from kotto._render.brief import PromptSpec
-from kottoc._cli.output import print_stderr
 from kottoc._diagnostics import Refusal
 from kottoc._selection import Selection, join_named
 
@@ -19,18 +18,8 @@ def text(selection: Selection, model: str) -> str:
         texts = {
             name: _show(prompt_spec, model) for name, prompt_spec in selection.prompt_specs.items()
         }
-        varies = any(
-            write_request(prompt_spec, model).system
-            != write_request(prompt_spec, model, with_message=False).system
-            for prompt_spec in selection.prompt_specs.values()
-            if not prompt_spec.goal.task
-        )
     except UsageError as error:
         raise Refusal(str(error)) from None
-    if varies:
-        print_stderr(
-            "note: in a run with no message from the user, this model reads the plain preamble"
-        )
     return join_named(texts).rstrip("\n")
 
 

@@ -36,8 +36,6 @@ class Request:
     """Whether only a tool call will do. Where a call cannot be forced, the loop repairs."""
     grammar: dict[str, Any] | None = None
     """A JSON Schema for the reply's text, for models that can decode under one."""
-    lead: str = field(default="", kw_only=True)
-    """Text that the reply must start with, before what the grammar describes."""
     outline: Callable[[], list[str]] = field(default=list, repr=False, compare=False)
     """The request as lines of text without kotto's own wording, which recordings match on."""
     permit: Callable[[], None] | None = field(default=None, repr=False, compare=False, kw_only=True)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 from kotto._conversation.exchange import Delta, Reply, Request
-from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._engine import io_loop
 from kotto._engine.context import LOG, RunContext
@@ -20,8 +19,6 @@ from kotto._loop.requests import summary_request
 from kotto._loop.steps import Ask, Summarise
 from kotto._loop.streaming import PartialAnswer, ReplyStream, play
 from kotto._manifest import nodes
-
-_REPEATED = Message("assistant", reasoning="It repeated a call, which is not run again.")
 
 
 class ModelCaller:
@@ -88,14 +85,12 @@ class _PendingRequest:
         self.request: Request = (
             summary_request(step.text)
             if isinstance(step, Summarise)
-            else candidate.writer.write(window.sent(run.state.messages), run.state.plan)
+            else candidate.writer.write(window.sent(run.state.messages))
         )
         self._meters = [each._meter for each in watchers if each._meter]
         self._usage: Usage | None = None
         if self._meters:
             self.request = replace(self.request, permit=partial(_permit, self._meters))
-        self._lists = asks and candidate.writer.lists_calls(run.state.plan)
-        self._planned = step.planned if isinstance(step, Ask) else None
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
         self._live = self._wants_pieces and not any(w._needs_whole_replies for w in watchers)
@@ -109,7 +104,7 @@ class _PendingRequest:
     async def next_event(self) -> ev.Event:
         """Return the next event, of which `Reply` is the last, or raise the model's error."""
         if self._future is None:
-            self._future = self._send()
+            self._future = io_loop.submit(self._complete())
             self._future.add_done_callback(self._put)
         while True:
             while self._ready:
@@ -126,14 +121,7 @@ class _PendingRequest:
         future = self._future
         if future is None or future.cancel() or future.exception():
             return None
-        return self._read(self._take(future.result()))
-
-    def _send(self) -> Future[Reply]:
-        if self._planned:
-            known: Future[Reply] = Future()
-            known.set_result(Reply(self._planned, Usage(0, 0, turns=1)))
-            return known
-        return io_loop.submit(self._complete())
+        return self._read(future.result())
 
     async def _complete(self) -> Reply:
         emit = self._put if self._live else None
@@ -147,15 +135,6 @@ class _PendingRequest:
         if self._usage is None or self._usage != usage:
             self._usage = self._candidate.pricing.apply(usage)
         return self._usage
-
-    def _take(self, reply: Reply) -> Reply:
-        """Return a list of calls as one turn, or as no turn at all if it only repeats a call."""
-        plan = self._run.state.plan
-        if self._planned or not self._lists:
-            return reply
-        if plan.is_repeated_by(reply.message):
-            return Reply(_REPEATED, replace(reply.usage, turns=0))
-        return replace(reply, message=plan.take(reply.message))
 
     def _new_stream(self) -> ReplyStream:
         wants_text = self._run.agent.bound.prompt_spec.goal.value == nodes.STR
@@ -175,9 +154,8 @@ class _PendingRequest:
         assert self._future
         if isinstance(self._future.exception(), ContextOverflowError):
             yield ev.Received(self.request, None)
-        reply = self._take(self._future.result())
-        if reply.message is not _REPEATED:
-            yield ev.Received(self.request, reply)
+        reply = self._future.result()
+        yield ev.Received(self.request, reply)
         if self._wants_pieces:
             for delta in () if self._has_streamed else play(reply.message):
                 yield from self._piece(delta)
@@ -187,11 +165,5 @@ class _PendingRequest:
     def _read(self, reply: Reply) -> ev.Reply:
         message = reading.read(reply.message, calls_in_text=self._calls_in_text)
         message = self._run.branch.record.with_unique_ids(message)
-        return ev.Reply(
-            message,
-            self._priced(reply.usage),
-            self._candidate.model.name,
-            stubs=self._calls_in_text,
-            listed=self._lists,
-            repeated=reply.message is _REPEATED,
-        )
+        usage, name = self._priced(reply.usage), self._candidate.model.name
+        return ev.Reply(message, usage, name, stubs=self._calls_in_text)

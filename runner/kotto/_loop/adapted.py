@@ -1,18 +1,15 @@
 """Requests under the stubs protocol, adapted to the habits of one model."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
-from kotto._loop.plan import Plan, as_json
 from kotto._loop.requests import RequestWriter
 from kotto._render import prompt, wording
 from kotto._render.brief import PromptSpec
-from kotto._render.forms import Forms
-from kotto._render.grammar import grammar
-from kotto._render.habits import Habits
+from kotto._render.forms import adapt
+from kotto._render.habits import Habits, follow_up
 
 
 def make_writer(prompt_spec: PromptSpec, habits: Habits, *, as_stubs: bool) -> RequestWriter:
@@ -26,70 +23,31 @@ class AdaptedWriter(RequestWriter):
     def __init__(self, prompt_spec: PromptSpec, habits: Habits) -> None:
         super().__init__(prompt_spec, as_stubs=True)
         self._habits = habits
-        self._forms = forms = Forms(grammar(prompt_spec), habits)
-        self._explains = "explain_results" in habits and "no_reasoning" not in habits
+        assert self._start.grammar
+        self._grammar = adapt(self._start.grammar, habits, after_value=False)
+        self._grammar_after_value = adapt(self._start.grammar, habits, after_value=True)
         self._suffix = wording.SYSTEM_OVERRIDE if "system_override" in habits else ""
-        self._list_system = _write_list_system(prompt_spec)
-        # Not without tools and a way to finish, nor where a template leaves out kotto's preamble.
-        self.can_list = "list_calls" in habits and self._list_system != self._start.system
-        self.can_list &= bool(forms.tools and forms.final_tools)
-        self._lists = False
-        self._plan_so_far = Plan()
+        self._informed = False
+        """Whether a tool has returned a value since the user's latest request."""
 
-    def write(self, messages: Sequence[Message], plan: Plan) -> Request:
-        if self._lists != self.lists_calls(plan):
-            self._lists = not self._lists
-            self._forget()
-        request = super().write(messages, plan)
-        if self._lists:
-            tools, most = plan.choices(self._forms.tools, self._forms.nested)
-            return replace(
-                request,
-                system=self._list_system + self._suffix,
-                grammar=self._forms.lists(tools, most=most),
-                lead=wording.LIST_OPENS,
-            )
+    def write(self, messages: Sequence[Message]) -> Request:
+        request = super().write(messages)
         last = next(each for each in reversed(messages) if each.kind not in ("state", "reminder"))
-        one = self._forms.one(explained=self._explains and _holds_a_value(last))
-        return replace(request, system=request.system + self._suffix, grammar=one)
-
-    def _forget(self) -> None:
-        super()._forget()
-        self._plan_so_far = Plan()
+        grammar = self._grammar_after_value if _holds_a_value(last) else self._grammar
+        return replace(request, system=request.system + self._suffix, grammar=grammar)
 
     def _word(self, message: Message) -> list[Message]:
-        self._plan_so_far = self._plan_so_far.after(message)
-        if self._lists and message.calls:
-            calls = json.dumps([as_json(call) for call in message.calls], ensure_ascii=False)
-            return [replace(message, text=wording.listed(calls), calls=())]
+        is_request = message.role == "user" and message.kind == "said"
+        self._informed = not is_request and (self._informed or _holds_a_value(message))
         return super()._word(message)
 
     def _result(self, message: Message) -> str:
-        told, ending = super()._result(message), self._prompt_spec.goal.ending
-        if message.failed or message.kind == "wording":
+        told, spec = super()._result(message), self._prompt_spec
+        if message.failed or message.kind == "wording" or spec.template.result is not None:
             return told
-        if self._lists and (ahead := self._plan_so_far.ahead):
-            if _holds_a_value(message):
-                return f"{told}\n\n{wording.next_if_needed(ahead[0].name, ending)}"
-            return f"{told}\n\n{wording.next_listed(ahead[0].name)}"
-        if self._prompt_spec.template.result is not None:
-            return told
-        if self._explains and not self._lists and _holds_a_value(message):
-            return f"{told}\n{wording.explain_result(ending)}"
-        if self._explains and not self._lists and self._plan_so_far.informed:
-            # Having taken one branch, the model would otherwise go on to the other.
-            return f"{told}\n{wording.go_on_or_finish(ending)}"
-        return f"{told}\n{wording.next_step(ending)}" if "exit_reminder" in self._habits else told
-
-
-def _write_list_system(prompt_spec: PromptSpec) -> str:
-    if prompt_spec.template.preamble is None:
-        tools = bool(prompt_spec.tools)
-        preamble = wording.preamble(prompt_spec.goal.ending, stubs=True, tools=tools, lists=True)
-        prompt_spec = replace(
-            prompt_spec, template=replace(prompt_spec.template, preamble=preamble)
-        )
-    return prompt.system_prompt(prompt_spec, as_stubs=True)
+        value, ending = _holds_a_value(message), spec.goal.ending
+        note = follow_up(self._habits, ending, value=value, informed=self._informed)
+        return f"{told}\n{note}" if note else told
 
 
 def _holds_a_value(message: Message) -> bool:

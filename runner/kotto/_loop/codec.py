@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from kotto._loop.events import Event
+from kotto._loop.events import Event, Reply, ReplyDiscarded
 
 
 def write_event(event: Event) -> dict[str, Any]:
@@ -20,6 +20,8 @@ def read_event(data: Any) -> Event:
     kind: Any = _kinds().get(str(data.get("type"))) if isinstance(data, dict) else None
     if kind is None:
         raise ValueError("it holds an unknown kind of event")
+    if kind is Reply and data.get("repeated"):
+        kind = ReplyDiscarded  # Earlier releases asked a model again when it repeated a call.
     event: Event = _adapter(kind).validate_python(data)
     return event
 

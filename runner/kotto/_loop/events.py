@@ -113,10 +113,6 @@ class Reply(Event):
     model: str
     stubs: bool = _private(False)
     """Whether the model was asked to write its calls as text."""
-    listed: bool = _private(False)
-    """Whether the model lists its calls, so that its plan may settle its next turns."""
-    repeated: bool = _private(False)
-    """Whether such a model only repeated a call. That is no turn, and it is asked again."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +177,14 @@ class StateRead(Internal):
     """A line for each piece of state, or "" for one that has not changed."""
     attached: tuple[Message, ...] = ()
     """The pictures and documents of the pieces that have changed."""
+
+
+@dataclass(frozen=True)
+class ReplyDiscarded(Internal):
+    """A reply that was paid for but made no turn. Only earlier releases' runs hold one."""
+
+    type = "reply_discarded"
+    usage: Usage
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from kotto._conversation.exchange import Request, ToolDefinition
 from kotto._conversation.messages import Call, Message
-from kotto._loop.plan import Plan
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import prompt, wording
@@ -18,9 +17,6 @@ from kotto._render.outline import outline
 
 class RequestWriter:
     """Words each message once, so that a request only appends to the one before it."""
-
-    can_list = False
-    """Whether the model is asked for a list of calls, once the user has made a request."""
 
     def __init__(self, prompt_spec: PromptSpec, *, as_stubs: bool) -> None:
         self._prompt_spec = prompt_spec
@@ -38,11 +34,7 @@ class RequestWriter:
         )
         self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
 
-    def lists_calls(self, plan: Plan) -> bool:
-        """Return whether the next reply is a list of calls, of which the loop takes the first."""
-        return self.can_list and plan.requested
-
-    def write(self, messages: Sequence[Message], plan: Plan) -> Request:
+    def write(self, messages: Sequence[Message]) -> Request:
         if self._seen and self._seen[0] is not messages[0]:
             self._forget()
         for message in messages[len(self._seen) :]:

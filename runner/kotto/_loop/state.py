@@ -10,7 +10,6 @@ Invariants:
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 from kotto._conversation.history import Exchange
 from kotto._conversation.messages import Call, Message
@@ -18,7 +17,6 @@ from kotto._conversation.usage import Usage
 from kotto._loop import events as ev
 from kotto._loop import reading, window
 from kotto._loop.data import Opening, Outcome, Setup
-from kotto._loop.plan import Plan
 from kotto._loop.steps import Ask, ConcludeText, ReadState, Step, Summarise
 from kotto._loop.turn import CallState, TurnState
 from kotto._render import wording
@@ -34,9 +32,6 @@ class RunState:
     setup: Setup
     opening: Opening
     messages: list[Message] = field(default_factory=list)
-    plan: Plan = field(default_factory=Plan)
-    planner: int | None = None
-    """Which of the setup's models made the plan, if the last turn came from a list of calls."""
     turn: TurnState | None = None
     held: list[Message] = field(default_factory=list)
     """Messages that follow the next reading of the agent's state."""
@@ -100,8 +95,6 @@ class RunState:
             return ReadState(self.shown_state)
         if self.summary:
             return Summarise(self.model, self.summary.question())
-        if self.planner is not None and self.plan.is_settled:
-            return Ask(self.planner, self.plan.follow())
         return self.meter.plan_summary(self.messages, forced=self.must_summarise) or Ask(self.model)
 
     def apply(self, event: ev.Event) -> None:
@@ -116,6 +109,8 @@ class RunState:
                 self._show_state(lines, attached)
             case ev.Reply():
                 self._take_reply(event)
+            case ev.ReplyDiscarded(usage):
+                self.usage += usage
             case ev.RequestFailed():
                 self._take_failure(event)
             case ev.SummaryPlanned():
@@ -205,7 +200,6 @@ class RunState:
     def _open(self) -> None:
         opening = self.opening
         self.messages = [*opening.history, *opening.carried]
-        self.plan = Plan.of(self.messages)
         self.acts = [m for m in opening.carried if m.calls or m.role == "tool"]
         self.meter.restart(self.messages)
         self._fit_meter()
@@ -222,7 +216,6 @@ class RunState:
             return
         self.outcome, self.model, self.overflows, self.retry = None, 0, 0, None
         self.state_is_stale &= setup.has_state
-        self.planner = self.planner if setup.models == self.setup.models else None
         self.setup = setup
         self._fit_meter()
         if self.turn:
@@ -236,7 +229,6 @@ class RunState:
 
     def _append(self, messages: list[Message]) -> None:
         self.messages += messages
-        self.plan = reduce(Plan.after, messages, self.plan)
         self.meter.size += window.size(messages)
 
     def _prepare_request(self) -> None:
@@ -259,7 +251,6 @@ class RunState:
 
     def _take_reply(self, reply: ev.Reply) -> None:
         self.usage += reply.usage
-        self.planner = self.model if reply.listed else None
         self.model = 0
         if self.summary:
             if self.summary.add(reply.message.text):
@@ -269,9 +260,6 @@ class RunState:
                 self._prepare_request()
             return
         self.meter.measured(reply.usage)
-        if reply.repeated:
-            self.plan = replace(self.plan, held_to_list=True)
-            return
         # The turn counts as failed until one of its calls succeeds.
         self.steps, self.failed_turns, self.overflows = self.steps + 1, self.failed_turns + 1, 0
         self.turn = TurnState(reply)

@@ -5,7 +5,7 @@ A step that takes several events, such as a streamed request, is given again unt
 
 from typing import NamedTuple, TypeAlias
 
-from kotto._conversation.messages import Call, Message
+from kotto._conversation.messages import Call
 
 
 class ReadState(NamedTuple):
@@ -20,8 +20,6 @@ class Ask(NamedTuple):
 
     model: int
     """An index into the setup's `models`."""
-    planned: Message | None = None
-    """The turn, where the model's plan has settled it already. Nothing is then sent."""
 
 
 class Summarise(NamedTuple):

@@ -190,6 +190,9 @@ def _check(place: str, table: Any, kinds: tuple[type, ...], more: Table) -> None
         if key == "price":
             _check_price(place, value)
             continue
+        if key == "habits" and isinstance(value, list):
+            # Files of earlier releases may name this one, which does nothing.
+            value = [habit for habit in value if habit != "list_calls"]
         if type(value) is int and value < 1:
             raise _catalog_error(place, f"`{key}` is {value}. Give a number from 1 up")
         try:

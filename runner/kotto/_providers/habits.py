@@ -13,7 +13,7 @@ def find_habits(model: str, config: Config) -> Habits:
         return NEUTRAL
     habits = frozenset(provider.find_capabilities(name).habits)
     if not config.reasoning:
-        return habits - {"list_calls", "explain_results"}
+        return habits - {"explain_results"}
     if config.reasoning_amount:
         # The user has asked for thinking, which each of these would stand in the way of.
         return habits - {"explain_results", "system_override"}

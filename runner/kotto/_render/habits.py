@@ -2,8 +2,9 @@
 
 from typing import Literal, TypeAlias
 
+from kotto._render import wording
+
 Habit: TypeAlias = Literal[
-    "list_calls",  # Ask for all the calls at once, and keep the list as a plan.
     "exit_reminder",  # Say after each result how to finish.
     "no_reasoning",  # Leave `reasoning` out of the grammar.
     "guard_strings",  # Ban the punctuation that would follow a number from the start of a string.
@@ -13,3 +14,18 @@ Habit: TypeAlias = Literal[
 Habits: TypeAlias = frozenset[Habit]
 
 NEUTRAL: Habits = frozenset()
+
+
+def explains(habits: Habits) -> bool:
+    """Return whether a call that follows a value must give its `reasoning` first."""
+    return "explain_results" in habits and "no_reasoning" not in habits
+
+
+def follow_up(habits: Habits, ending: wording.Ending, *, value: bool, informed: bool) -> str:
+    """Return what to say after a result. `informed` says that an earlier one held a value."""
+    if explains(habits) and value:
+        return wording.explain_result(ending)
+    if explains(habits) and informed:
+        # Having taken one branch, the model would otherwise go on to the other.
+        return wording.go_on_or_finish(ending)
+    return wording.next_step(ending) if "exit_reminder" in habits else ""

@@ -76,9 +76,7 @@ class Loaded:
     def _chunks(
         self, job: Job, messages: list[dict[str, str]], grammar: str | None
     ) -> Iterator[Any]:
-        lead = json.dumps(job["lead"]) if job["lead"] else ""
         thinking = job["thinking"] and (self._can_think or not grammar)
-        start = _THINKING * thinking + lead
         request = _engine.ChatCompletionRequest(
             messages,
             "default",
@@ -86,7 +84,7 @@ class Loaded:
             temperature=job["temperature"],
             max_tokens=job["max_tokens"],
             enable_thinking=thinking,
-            grammar=grammar and f"start: {start} reply\nreply: %json {grammar}",
+            grammar=grammar and f"start: {_THINKING * thinking}reply\nreply: %json {grammar}",
             grammar_type=grammar and "lark",
         )
         yield from self._runner.send_chat_completion_request(request)

@@ -56,7 +56,6 @@ class LocalModel:
         job = Job(
             messages=_turns(request.system, messages),
             grammar=request.grammar,
-            lead=request.lead,
             temperature=self._config.temperature or 0,
             max_tokens=ceiling,
             thinking=bool(self._config.reasoning) and not explains,

@@ -25,8 +25,6 @@ Tell: TypeAlias = Callable[[str, Any], None]
 class Job(TypedDict):
     messages: list[dict[str, str]]
     grammar: dict[str, Any] | None
-    lead: str
-    """Text that the reply must start with, before what the grammar describes."""
     temperature: float
     max_tokens: int
     thinking: bool
