@@ -94,8 +94,10 @@ def _unchanged(file: Path, target: Path, options: Options) -> tuple[Path, ...]:
     files: list[Path] = []
 
     def read(source: Source) -> bytes | None:
-        roots = [file.parent] if source.local else _files.search_path(file, options.search_path)
-        path = file if source is manifest.sources[0] else find_source(source, roots, _files.is_file)
+        path: Path | None = file
+        if source is not manifest.sources[0]:
+            roots = _files.search_path(file, options.search_path)
+            path = find_source(source, file.parent, roots, _files.is_file)
         files.extend(filter(None, [path]))
         return _files.read_if_there(path) if path else None
 

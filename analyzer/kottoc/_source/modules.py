@@ -163,7 +163,17 @@ class Modules:
             folders += [file.parent.joinpath(*rest) for file in self._top_level(top)]
         files = [file for folder in folders if (file := _module_file(folder, name))]
         files += [f / name / "__init__.py" for f in folders if _files.is_folder(f / name)]
-        return self._load(files[0], package.name and f"{package.name}.{name}") if files else None
+        if files:
+            return self._load(files[0], package.name and f"{package.name}.{name}")
+        return self._in_other_portion(package, name)
+
+    def _in_other_portion(self, package: Module, name: str) -> Module | None:
+        """Return a submodule of a package that `pkgutil` or `pkg_resources` spreads over roots."""
+        if "extend_path" not in package.text and "declare_namespace" not in package.text:
+            return None
+        dotted = package.name or layout.module_location(package.path, _files.is_file)[1]
+        file = _first_module([root.joinpath(*dotted.split(".")) for root in self._roots], name)
+        return self._load(file, f"{dotted}.{name}") if file else None
 
     def stub(self, module: Module) -> Module | None:
         path = module.path.with_suffix(".pyi")

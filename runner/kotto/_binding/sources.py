@@ -103,8 +103,8 @@ class Sources:
             return self._file
         if path := _imported(source):
             return path
-        roots = [self._file.parent] if source.local else self._roots(source.path.partition("/")[0])
-        return freshness.find_source(source, roots, self.is_file)
+        roots = self._roots(source.imported_as or source.path.partition("/")[0])
+        return freshness.find_source(source, self._file.parent, roots, self.is_file)
 
     def _as_loaded(self, path: Path) -> bytes | None:
         noted = self._loaded and self._loaded.files.get(os.path.abspath(path))

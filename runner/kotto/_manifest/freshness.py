@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from kotto._manifest.declarations import Manifest, Source
@@ -35,8 +36,23 @@ def changed_source(manifest: Manifest, read: Callable[[Source], bytes | None]) -
     return next((source for source in manifest.missing if read(source) is not None), None)
 
 
-def find_source(source: Source, roots: Iterable[Path], is_file: IsFile) -> Path | None:
-    """Return the file that an import would now find for a source: a package hides a module."""
+def find_source(
+    source: Source, folder: Path, import_roots: Iterable[Path], is_file: IsFile
+) -> Path | None:
+    """Return the file that an import would now find for a source of the module in `folder`."""
+    if not source.local:
+        return _first(source, import_roots, is_file)
+    # Another copy of a module below the folder may have come before it on the import path.
+    if source.imported_as:
+        ending = "/__init__.py" if source.path.endswith("__init__.py") else ".py"
+        by_name = replace(source, path=source.imported_as.replace(".", "/") + ending)
+        if found := _first(by_name, import_roots, is_file):
+            return found
+    return _first(source, [folder], is_file)
+
+
+def _first(source: Source, roots: Iterable[Path], is_file: IsFile) -> Path | None:
+    """Return the source's file under the first root that has it. A package hides a module."""
     for root in roots:
         path = root / source.path
         candidates = [path]
