@@ -13,7 +13,8 @@ import platformdirs
 from kotto._engine.tool_loop import wait_for
 from kotto._errors import ApprovalError, UsageError
 from kotto._host import atomic, person
-from kotto._host.download import Download, DownloadError, download, is_loopback, without_login
+from kotto._host.download import Download, DownloadError, download, without_login
+from kotto._host.http import is_loopback
 from kotto._render.terminal import printable
 
 MAX_BYTES = 1_000_000

@@ -5,11 +5,11 @@ import codecs
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 import httpx2
 
-from kotto._manifest.version import __version__
+from kotto._errors import UsageError
+from kotto._host.http import USER_AGENT, create_client, describe_failure
 
 MAX_REDIRECTS = 10
 
@@ -25,13 +25,6 @@ class Download:
     data: bytes
     media_type: str
     encoding: str
-
-
-def is_loopback(url: httpx2.URL) -> bool:
-    try:
-        return ip_address(url.host).is_loopback
-    except ValueError:
-        return url.host == "localhost"
 
 
 def without_login(url: httpx2.URL) -> str:
@@ -62,8 +55,8 @@ async def download(
         raise DownloadError(f"it took more than the limit of {timeout:g} s") from None
     except (httpx2.InvalidURL, UnicodeError) as error:
         raise DownloadError(f"the address is not valid ({error})") from None
-    except (httpx2.HTTPError, OSError) as error:
-        raise DownloadError(f"the request failed ({str(error) or type(error).__name__})") from None
+    except (httpx2.HTTPError, OSError, UsageError) as error:
+        raise DownloadError(f"the request failed ({describe_failure(error)})") from None
     raise DownloadError(f"it redirects more than {MAX_REDIRECTS} times")
 
 
@@ -74,13 +67,7 @@ def _unfit(url: httpx2.URL) -> str | None:
 
 async def _get(url: httpx2.URL, max_bytes: int) -> Download | httpx2.URL:
     """Return the document, or where it has moved. Each hop has a new client, and so no cookie."""
-    client = httpx2.AsyncClient(
-        headers={"user-agent": f"kotto/{__version__}"},
-        timeout=None,
-        # Certificates are slow to load. A proxy would take "loopback" to another machine.
-        verify=url.scheme == "https" and httpx2.create_ssl_context(),
-        trust_env=not is_loopback(url),
-    )
+    client = create_client(url, headers={"user-agent": USER_AGENT}, timeout=None)
     async with client, client.stream("GET", url) as response:
         if response.next_request:
             return response.next_request.url
