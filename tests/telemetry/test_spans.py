@@ -153,7 +153,29 @@ def test_a_request_names_its_model_tokens_and_cost(spans):
     }
     assert {name: chat.attributes[name] for name in wanted} == wanted
     assert (chat.kind, root.kind) == (trace.SpanKind.CLIENT, trace.SpanKind.INTERNAL)
-    assert root.attributes["kotto.usage.cost"] == 0.003
+    assert root.attributes["kotto.run.usage.cost"] == 0.003
+
+
+def test_usage_summed_over_all_spans_is_what_was_spent(spans):
+    with kotto.track() as spent:
+        run(call("ask"), call("exit"))
+    for name in ("gen_ai.usage.input_tokens", "kotto.run.usage.input_tokens"):
+        assert sum(each.attributes.get(name, 0) for each in spans.named()) == (
+            spent.total.input_tokens
+        )
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    ("model", "id"), [("compatible:m", "chat"), ("openai:m", "resp_1"), ("anthropic:test", "msg_1")]
+)
+def test_a_request_names_its_response(spans, model, id, streamed):
+    listeners = [kotto.Listener([].append)] * streamed
+    with Server(calls("exit")) as server:
+        kotto.run(Depot(), using=[at(server, model), *listeners])
+    (chat,) = spans.named("chat")
+    found = [chat.attributes[f"gen_ai.response.{n}"] for n in ("id", "model", "finish_reasons")]
+    assert found == [id, "test", ("tool_call",)]
 
 
 def test_each_model_that_is_asked_has_a_span_and_a_stopped_request_has_none(spans):

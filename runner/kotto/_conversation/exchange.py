@@ -49,6 +49,12 @@ class Reply:
     message: Message
     """The assistant's message as it came. The loop mends call ids and argument encodings."""
     usage: Usage = field(default_factory=lambda: Usage(turns=1))
+    id: str = field(default="", kw_only=True, compare=False)
+    """The provider's id for the reply, if it gave one."""
+    model: str = field(default="", kw_only=True, compare=False)
+    """The model that the provider says has answered, such as the dated version behind an alias."""
+    truncated: bool = field(default=False, kw_only=True, compare=False)
+    """Whether a token limit ended the reply."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 from kotto._config import Config
-from kotto._conversation.exchange import Request
+from kotto._conversation.exchange import Reply, Request
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._engine.agent import ActiveAgent
@@ -108,6 +108,25 @@ def usage(spent: Usage) -> Attributes:
     )
 
 
+def run_usage(spent: Usage) -> Attributes:
+    """Return a generation's totals. Under the requests' names, a backend would sum them twice."""
+    return {f"kotto.run.{name.partition('.')[2]}": value for name, value in usage(spent).items()}
+
+
+def response(reply: Reply) -> Attributes:
+    return _known(
+        {
+            "gen_ai.response.id": reply.id or None,
+            "gen_ai.response.model": reply.model or None,
+            "gen_ai.response.finish_reasons": [_finish_reason(reply.message, reply.truncated)],
+        }
+    )
+
+
+def _finish_reason(message: Message, truncated: bool = False) -> str:
+    return "length" if truncated else "tool_call" if message.calls else "stop"
+
+
 def token_counts(spent: Usage) -> list[tuple[int, Attributes]]:
     counts = {"input": spent.input_tokens, "output": spent.output_tokens}
     return [(n, {"gen_ai.token.type": kind}) for kind, n in counts.items() if n is not None]
@@ -124,7 +143,7 @@ def request_content(request: Request) -> Attributes:
 
 
 def reply_content(message: Message) -> Attributes:
-    reason = {"finish_reason": "tool_call" if message.calls else "stop"}
+    reason = {"finish_reason": _finish_reason(message)}
     return {"gen_ai.output.messages": exact_json.dumps([_message(message) | reason])}
 
 

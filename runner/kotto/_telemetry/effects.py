@@ -70,6 +70,8 @@ class TracedEffects:
                 self._sending = event
             case ev.Retry():
                 self._note(self._chat or self._root, "retry", event.error, model=event.model)
+            case ev.Received(_, reply) if reply and self._chat:
+                self._chat.span.set_attributes(conventions.response(reply))
             case ev.Reply() if self._chat:
                 self._end_chat(self._chat, event)
             case ev.RequestFailed(outcome) | ev.Ended(outcome) if self._chat:
@@ -151,7 +153,7 @@ class TracedEffects:
             unfinished.end(outcome.error or outcome.kind)
         root.span.set_attribute("kotto.run.outcome", event.outcome)
         if root.span.is_recording():
-            root.span.set_attributes(conventions.usage(event.usage))
+            root.span.set_attributes(conventions.run_usage(event.usage))
         failed = event.outcome in ("failed", "cancelled")
         root.end(
             (outcome.error or event.outcome) if failed else "", self._content(*outcome.details)

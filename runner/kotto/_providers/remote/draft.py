@@ -19,6 +19,7 @@ MAX_REPLY = 16 * 2**20
 
 # What a call or a block costs against the limit, so that an endless run of empty ones ends too.
 _PART_SIZE = 1_024
+_LONGEST_NAME = 256
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 _NO_TOOLS = SentTools()
@@ -64,6 +65,7 @@ class Draft:
         self.stop: Literal["end", "ceiling", "window", "refusal"] | None = None
         """Why the model stopped. None while it has not."""
         self.refusal = ""
+        self.id = self.model = ""
         self.usage = Usage(turns=1)
         self.sealed: Sealed | None = None
         self.size = 0
@@ -86,6 +88,11 @@ class Draft:
         self.size += size
         if self.size > MAX_REPLY:
             raise too_large()
+
+    def identify(self, response: dict[str, Any]) -> None:
+        """Take the reply's id and its model's name, which all wires give under the same keys."""
+        self.id = str(response.get("id") or self.id)[:_LONGEST_NAME]
+        self.model = str(response.get("model") or self.model)[:_LONGEST_NAME]
 
     def begin_part(self, size: int = 0) -> None:
         self.grow(_PART_SIZE + size)
@@ -158,7 +165,8 @@ class Draft:
         )
         reasoning = join_text(self._reasoning)
         message = Message("assistant", text, calls=made, reasoning=reasoning, sealed=self.sealed)
-        return Reply(message, self.usage)
+        truncated = self.stop != "end"
+        return Reply(message, self.usage, id=self.id, model=self.model, truncated=truncated)
 
     def _complete_calls(self, ceiling: int | None) -> list[OpenCall]:
         calls = self.calls[:-1] if self.calls and self.calls[-1].may_hide_cut else self.calls

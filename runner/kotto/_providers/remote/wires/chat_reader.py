@@ -39,6 +39,7 @@ class ChatReader(Reader):
 
     def read_whole(self, body: Json) -> None:
         _raise_early_stop(body)
+        self.draft.identify(body)
         choice = body["choices"][0]
         self._content(choice["message"])
         for each in choice["message"].get("tool_calls") or ():
@@ -48,6 +49,8 @@ class ChatReader(Reader):
 
     def read_event(self, event: Json) -> None:
         _raise_early_stop(event)
+        if not self.draft.id:
+            self.draft.identify(event)
         self._usage(event)
         for choice in (event.get("choices") or ())[:1]:
             whole = choice.get("message")

@@ -57,6 +57,7 @@ class MessagesReader(Reader):
         return bool(last and self._open and last.start["type"].endswith("thinking"))
 
     def read_whole(self, body: Json) -> None:
+        self.draft.identify(body)
         for block in body["content"]:
             self._close(self._begin(block))
         self._usage(body)
@@ -67,6 +68,7 @@ class MessagesReader(Reader):
         index = event.get("index")
         match event.get("type"):
             case "message_start":
+                self.draft.identify(event["message"])
                 for block in event["message"].get("content") or ():
                     self._close(self._begin(block))
                 self._usage(event["message"])

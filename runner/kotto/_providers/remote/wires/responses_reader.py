@@ -69,6 +69,7 @@ class ResponsesReader(Reader):
             raise parse_error(body.get("error") or f"the response was {body['status']}")
         if body.get("status") in ("queued", "in_progress"):
             return
+        self.draft.identify(body)
         for index, item in enumerate(body["output"] or ()):
             self._complete(self._find(index, item) or self._begin(index, item), item)
         self._settle()
