@@ -7,12 +7,13 @@ from pathlib import Path
 
 from kotto._manifest.declarations import Manifest
 from kottoc import _files, _pins
+from kottoc._components import GAPS, Component, Extras
 from kottoc._diagnostics import CompileError, Diagnostic, Fault, Place
+from kottoc._evaluate.resolver import Resolver
 from kottoc._extract import inline, module
 from kottoc._extract.context import Extraction
 from kottoc._source.comments import Comments
 from kottoc._source.modules import Modules
-from kottoc._source.resolver import Resolver
 
 _TELLING = (
     *("ool", "TOOL_SPEC", "register", "add_function", "_agent(", "def _run("),
@@ -46,6 +47,11 @@ class Compilation:
     frameworks: Mapping[str, str] = field(default_factory=dict)
     """Only from `compile_foreign`: for each agent, the framework whose server it stands for."""
 
+    components: tuple[Component, ...] = ()
+    """Only from `compile_foreign`: the file's agents, servers, requests and loose prompts."""
+    extras: Mapping[tuple[str, str], Extras] = field(default_factory=dict)
+    """Only from `compile_foreign`: by an agent's name in the manifest, and a tool's."""
+
     modules: Modules | None = field(default=None, compare=False)
     """What was loaded, for further questions about the source. None if the file does not parse."""
     pinned: "Compilation | None" = None
@@ -53,8 +59,8 @@ class Compilation:
 
     @property
     def gaps(self) -> list[Diagnostic]:
-        """The warnings about what cannot be seen of other frameworks' tools."""
-        return [d for d in self.diagnostics if d.code in ("unfollowed-tool", "unknown-value")]
+        """The warnings about what was seen and could not be read."""
+        return [d for d in self.diagnostics if d.code in GAPS]
 
     def checked(self) -> Manifest:
         if self.manifest is None:
@@ -116,7 +122,7 @@ def compile_foreign(own: Compilation) -> Compilation | None:
         return own if is_lost else None
     if not any(word in modules.main.text for word in _TELLING):
         return None
-    from kottoc._extract.frameworks import tools  # A build has no use for it.
+    from kottoc._frameworks import tools  # A build has no use for it.
 
     build = Extraction(Resolver(modules))
     found = tools.publish(build)

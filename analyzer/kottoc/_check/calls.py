@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kottoc._diagnostics import Fault
-from kottoc._source import instances, wellknown
+from kottoc._evaluate import instances
+from kottoc._evaluate.classes import lineage
+from kottoc._evaluate.resolver import Resolver
+from kottoc._source import wellknown
 from kottoc._source.calls import calls_in
-from kottoc._source.classes import lineage
 from kottoc._source.imports import External, Symbol
 from kottoc._source.lines import Lines
-from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Module, Scope
 from kottoc._source.syntax import FUNCTIONS, last_name
 

@@ -14,9 +14,9 @@ from kottoc._check.rules import Finding, Settings
 from kottoc._check.subject import Subject
 from kottoc._compile import Compilation, compile_file, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic, Fault
+from kottoc._evaluate.resolver import Resolver
 from kottoc._files import observed
 from kottoc._source import recent
-from kottoc._source.resolver import Resolver
 
 
 class Inspector:

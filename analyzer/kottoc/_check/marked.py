@@ -9,10 +9,10 @@ from pathlib import Path
 
 from kottoc import _files
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.resolver import Resolver
 from kottoc._files import observed
 from kottoc._source.imports import External
 from kottoc._source.modules import Modules
-from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name, subscripted
 

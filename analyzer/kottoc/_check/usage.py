@@ -11,7 +11,7 @@ from kottoc._check.marked import MarkedElsewhere, unmarked
 from kottoc._check.rules import Finding
 from kottoc._compile import Compilation
 from kottoc._diagnostics import display_path
-from kottoc._source.resolver import Resolver
+from kottoc._evaluate.resolver import Resolver
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords
 

@@ -9,11 +9,11 @@ from kotto._manifest.declarations import TEMPLATE_VARIABLES, Agent, Function, Te
 from kotto._manifest.nodes import ANY, Field
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic
+from kottoc._evaluate.classes import Lineage, lineage
 from kottoc._extract import fields, functions, generics, marks, prompts, roots
 from kottoc._extract.context import Context, join_texts
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
-from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS, keywords
 

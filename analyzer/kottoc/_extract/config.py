@@ -4,9 +4,9 @@ import ast
 from typing import Any, TypeAlias
 
 from kotto._manifest.nodes import Field
+from kottoc._evaluate.classes import Lineage
+from kottoc._evaluate.constants import Evaluator
 from kottoc._extract.context import Context
-from kottoc._source.classes import Lineage
-from kottoc._source.constants import Evaluator
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import FUNCTIONS, keywords
 

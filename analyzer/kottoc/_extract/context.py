@@ -12,10 +12,10 @@ from typing import Any
 from kotto._manifest.nodes import Definition, ImportPath, Named, Type
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic, Fault, Place
+from kottoc._evaluate.resolver import Resolver
 from kottoc._extract import advice
 from kottoc._source import branches, docstrings
 from kottoc._source.comments import Comments
-from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Scope
 
 

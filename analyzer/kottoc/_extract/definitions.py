@@ -8,10 +8,10 @@ from functools import partial
 from kotto._manifest import nodes
 from kotto._manifest.nodes import ANY, Alias, Definition, Named, Opaque, Type, Variable
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import Lineage, lineage
 from kottoc._extract import enums, generics, known, records, results, types
 from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
-from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from kotto._manifest.nodes import Constant
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import Lineage
+from kottoc._evaluate.constants import Evaluator
 from kottoc._extract import types
 from kottoc._extract.context import Context
-from kottoc._source.classes import Lineage
-from kottoc._source.constants import Evaluator
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS, AnyFunction, keywords
 

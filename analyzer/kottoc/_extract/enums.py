@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from kotto._manifest.nodes import Choice, Constant, Enumeration, Member
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import Lineage, lineage
 from kottoc._extract import enum_values, known
 from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
-from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
 
 

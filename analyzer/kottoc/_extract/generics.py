@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from kotto._manifest.nodes import ANY, Type
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import Lineage
 from kottoc._extract import types
 from kottoc._extract.context import Context
-from kottoc._source.classes import Lineage
 from kottoc._source.scopes import Binding, Scope, unquoted
 from kottoc._source.syntax import keywords, subscripted
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from kotto._manifest.declarations import Agent, Function, Manifest
+from kottoc._evaluate.partial import PartialReader
 from kottoc._extract.context import Extraction
 from kottoc._source import docstrings
 from kottoc._source.calls import calls_in
 from kottoc._source.lines import Lines
-from kottoc._source.partial import PartialReader
 from kottoc._source.scopes import Scope
 from kottoc._source.syntax import keywords, last_name, start
 

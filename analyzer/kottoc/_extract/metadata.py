@@ -12,10 +12,10 @@ from typing import Any
 from kotto._manifest import nodes
 from kotto._manifest.nodes import Constant, OneOf, Refined, Type, Validator
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import lineage
 from kottoc._extract import known, types
 from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
-from kottoc._source.classes import lineage
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords, last_name
 

@@ -9,11 +9,11 @@ from kotto._manifest.declarations import Function, Task
 from kotto._manifest.link import Linker, Types, choices
 from kotto._manifest.nodes import Type
 from kottoc._diagnostics import Diagnostic, Fault, Place
+from kottoc._evaluate.classes import Lineage
 from kottoc._extract import functions, marks, roots, types
 from kottoc._extract.context import Context
 from kottoc._extract.soundness import options
 from kottoc._source import docstrings
-from kottoc._source.classes import Lineage
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import last_name
 

@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 
 from kotto._manifest.nodes import ANY, STR, Alias, Field, Record, Refined
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import Lineage, lineage
 from kottoc._extract import config, fields, generics, types
 from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
-from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS, keywords
 

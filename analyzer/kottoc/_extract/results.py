@@ -5,9 +5,9 @@ from pathlib import Path
 
 from kotto._manifest.project import INSTALLED
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.classes import Lineage, lineage
 from kottoc._extract import enums, records
 from kottoc._extract.context import Context
-from kottoc._source.classes import Lineage, lineage
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords, last_name
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kottoc._diagnostics import Place
-from kottoc._extract.frameworks import literals, table
-from kottoc._extract.frameworks.table import Framework
-from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._frameworks import literals, table
+from kottoc._frameworks.table import Framework
+from kottoc._frameworks.values import Follower, Value
 from kottoc._source.scopes import Binding
 
 LOOSE = "tools"

@@ -9,15 +9,15 @@ from kotto._manifest.declarations import Agent, Function
 from kotto._manifest.nodes import Definition
 from kottoc._extract import roots
 from kottoc._extract.context import Extraction
-from kottoc._extract.frameworks import descriptions, literals, table
-from kottoc._extract.frameworks.draft import Draft
-from kottoc._extract.frameworks.literals import Unknown
-from kottoc._extract.frameworks.names import ProjectResolver, QuickResolver
-from kottoc._extract.frameworks.options import Registration
-from kottoc._extract.frameworks.parameters import Publisher
-from kottoc._extract.frameworks.registrations import Finder
-from kottoc._extract.frameworks.table import Framework
-from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._frameworks import descriptions, literals, table
+from kottoc._frameworks.draft import Draft
+from kottoc._frameworks.literals import Unknown
+from kottoc._frameworks.names import ProjectResolver, QuickResolver
+from kottoc._frameworks.options import Registration
+from kottoc._frameworks.parameters import Publisher
+from kottoc._frameworks.registrations import Finder
+from kottoc._frameworks.table import Framework
+from kottoc._frameworks.values import Follower, Value
 from kottoc._source.comments import Comments
 from kottoc._source.scopes import Module
 

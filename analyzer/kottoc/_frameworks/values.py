@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from kottoc._diagnostics import Fault, Place
+from kottoc._evaluate.classes import lineage
+from kottoc._evaluate.instances import annotated_class, assignments, is_none
+from kottoc._evaluate.resolver import Resolver
 from kottoc._extract import fields
-from kottoc._extract.frameworks import descriptions, table
-from kottoc._source.classes import lineage
+from kottoc._frameworks import descriptions, table
 from kottoc._source.imports import External, Symbol
-from kottoc._source.instances import annotated_class, assignments, is_none
-from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Module, Scope
 from kottoc._source.syntax import BLOCKS, FUNCTIONS, last_name
 

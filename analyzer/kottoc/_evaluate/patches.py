@@ -12,7 +12,7 @@ from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import changed_by, end, last_name, start
 
 if TYPE_CHECKING:
-    from kottoc._source.resolver import Resolver
+    from kottoc._evaluate.resolver import Resolver
 
 
 def before(

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from kottoc import _files
 from kottoc._diagnostics import Fault
-from kottoc._extract.frameworks import table
-from kottoc._extract.frameworks.table import Framework
-from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._evaluate.classes import lineage
 from kottoc._files import observed
-from kottoc._source.classes import lineage
+from kottoc._frameworks import table
+from kottoc._frameworks.table import Framework
+from kottoc._frameworks.values import Follower, Value
 
 _MAX_FILES = 300
 _USUAL_NAME = re.compile(r"(?i)(mcp|server|app|agent|toolset)$")

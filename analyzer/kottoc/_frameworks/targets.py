@@ -2,10 +2,10 @@
 
 import ast
 
-from kottoc._extract.frameworks import subclasses, table
-from kottoc._extract.frameworks.literals import Unknown
-from kottoc._extract.frameworks.sites import named
-from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._frameworks import subclasses, table
+from kottoc._frameworks.literals import Unknown
+from kottoc._frameworks.sites import named
+from kottoc._frameworks.values import Follower, Value
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 

@@ -1,8 +1,8 @@
 """The warnings about registrations that only a run can follow."""
 
 from kottoc._diagnostics import Diagnostic
-from kottoc._extract.frameworks import literals, servers
-from kottoc._extract.frameworks.values import Follower, Value
+from kottoc._frameworks import literals, servers
+from kottoc._frameworks.values import Follower, Value
 
 
 def unfollowed(at: Value, unknown: Value, follower: Follower) -> Diagnostic:

@@ -10,12 +10,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kottoc._diagnostics import Fault
-from kottoc._source import operations, patches
+from kottoc._evaluate import operations, patches
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import AnyFunction, last_name, subscripted
 
 if TYPE_CHECKING:
-    from kottoc._source.resolver import Resolver
+    from kottoc._evaluate.resolver import Resolver
 
 # The value of a key that the module sets again after it has made the dict.
 _CHANGED = object()

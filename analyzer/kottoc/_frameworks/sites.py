@@ -9,8 +9,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from kottoc._extract.frameworks import literals, table
-from kottoc._extract.frameworks.values import Follower, Given, Value
+from kottoc._frameworks import literals, table
+from kottoc._frameworks.values import Follower, Given, Value
 from kottoc._source.calls import own_names
 from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Module, Scope

@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass, field
 
 from kottoc._diagnostics import Diagnostic, Fault
+from kottoc._evaluate.resolver import Resolver
 from kottoc._source.imports import External
-from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import last_name, subscripted
 

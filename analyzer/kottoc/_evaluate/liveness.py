@@ -11,7 +11,7 @@ from kottoc._source import branches
 from kottoc._source.scopes import Binding, Scope
 
 if TYPE_CHECKING:
-    from kottoc._source.resolver import Resolver
+    from kottoc._evaluate.resolver import Resolver
 
 
 class Liveness:

@@ -4,10 +4,10 @@ import ast
 from contextlib import suppress
 
 from kottoc._diagnostics import Fault
-from kottoc._extract.frameworks import table
+from kottoc._evaluate.resolver import Resolver
+from kottoc._frameworks import table
 from kottoc._source.imports import External, Symbol
 from kottoc._source.modules import Modules
-from kottoc._source.resolver import Resolver
 from kottoc._source.scopes import Binding, Import, Module, Scope
 from kottoc._source.syntax import Position
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from kottoc._diagnostics import Fault, Place
-from kottoc._source.constants import is_reassigned
-from kottoc._source.resolver import Resolver
+from kottoc._evaluate.constants import is_reassigned
+from kottoc._evaluate.resolver import Resolver
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import FUNCTIONS, last_name
 

@@ -15,13 +15,13 @@ from kotto._manifest import nodes
 from kotto._manifest.link import CircularAlias, EndlessType, Linker
 from kotto._manifest.nodes import Definition, Field, Type
 from kottoc._diagnostics import Diagnostic, Fault
+from kottoc._evaluate.classes import lineage
 from kottoc._extract import config, fields, metadata, roots, types
 from kottoc._extract.context import Context, Extraction
-from kottoc._extract.frameworks import literals, table
-from kottoc._extract.frameworks.literals import Gap
-from kottoc._extract.frameworks.table import Framework, Origin
-from kottoc._extract.frameworks.values import Follower, Value
-from kottoc._source.classes import lineage
+from kottoc._frameworks import literals, table
+from kottoc._frameworks.literals import Gap
+from kottoc._frameworks.table import Framework, Origin
+from kottoc._frameworks.values import Follower, Value
 from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import last_name, subscripted
 

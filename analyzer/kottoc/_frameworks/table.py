@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kotto._manifest.nodes import STR, Field
-from kottoc._extract.frameworks import descriptions
+from kottoc._frameworks import descriptions
 
 Origin: TypeAlias = Literal["field", "annotated", "docstring"]
 """Where a parameter's text stands: in `Field(...)`, as a string in `Annotated`, or under `Args`."""

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from kottoc._extract.frameworks import options, table
-from kottoc._extract.frameworks.sites import named
-from kottoc._extract.frameworks.table import Framework
-from kottoc._extract.frameworks.values import Follower, Value
-from kottoc._source.classes import lineage
+from kottoc._evaluate.classes import lineage
+from kottoc._frameworks import options, table
+from kottoc._frameworks.sites import named
+from kottoc._frameworks.table import Framework
+from kottoc._frameworks.values import Follower, Value
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords, last_name, start
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from kottoc._diagnostics import Fault, Place
-from kottoc._extract.frameworks.values import Follower, Given, Value
-from kottoc._source.operations import MAX_SIZE
-from kottoc._source.partial import PartialReader
+from kottoc._evaluate.operations import MAX_SIZE
+from kottoc._evaluate.partial import PartialReader
+from kottoc._frameworks.values import Follower, Given, Value
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 

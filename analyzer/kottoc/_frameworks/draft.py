@@ -13,11 +13,11 @@ from kotto._manifest.nodes import Field
 from kottoc._diagnostics import Place
 from kottoc._extract import definitions, fields, roots
 from kottoc._extract.context import Context
-from kottoc._extract.frameworks import literals, table
-from kottoc._extract.frameworks.literals import Unknown
-from kottoc._extract.frameworks.options import Registration
-from kottoc._extract.frameworks.parameters import Publisher
-from kottoc._extract.frameworks.values import Follower, Value, is_method
+from kottoc._frameworks import literals, table
+from kottoc._frameworks.literals import Unknown
+from kottoc._frameworks.options import Registration
+from kottoc._frameworks.parameters import Publisher
+from kottoc._frameworks.values import Follower, Value, is_method
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS

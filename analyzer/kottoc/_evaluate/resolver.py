@@ -8,10 +8,10 @@ from typing import Any
 
 from kotto._manifest.freshness import PLAIN_CONSTANTS
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.constants import Evaluator
+from kottoc._evaluate.liveness import Liveness
 from kottoc._source import branches, imports, wellknown
-from kottoc._source.constants import Evaluator
 from kottoc._source.imports import External, Symbol
-from kottoc._source.liveness import Liveness
 from kottoc._source.modules import Modules
 from kottoc._source.scopes import Binding, Import, Module, Scope
 from kottoc._source.syntax import END, Position, end, last_name, root_name, start

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kottoc._diagnostics import Diagnostic, Place
-from kottoc._extract.frameworks import gaps, literals, options, servers, subclasses, table, targets
-from kottoc._extract.frameworks.literals import Unknown
-from kottoc._extract.frameworks.options import LOOSE, Registration
-from kottoc._extract.frameworks.sites import HELPER, Site, aliases, named, sites
-from kottoc._extract.frameworks.values import Follower, Given, Value, is_mark, is_server_method
+from kottoc._frameworks import gaps, literals, options, servers, subclasses, table, targets
+from kottoc._frameworks.literals import Unknown
+from kottoc._frameworks.options import LOOSE, Registration
+from kottoc._frameworks.sites import HELPER, Site, aliases, named, sites
+from kottoc._frameworks.values import Follower, Given, Value, is_mark, is_server_method
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 
