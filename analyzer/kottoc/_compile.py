@@ -74,7 +74,7 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
         if file.suffix.lower() != ".py" and file.is_file():
             raise Fault(Place(file), "unreadable-file", "this is not a .py file", "name a module")
         modules = Modules(file, search_path)
-        comments = Comments(docstrings_only=modules.docstrings_only)
+        comments = Comments(modules)
     except Fault as fault:
         return Compilation(None, (fault.diagnostic,), (file,))
     build = Extraction(Resolver(modules), comments)

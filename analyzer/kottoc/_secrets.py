@@ -6,6 +6,7 @@ from dataclasses import fields, is_dataclass
 from typing import NamedTuple
 
 from kotto._manifest import nodes
+from kotto._secrets import NAME, SHAPES
 
 
 class Secret(NamedTuple):
@@ -13,27 +14,6 @@ class Secret(NamedTuple):
     text: str
 
 
-_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private)[ _-]?key)"
-_MIXED = r"(?=[^\s\"']{0,200}\d)(?=[^\s\"']{0,200}[A-Za-z])"
-_EDGE = r"(?<![A-Za-z0-9_-])"
-# The one group of each pattern is the secret.
-_SHAPES = {
-    "a private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*([\w+/=\s]{16,})",
-    "an API key": _EDGE
-    + r"""((?:
-        sk-(?=[\w-]{0,40}?[A-Za-z0-9]{16}|[\w-]{0,40}?[A-Z])[\w-]{20,}
-      | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | (?:gsk_|xai-|hf_|npm_|whsec_)[A-Za-z0-9]{30,}
-      | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,} | pypi-Ag[\w-]{40,}
-      | xox[abeprs]-\d[\w-]{9,} | AIza[\w-]{30,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
-    ))""".replace(" ", "").replace("\n", ""),
-    "a signed token": _EDGE + r"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})",
-    "a webhook's secret": r"hooks\.slack\.com/services/(T\w+/B\w+/\w{16,})",
-    "a password in a URL": r"://[^\s:/@]{0,100}:([^\s/@]{3,200})@",
-    "a bearer token": rf"\bBearer\s+{_MIXED}([\w.~+/=-]{{16,}})",
-    "a password or key": (
-        rf"(?i){_NAME}[\"']?\s?(?:[:=]|is\b:?)\s{{0,4}}[\"']?{_MIXED}([^\s\"',;`]{{8,}})"
-    ),
-}
 _PLACEHOLDER = re.compile(
     r"(?i)x{6}|(?-i:EXAMPLE(KEY)?$)|\*{3}|\.{3}|…|[<{\[(]|^\$|your[_-]|^(pass(word|wd)?|pwd|secret)$"
     r"|^(base64|sha\d+|utf-?8|oauth2?|ed25519|\d+)[-/][a-z-]+\.?$"
@@ -47,14 +27,14 @@ _NO_CREDENTIAL = re.compile(
     r"(?i)(request|client|idempotency|next|page|pagination|continuation|sync)"
     r"[ _-]?token\W*(is\W*)?$"
 )
-_SECRET_FIELD = re.compile(rf"(?i)(?:^|_){_NAME}$")
+_SECRET_FIELD = re.compile(rf"(?i)(?:^|_){NAME}$")
 _SHORTEST = len("://:abc@")
 _WORD = re.compile(r"[\w+/-]{6,}")
 
 
 def in_text(text: str) -> list[Secret]:
     found: list[Secret] = []
-    for kind, shape in _SHAPES.items():
+    for kind, shape in SHAPES.items():
         for match in re.finditer(shape, text):
             value = re.sub(r"(?<!\.)\.$", "", match[1].strip())  # An ellipsis marks a placeholder.
             known = any(each.text in value or value in each.text for each in found)

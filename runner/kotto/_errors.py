@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from kotto._secrets import mask
+
 if TYPE_CHECKING:
     from kotto._conversation.history import History
 
@@ -144,5 +146,5 @@ class RefusalError(ProviderError):
 
 
 def describe_error(error: BaseException) -> str:
-    """Return an exception's class and message, as a traceback would end."""
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    """Return an exception's class and message, as a traceback would end, without credentials."""
+    return f"{type(error).__name__}: {mask(str(error))}".removesuffix(": ")

@@ -51,3 +51,42 @@ def test_a_docstring_that_is_not_sent_is_a_warning(found, body):
     source = f"{HEAD}class Base:\n @use\n def act(self): 'Act.'\nclass A(Base):\n {body}\n"
     line = source[: source.index("#!")].count("\n") + 1
     assert found(source) == [f"agent.py:{line} ignored-docstring"]
+
+
+LINE = "# kotto: docstrings-only\n"
+KINDS = "from dataclasses import dataclass\n@dataclass\nclass Order:\n id: int  # Of the type.\n"
+BASE = HEAD + "{}\nclass Base:\n # Of the base.\n @use\n def act(self, order: {}): 'Act.'\n"
+CHILD = HEAD + "from shop.base import Base\n# Of the child.\nclass Child(Base): 'Help.'\n"
+SHOP = {
+    "shop/__init__.py": "",
+    "shop/kinds.py": KINDS,
+    "shop/base.py": BASE.format("from . import kinds", "kinds.Order"),
+    "desk/__init__.py": "",
+    "desk/inner/child.py": CHILD,
+}
+
+
+@pytest.mark.parametrize("root", ["src", "site-packages"])
+@pytest.mark.parametrize(
+    ("marked", "sent"),
+    [
+        ("desk/inner/child.py", []),
+        ("desk/__init__.py", []),
+        ("shop/__init__.py", ["child"]),
+        ("shop/base.py", ["child"]),
+        ("shop/kinds.py", ["child", "base"]),
+    ],
+)
+def test_the_source_may_say_docstrings_only(project, kottoc, root, marked, sent):
+    def built():
+        done = kottoc("build", "--search-path", root, f"{root}/desk/inner/child.py")
+        assert done.status == 0, done
+        manifest = (project / root / "desk/inner/child.kotto.json").read_text()
+        return [each for each in ("child", "base", "type") if f"Of the {each}" in manifest]
+
+    write_files(project / root, SHOP)
+    assert built() == ["child", "base", "type"]
+    (project / root / marked).write_text(f"\ufeff{LINE}{SHOP[marked]}", newline="\r\n")
+    assert built() == sent
+    (project / root / marked).write_text(SHOP[marked])
+    assert built() == ["child", "base", "type"]

@@ -115,7 +115,10 @@ class Resolver:
             case External():
                 return External(wellknown.canonical(f"{owner.name}.{name}"))
             case Module():
-                return self._exported(owner, name) or self.modules.submodule(owner, name)
+                symbol = self._exported(owner, name) or self.modules.submodule(owner, name)
+                if isinstance(symbol, Module):
+                    self.modules.importers.setdefault(symbol, set()).add(owner)
+                return symbol
             case Binding(node=ast.ClassDef(bases=bases)):
                 if found := self._bound(owner.body, name, END):
                     return found

@@ -20,7 +20,7 @@ def check_text(definition: Binding, comment: str, build: Extraction) -> None:
         message = f"`{definition.name}` has a docstring, and the comment beside it is sent as well"
         remedy = (
             "move it into the docstring, or keep it private by starting it with `#-`;"
-            " `docstrings-only = true` under [tool.kotto] keeps every comment private"
+            " the line `# kotto: docstrings-only` keeps every comment private"
         )
         build.advise(definition.place, "comment-sent", message, remedy)
     if node := _ignored_docstring(definition):

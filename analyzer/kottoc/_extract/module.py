@@ -51,7 +51,7 @@ def manifest(build: Extraction) -> Manifest:
             (name, constant_digest(value))
             for name, value in sorted(build.resolver.constants.items())
         ),
-        docstrings_only=build.resolver.modules.docstrings_only,
+        docstrings_only=build.comments.docstrings_only,
     )
 
 

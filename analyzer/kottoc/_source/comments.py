@@ -8,7 +8,7 @@ import ast
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from kottoc import _files
+from kottoc._source.modules import Modules
 from kottoc._source.remarks import public_text
 from kottoc._source.scopes import Module
 from kottoc._source.syntax import FUNCTIONS, AnyFunction, declarations_in, end, start
@@ -17,19 +17,22 @@ MAX_DEPTH = 500
 
 
 class Comments:
-    def __init__(self, *, docstrings_only: bool = False) -> None:
-        self._docstrings_only = docstrings_only
+    def __init__(self, modules: Modules | None = None) -> None:
+        self._modules = modules
+        self.docstrings_only = bool(modules and modules.docstrings_only)
         self._found: dict[ast.AST, list[list[str]]] = {}
         self._read: set[ast.stmt] = set()
 
     def of(self, node: ast.AST, module: Module) -> str:
         """Return the text for a class, function, assignment, parameter or return annotation."""
-        # The setting is the project's, so a package that it imports keeps its comments.
-        if self._docstrings_only and not (module.name and _files.is_installed(module.path)):
+        if self._modules and self._modules.keeps_comments_private(module):
             return ""
         if node not in self._found:
             self._read_around(node, module)
-        return "\n".join(filter(None, map(public_text, self._found.get(node, []))))
+        text = "\n".join(filter(None, map(public_text, self._found.get(node, []))))
+        if text and self._modules:
+            self._modules.note_comment_sent(module)
+        return text
 
     def _read_around(self, node: ast.AST, module: Module) -> None:
         body = module.tree.body

@@ -51,6 +51,7 @@ def module_of(binding: Binding, modules: Modules, *, skip_installed: bool) -> Mo
         message = f"cannot find the source of the module `{'.' * level}{name}`"
         remedy = "install it where kottoc runs, or give its folder with --search-path"
         raise MissingModule(binding, message, remedy)
+    modules.importers.setdefault(module, set()).add(binding.scope.module)
     return module
 
 

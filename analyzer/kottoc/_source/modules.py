@@ -27,22 +27,51 @@ class Modules:
         self._missing: dict[Path, Source] = {}
         self._found: dict[str, list[Path]] = {}
         self._own: dict[str, bool] = {}
+        self._directives: dict[Module, Path | None] = {}
         self._imported: dict[tuple[Module | None, str], Module] = {}
         self.consulted: set[Path] = set()
         """The files that the result depends on."""
+        self.importers: dict[Module, set[Module]] = {}
+        """For each module, those through which the build has reached it."""
         self.main = self._load(file, None)
 
     @cached_property
     def docstrings_only(self) -> bool:
-        """Whether the project sends no comments."""
+        """Whether the module, its package or its project says that comments are not sent."""
         try:
-            return _docstrings_only(self._file.parent)
+            return self._says_private(self.main) or _docstrings_only(self._file.parent)
         except project.UnreadableSetting as error:
             message = "cannot read `docstrings-only` from this file"
             remedy = (
                 "make it valid TOML, with true or false as the value; `kottoc check` says where"
             )
             raise Fault(Place(error.args[0]), "invalid-config", message, remedy) from None
+
+    def keeps_comments_private(self, module: Module) -> bool:
+        """Return whether `docstrings-only` covers a module, or one that it was imported for."""
+        # pyproject.toml speaks for its project only. A directive must hold once installed, too.
+        if self.docstrings_only and not (module.name and _files.is_installed(module.path)):
+            return True
+        reached = [module]
+        for each in reached:
+            if each is not self.main:
+                reached += self.importers.get(each, set()).difference(reached)
+        return any(map(self._says_private, [self.main, *sorted(reached, key=lambda m: m.path)]))
+
+    def note_comment_sent(self, module: Module) -> None:
+        """Make a module's packages sources, since a directive added there changes the result."""
+        # Those above the main module are searched whenever its manifest is checked.
+        for path in set(project.package_files(module.path)) - {*project.package_files(self._file)}:
+            if path != module.path and _files.is_file(path):
+                self.read_beside(module, path)
+
+    def _says_private(self, module: Module) -> bool:
+        if module not in self._directives:
+            own = module.path if project.has_directive(module.text.encode()) else None
+            self._directives[module] = own or _package_with_directive(module.path.parent)
+        if (path := self._directives[module]) and path != module.path:
+            self.read_beside(module, path)
+        return path is not None
 
     @property
     def opened(self) -> list[Path]:
@@ -103,8 +132,11 @@ class Modules:
 
     def read_beside(self, module: Module, path: Path) -> bytes:
         """Return the bytes of a data file that a module names. It becomes a source too."""
-        data, owner = self.read(path), self._sources.get(module.path)
-        if owner and not owner.local:
+        known, owner = self._sources.get(path), self._sources.get(module.path)
+        data = self.read(path)
+        if known:
+            self._sources[path] = known
+        elif owner and not owner.local:
             inside = Path(owner.path).parent / os.path.relpath(path, module.path.parent)
             self._sources[path] = Source(
                 Path(os.path.normpath(inside)).as_posix(), digest(data), False
@@ -230,6 +262,12 @@ class Modules:
 @observed.shared
 def _docstrings_only(folder: Path) -> bool:
     return bool(project.docstrings_only(folder / "module.py", _files.read_if_there))
+
+
+@observed.shared
+def _package_with_directive(folder: Path) -> Path | None:
+    files = project.package_files(folder / "module.py")
+    return next((f for f in files if project.has_directive(_files.read_if_there(f))), None)
 
 
 @lru_cache(maxsize=4)

@@ -52,7 +52,7 @@ class Sources:
         if changed := freshness.changed_source(manifest, lambda each: self._bytes(manifest, each)):
             return changed.path
         if project.setting_changed(manifest.docstrings_only, self._file, self._now):
-            return None if self.is_packaged else "`docstrings-only` in pyproject.toml"
+            return None if self.is_packaged else "`docstrings-only`"
         return None
 
     def edit(self) -> str | None:

@@ -30,6 +30,7 @@ from kotto._errors import (
     UsageError,
 )
 from kotto._render.terminal import printable
+from kotto._secrets import mask
 
 AT_ONCE = 8
 READ_AHEAD = 1000
@@ -123,13 +124,13 @@ def _write(out: TextIO, bar: Progress, line: str) -> None:
 
 def _failure(error: BaseException) -> dict[str, str]:
     if isinstance(error, PromptError):
-        return {"type": error.kind, "message": error.message}
+        return {"type": error.kind, "message": mask(error.message)}
     if isinstance(error, Paused):
         return {"type": "paused", "message": str(error), "run_id": error.run_id}
     if isinstance(error, ArgumentError):
         return {"type": "invalid input", "message": str(error)}
     message = str(error) if isinstance(error, KottoError) else describe_with_place(error)
-    return {"type": type(error).__name__, "message": message}
+    return {"type": type(error).__name__, "message": mask(message)}
 
 
 def _read(

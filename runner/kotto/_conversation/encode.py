@@ -21,6 +21,7 @@ from kotto._conversation.structures import (
     is_settings,
 )
 from kotto._errors import UsageError
+from kotto._secrets import mask
 
 # A result is followed this many times as far as it is shown, to tell the model its full length.
 _COUNTED_AHEAD = 10
@@ -220,6 +221,8 @@ def _from_bytes(data: bytes | bytearray) -> object:
 
 def _described(value: object) -> str:
     """Return what an object says of itself. Its attributes and its address stay private."""
+    if isinstance(value, BaseException):
+        return mask(str(value))
     cls: Any = type(value)
     silent = cls.__str__ is object.__str__ and cls.__repr__ is object.__repr__
     return f"<{cls.__name__}>" if silent or callable(value) else str(value)

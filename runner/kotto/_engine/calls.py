@@ -23,6 +23,7 @@ from kotto._loop import events as ev
 from kotto._loop.steps import Approve, Validate
 from kotto._manifest.decoder import Invalid
 from kotto._render import wording
+from kotto._secrets import mask
 from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
 
 _STEERING = (Feedback, Exit, Interrupt, Handoff, Pause, HaltError, AssertionError)
@@ -211,7 +212,8 @@ class CallRunner:
         run = self._run
         if isinstance(signal, Feedback):
             ours = isinstance(signal, Refusal)
-            return self._finished(call, run.cut(signal.text), failed=True, ours=ours)
+            told = run.cut(mask(str(signal.text), guess=False))
+            return self._finished(call, told, failed=True, ours=ours)
         outcome = run.outcomes.of(signal, run.agent.bound)
         if isinstance(signal, Answer | Exit):
             return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)

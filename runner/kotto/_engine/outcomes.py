@@ -11,6 +11,7 @@ from kotto._engine.defaults import decode_again
 from kotto._errors import ArgumentError, FailedTurnsError, KottoError, PromptError, ResumeError
 from kotto._loop.data import Outcome
 from kotto._manifest.decoder import Invalid
+from kotto._secrets import mask
 from kotto._signals import Exit, Handoff, Interrupt, Pause
 
 
@@ -37,7 +38,7 @@ class Outcomes:
         outcome = Outcome(
             "failed" if isinstance(error, Exception) else "cancelled",
             error=type(error).__name__,
-            details=tuple(map(escape_surrogates, details)),
+            details=tuple(escape_surrogates(mask(str(each))) for each in details),
             final=final,
         )
         self._live.append((outcome, error))

@@ -21,6 +21,7 @@ from kotto._evals.replies import ReplyCache
 from kotto._evals.report import Report
 from kotto._evals.scoring import judge
 from kotto._evals.trials import TrialLog, run_trials
+from kotto._secrets import mask
 from kotto._signals import Feedback
 
 
@@ -91,7 +92,7 @@ async def _attempt(task: Any, case: Any, score: Any, log: TrialLog, runtime: Run
     try:
         verdict = await runtime.call(partial(score, case, log.value), inline=is_async(score))
     except AssertionError as error:
-        return str(error) or "an assertion failed"
+        return mask(str(error)) or "an assertion failed"
     except Feedback as feedback:
         verdict = feedback
     if isinstance(verdict, Feedback):

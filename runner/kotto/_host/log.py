@@ -1,10 +1,13 @@
-"""kotto's one logger. A line that is written during a generation names its run."""
+"""kotto's loggers. They mask credentials, and a line from a generation names its run."""
 
 import logging
 from contextlib import suppress
 from contextvars import ContextVar
 
+from kotto._secrets import mask
+
 LOG = logging.getLogger("kotto")
+MCP_LOG = LOG.getChild("mcp")
 
 _RUN_ID: ContextVar[str | None] = ContextVar("kotto_run_id", default=None)
 
@@ -32,4 +35,17 @@ def _name_run(record: logging.LogRecord) -> bool:
     return True
 
 
+def _mask(record: logging.LogRecord) -> bool:
+    if (masked := mask(message := record.getMessage())) != message:
+        record.msg, record.args = masked, ()
+    if record.exc_info:
+        traceback = logging.Formatter().formatException(record.exc_info)
+        if (masked := mask(traceback)) != traceback:
+            # A handler that had the exception would format it again, unmasked.
+            record.exc_info, record.exc_text = None, masked
+    return True
+
+
 LOG.addFilter(_name_run)
+LOG.addFilter(_mask)
+MCP_LOG.addFilter(_mask)

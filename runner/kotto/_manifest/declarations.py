@@ -144,7 +144,7 @@ class Manifest:
     constants: tuple[tuple[str, str], ...] = ()
     """The values that the module imports for its marks: each dotted name, with a digest."""
     docstrings_only: bool = False
-    """Whether comments were left out, by the project's setting."""
+    """Whether comments were left out, by the module's or the project's setting."""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:

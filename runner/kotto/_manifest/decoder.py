@@ -13,6 +13,7 @@ from kotto._manifest.expressions import Expressions
 from kotto._manifest.expressions import Resolve as Resolve
 from kotto._manifest.link import Types
 from kotto._manifest.nodes import Field, Type
+from kotto._secrets import mask
 
 MAX_FAULTS = 20
 # Past this many values, each array or object is checked only as far as its first fault.
@@ -116,6 +117,8 @@ def _describe(error: pydantic.ValidationError, at: Path = ()) -> str:
         steps = [step for step in (*at, *fault["loc"]) if "[" not in str(step) or step == "[key]"]
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.200}" for step in steps)
         message = "Unknown name" if fault["type"] == "extra_forbidden" else fault["msg"]
+        # These hold the text of an exception from the user's validator.
+        message = mask(message) if fault["type"] in ("value_error", "assertion_error") else message
         lines[f"{path.removeprefix('.')}: {message}" if path else message] = None
     more = len(lines) - MAX_FAULTS + len(faults[_MANY_VALUES:])
     return "\n".join([*list(lines)[:MAX_FAULTS], *([f"and {more} more"] if more > 0 else [])])

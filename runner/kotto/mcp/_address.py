@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from kotto._secrets import mask
+
 _SHORTEST_SECRET = 8
 
 
@@ -34,6 +36,4 @@ class Address:
         values = [*self.env.values(), *self.headers.values(), self.url]
         values += [value.rpartition(" ")[2] for value in self.headers.values()]
         values += re.split("[/?&=:@]", self.url.replace(self._place, "")) if self.url else []
-        for value in sorted(values, key=len, reverse=True):
-            text = text.replace(value, "***") if len(value) >= _SHORTEST_SECRET else text
-        return text
+        return mask(text, (value for value in values if len(value) >= _SHORTEST_SECRET))

@@ -20,13 +20,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
 from kotto._errors import describe_error
+from kotto._host.log import MCP_LOG
 from kotto._manifest import pin
 from kotto._manifest.version import __version__
 from kotto._render.terminal import printable
 from kotto.mcp._address import Address
 
 MAX_PAGES = 1000
-_LOG = logging.getLogger("kotto.mcp")
 _SUPERVISED = os.name == "posix" and not getattr(sys, "frozen", False)
 _LINE = 2000
 _LAST_WORDS = 0.5
@@ -174,7 +174,7 @@ class Connection:
         for line in filter(None, map(bytes.rstrip, lines)):
             text = printable(self._address.masked(line.decode(errors="replace"))[:_LINE])
             self._said.append(text)
-            _LOG.debug("%s: %s", self._address, text)
+            MCP_LOG.debug("%s: %s", self._address, text)
 
 
 def _program(address: Address, env: dict[str, str]) -> str:

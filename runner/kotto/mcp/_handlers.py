@@ -15,6 +15,7 @@ from kotto._engine.user_code import TimedOut
 from kotto._manifest.decoder import Invalid
 from kotto._manifest.version import __version__
 from kotto._render import published, wording
+from kotto._secrets import mask
 from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
 from kotto.mcp._approval import Approvals, Question
 from kotto.mcp._published import Published, ServedTool
@@ -77,7 +78,7 @@ class _Handlers:
         except Invalid as faults:
             return failure(wording.bad_arguments(str(faults)))
         except Feedback as feedback:
-            return failure(feedback.text)
+            return failure(mask(str(feedback.text), guess=False))
         except TimedOut:
             return failure(wording.timed_out(tool.bound.declaration.timeout or 0))
         except (Pause, Handoff):

@@ -1,7 +1,6 @@
 """A server's tools as kotto's own: listed, held to the pin, named, and called."""
 
 import asyncio
-import logging
 from collections.abc import Sequence, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from kotto._binding.lookup import Part
 from kotto._engine import io_loop
 from kotto._engine.tool import Tool
 from kotto._errors import MisuseError, UsageError
+from kotto._host.log import MCP_LOG
 from kotto._render.terminal import printable
 from kotto._signals import Feedback
 from kotto.mcp import _pins
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
     from kotto.mcp._connection import Connection
 
-_LOG = logging.getLogger("kotto.mcp")
 _NOT_SENT = "The tool's server cannot be reached, so the call was not made."
 _LOST = "The tool's server stopped before it answered. The call may have taken effect."
 _UNREADABLE = "The server's answer cannot be read. The call may have taken effect."
@@ -97,7 +96,7 @@ class Remote:
         name = definition["name"]
         schema, dropped = checkable(definition["inputSchema"])
         if dropped:
-            _LOG.info("Left out of the schema of `%s`: %s.", local_name, ascii(dropped))
+            MCP_LOG.info("Left out of the schema of `%s`: %s.", local_name, ascii(dropped))
         try:
             return Tool(
                 local_name,
@@ -108,7 +107,9 @@ class Remote:
                 timeout=self.timeout,
             )
         except UsageError as error:
-            _LOG.warning("Left out a tool of `%s`. %s", self.session.address, printable(str(error)))
+            MCP_LOG.warning(
+                "Left out a tool of `%s`. %s", self.session.address, printable(str(error))
+            )
             return None
 
     async def _call(self, name: str, /, **arguments: Any) -> Any:
@@ -133,7 +134,7 @@ class Remote:
                 connection = connection or (await self.definitions())[0]
                 return await connection.client.call_tool(name, arguments)
             except ConnectError as error:
-                _LOG.warning("%s", error)
+                MCP_LOG.warning("%s", error)
                 raise Feedback(_NOT_SENT) from None
             except SessionNotFoundError:
                 # The server has forgotten the session, and so has not run the call.
@@ -144,13 +145,13 @@ class Remote:
                 assert connection
                 reason = await connection.explain(error)
                 self.session.drop(connection)
-                _LOG.warning("The MCP server `%s` was lost. %s", self.session.address, reason)
+                MCP_LOG.warning("The MCP server `%s` was lost. %s", self.session.address, reason)
                 raise Feedback(_LOST) from None
             except MCPError as error:
                 raise Feedback(self.session.address.masked(error.message)) from None
             except ValidationError as error:
                 where = printable(".".join(map(str, error.errors()[0]["loc"][:2])))
-                _LOG.warning("The MCP server `%s` sent a bad `%s`.", self.session.address, where)
+                MCP_LOG.warning("The MCP server `%s` sent a bad `%s`.", self.session.address, where)
                 raise Feedback(_UNREADABLE) from None
         raise Feedback(_NOT_SENT)
 

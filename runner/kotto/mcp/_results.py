@@ -9,6 +9,7 @@ import mcp_types as types
 from kotto._conversation.media import PDF, Document, Image
 from kotto._errors import UsageError
 from kotto._render.published import WRAPPER
+from kotto._secrets import mask
 from kotto._signals import Feedback
 
 _PICTURES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
@@ -19,7 +20,7 @@ def value_of(result: types.CallToolResult) -> Any:
     blocks, data = result.content, result.structured_content
     if result.is_error:
         texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
-        raise Feedback("\n".join(texts) or (json.dumps(data) if data else "The call failed."))
+        raise Feedback(mask("\n".join(texts) or (json.dumps(data) if data else "The call failed.")))
     parts = [_part(block) for block in blocks]
     if data is not None:
         inner = data[WRAPPER] if isinstance(data, dict) and list(data) == [WRAPPER] else data

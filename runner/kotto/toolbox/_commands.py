@@ -27,7 +27,8 @@ class Finished:
 
 
 class Commands:
-    allowed_programs: Use[tuple[str, ...] | str]  # What `run_command` can start.
+    allowed_programs: Use[tuple[str, ...] | str]
+    """What `run_command` can start."""
 
     def __init__(
         self,

@@ -15,7 +15,8 @@ _USUAL_PORTS = {"http": 80, "https": 443}
 
 
 class Fetch:
-    fetch_hosts: Use[tuple[str, ...]]  # The only hosts that `fetch` can reach.
+    fetch_hosts: Use[tuple[str, ...]]
+    """The only hosts that `fetch` can reach."""
 
     def __init__(self, *hosts: str, max_bytes: int = 2_000_000, timeout: float = 30) -> None:
         """Let the model read text from these hosts, and no others.

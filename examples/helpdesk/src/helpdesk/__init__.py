@@ -1,1 +1,3 @@
 """A shop's help desk, built on kotto."""
+
+# kotto: docstrings-only

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from types import TracebackType
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from kotto._secrets import mask
+
 # Any other header or query parameter may be a credential. These help to explain an error.
 _PUBLIC = re.compile(r"version|beta|^user-agent$|^content-|^accept|^host$|^x-stainless-", re.I)
 # A shorter value is more likely a word of the message than a credential.
 _SHORTEST = 6
-# What an SDK client fetches for one request is known only by its form: a JWT, or Google's own.
-_ACCESS_TOKEN = re.compile(r"\b(eyJ[\w-]+\.|ya29\.)[\w.-]+")
 
 
 class Secrets:
@@ -35,12 +35,7 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """Return the text with `[key]` in place of each secret."""
-        for secret in sorted(filter(None, self._texts), key=len, reverse=True):
-            edge = (
-                r"\b" if len(secret) < 8 else ""
-            )  # A dummy key such as "x" is part of many words.
-            text = re.sub(edge + re.escape(secret) + edge, "[key]", text)
-        return _ACCESS_TOKEN.sub("[key]", text)
+        return mask(text, self._texts)
 
 
 def encode_login(url: str) -> str:
