@@ -84,12 +84,12 @@ def _empty_manifest(file: Path) -> Path:
 def _unchanged(file: Path, target: Path, options: Options) -> tuple[Path, ...]:
     """Return the sources of the manifest at `target` if it is up to date, and otherwise none."""
     try:
-        manifest = codec.loads(target.read_bytes())
-    except (OSError, codec.UnreadableManifest):
-        return ()
-    if manifest.compiler != __version__ or manifest.sources[0].path != file.name:
-        return ()
-    if project.setting_changed(manifest.docstrings_only, file, _files.read_if_there):
+        manifest = codec.loads(_files.read(target))
+        if manifest.compiler != __version__ or manifest.sources[0].path != file.name:
+            return ()
+        if project.setting_changed(manifest.docstrings_only, file, _files.read_if_there):
+            return ()
+    except (Fault, codec.UnreadableManifest):
         return ()
     files: list[Path] = []
 
@@ -130,9 +130,11 @@ def _compiled(
             message = f"`{other}` has the same module name, and so the same manifest"
             remedy = "make their folders packages, or build them into separate folders"
             raise Fault(Place(file), "duplicate-name", message, remedy)
-        with suppress(OSError):
-            if target.read_bytes() == data:
-                return Outcome(target, "fresh", result.diagnostics, result.files)
+        if len(data) > (limit := _files.size_limit(target.name)):
+            message = f"its manifest would be larger than {limit:,} bytes"
+            raise Fault(Place(file), "too-large", message, "split it into smaller files")
+        if _files.read_if_there(target) == data:
+            return Outcome(target, "fresh", result.diagnostics, result.files)
         if not options.check:
             _files.write(target, data)
     except Fault as fault:
@@ -141,7 +143,5 @@ def _compiled(
 
 
 def concerns_kotto(file: Path, result: "Compilation") -> bool:
-    try:
-        return bool(result.places) or b"kotto" in file.read_bytes().replace(b"\0", b"")
-    except OSError:
-        return False
+    """Return whether a file's faults are errors even though it was not named."""
+    return bool(result.places) or _pins.is_pin(file) or _files.mentions(file, b"kotto")

@@ -13,8 +13,8 @@ SUFFIX = ".mcp.json"
 
 def is_pin(file: Path) -> bool:
     """Return whether a file in a folder is one. A list of servers may have the same suffix."""
-    data = _files.read_if_there(file) if file.name.endswith(SUFFIX) else None
-    return data is not None and b'"format"' in data and b'"inputSchema"' in data
+    keys = (b'"format"', b'"inputSchema"')
+    return file.name.endswith(SUFFIX) and all(_files.mentions(file, key) for key in keys)
 
 
 def read(file: Path) -> tuple[Agent, dict[tuple[str, ...], Place]]:

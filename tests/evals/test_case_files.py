@@ -6,7 +6,6 @@ import unicodedata
 import pytest
 
 from kotto import UsageError
-from kotto._evals import cases as case_files
 from kotto._evals.cases import read_cases
 from kotto._evals.prompts import prepare
 from support.process import REPOSITORY, write_files
@@ -62,7 +61,7 @@ def test_accents_match_however_they_are_composed(score, server):
         ("c.toml", b'[[case]]\nnever = "a"', "c.toml:2: .*`never` must be an array"),
         ("c.toml", b'[[case]]\ncalls = ["a"]', "c.toml:2: .*write each of `calls` as"),
         ("c.toml", b'[[case]]\nvalue = 1\nerror = "a"', "c.toml:3: .*Keep one"),
-        ("c.toml", b"[[case]]\nvalue = " + b"[" * 5000, "this is not TOML"),
+        ("c.toml", b"[[case]]\nvalue = " + b"[" * 5000, "c.toml: it is too deep"),
         ("c.jsonl", b'{"name": "a"}\n\n{"name": "a"}', "c.jsonl:3: .*on line 1 has this name"),
         ("c.jsonl", b'{}\n{"name":\n"a"}', "c.jsonl:2: this is not JSON"),
         ("c.jsonl", b"{}\n[1]", "c.jsonl:2: this is not a case"),
@@ -77,7 +76,7 @@ def test_a_malformed_file_is_refused_with_its_place(tmp_path, name, content, sai
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(case_files, "MAX_BYTES", 10)
+    monkeypatch.setattr("kotto._manifest.documents.MAX_DATA_BYTES", 10)
     (tmp_path / "c.jsonl").write_text(JSONL, "utf-8")
     with pytest.raises(UsageError, match="larger than 10 bytes"):
         read_cases(tmp_path / "c.jsonl")

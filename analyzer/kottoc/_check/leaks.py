@@ -1,5 +1,6 @@
 """The secrets in what a file would send, each placed where the source spells it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -67,6 +68,5 @@ def _spelled(secret: _secrets.Secret, owner: Place, files: Sequence[Path]) -> Pl
 
 
 def _lines(path: Path) -> list[str]:
-    if not _files.is_file(path):
-        return []
-    return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    text = (_files.read_if_there(path) or b"").decode("utf-8-sig", "replace")
+    return re.split(r"\r\n?|\n", text)

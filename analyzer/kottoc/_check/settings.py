@@ -1,7 +1,6 @@
 """`[tool.kotto]` in pyproject.toml."""
 
 import re
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -9,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
+from kotto._manifest import documents
 from kottoc import _files
 from kottoc._check import providers
 from kottoc._check.rules import RULES, Level, Settings
@@ -55,8 +55,10 @@ class _Source:
 
     def table(self) -> Any:
         try:
-            tools = tomllib.loads(self.text).get("tool")
-        except (ValueError, RecursionError) as error:
+            tools = documents.parse_toml(self.text).get("tool")
+        except documents.TooDeep as error:
+            raise Fault(Place(self.path), "too-deep", str(error), "flatten it") from None
+        except ValueError as error:
             at = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
             place = self._place(*map(int, at.groups())) if at else Place(self.path)
             message = f"this is not TOML: {str(error)[: at.start() if at else None]}"

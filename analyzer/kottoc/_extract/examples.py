@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from kotto._manifest import documents
 from kotto._manifest.declarations import Example, Task
 from kotto._manifest.decoder import Decoder, Invalid
 from kotto._manifest.link import Types
@@ -48,14 +49,14 @@ def read(binding: Binding, task: Task, types: Types, context: Context) -> tuple[
 def _items(path: Path, data: bytes) -> Iterator[tuple[Any, Place]]:
     try:
         text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-        items = json.loads(text)
+        items = documents.parse_json(text)
     except UnicodeDecodeError as error:
         place = Place(path, data.count(b"\n", 0, error.start) + 1)
         raise Fault(place, "bad-encoding", "the file is not in UTF-8", "save it as UTF-8") from None
     except json.JSONDecodeError as error:
         place = _place(path, text, error.pos)
         raise Fault(place, _CODE, f"this is not JSON: {error.msg}", _SHAPE) from None
-    except (RecursionError, ValueError):
+    except ValueError:
         raise Fault(Place(path), _CODE, "a value is too deep or too long", "shorten it") from None
     if not isinstance(items, list):
         raise Fault(_place(path, text, 0), _CODE, "the examples are not a list", _SHAPE)

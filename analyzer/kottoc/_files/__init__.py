@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kotto._host import atomic
-from kotto._manifest import layout
+from kotto._host import atomic, bounded
+from kotto._manifest import documents, layout
 from kotto._manifest.project import INSTALLED
 from kottoc._diagnostics import Fault, Place
 from kottoc._files import observed
 
-MAX_BYTES = 2_000_000
+MAX_BYTES = documents.MAX_SOURCE_BYTES
 
 _SKIPPED = {*INSTALLED, "__pycache__", "node_modules"}
 _BUILD_OUTPUT = {"build", "dist"}
@@ -52,31 +52,51 @@ def _search_path(folder: Path, extra: tuple[Path, ...]) -> list[Path]:
     return list(dict.fromkeys(map(absolute, folders)))
 
 
+def size_limit(name: str) -> int:
+    """Return the most bytes that a file of this name may have."""
+    if name.endswith((layout.SUFFIX, ".mcp.json")):
+        return documents.MAX_DATA_BYTES
+    return documents.MAX_SETTINGS_BYTES if name == "pyproject.toml" else MAX_BYTES
+
+
 def read(path: Path) -> bytes:
     if not is_file(path):
         problem = "this is not a file" if os.path.exists(path) else "there is no such file"
         raise Fault(Place(path), "unreadable-file", problem, "check the path")
     try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+        data = bounded.read(path, limit := size_limit(path.name))
     except OSError as error:
         observed.mark_uncacheable()
+        if isinstance(error, bounded.TooLarge):
+            message = f"the file is larger than {limit:,} bytes"
+            raise Fault(Place(path), "too-large", message, "split it into smaller files") from None
         raise Fault(
             Place(path), "unreadable-file", str(error.strerror), "check the file's permissions"
         ) from None
     observed.note_content(path, data)
-    if len(data) > MAX_BYTES:
-        message = f"the file is larger than {MAX_BYTES:,} bytes"
-        raise Fault(Place(path), "too-large", message, "move what is marked to a smaller file")
     return data
 
 
 def read_if_there(path: Path) -> bytes | None:
-    """Return a file's bytes, or None if it is missing or cannot be read."""
+    """Return a file's bytes, or None if it is missing or cannot be read.
+
+    Settings that are too large raise `Fault`: without them, private comments might be sent.
+    """
     try:
         return read(path) if is_file(path) else None
-    except Fault:
+    except Fault as fault:
+        if fault.diagnostic.code == "too-large" and path.name == "pyproject.toml":
+            raise
         return None
+
+
+def mentions(path: Path, word: bytes) -> bool:
+    """Return whether a file of any size has an ASCII word in its readable part, in any encoding."""
+    try:
+        with path.open("rb") as stream:
+            return word in stream.read(documents.MAX_DATA_BYTES).replace(b"\0", b"")
+    except OSError:
+        return False
 
 
 def write(path: Path, data: bytes) -> None:

@@ -3,7 +3,9 @@
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from kotto._manifest import documents
 from kottoc import _files
+from kottoc._diagnostics import Fault
 from kottoc._files import observed
 
 
@@ -20,19 +22,16 @@ def is_excluded(file: Path) -> bool:
 @observed.shared
 def _find_patterns(folder: Path) -> tuple[Path, list[str]]:
     """Return the nearest folder with `[tool.kotto]`, and its patterns. `check` reports bad ones."""
-    data = _files.read_if_there(folder / "pyproject.toml")
-    if data and b"kotto" in data:
-        import tomllib
-
-        try:
-            settings = tomllib.loads(data.decode("utf-8-sig"))
-        except (ValueError, RecursionError):
+    try:
+        data = _files.read_if_there(folder / "pyproject.toml") or b""
+        settings = documents.parse_toml(data.decode("utf-8-sig")) if b"kotto" in data else {}
+    except (Fault, ValueError):
+        return folder, []
+    match settings:
+        case {"tool": {"kotto": {"exclude": list(given)}}} if is_valid(given):
+            return folder, [each.removeprefix("./").rstrip("/") for each in given]
+        case {"tool": {"kotto": _}}:
             return folder, []
-        match settings:
-            case {"tool": {"kotto": {"exclude": list(given)}}} if is_valid(given):
-                return folder, [each.removeprefix("./").rstrip("/") for each in given]
-            case {"tool": {"kotto": _}}:
-                return folder, []
     return (folder, []) if folder == folder.parent else _find_patterns(folder.parent)
 
 

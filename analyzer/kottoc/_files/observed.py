@@ -11,6 +11,9 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
+from kotto._host import bounded
+from kotto._manifest.documents import MAX_DATA_BYTES
+
 Answers: TypeAlias = dict[str, bool | str]
 """By question, which is written `kind:path`."""
 
@@ -106,8 +109,7 @@ def holds(question: str, answer: bool | str) -> bool:
     if kind != "content" or not os.path.isfile(path):
         return False
     try:
-        with open(path, "rb") as stream:
-            return hashlib.sha256(stream.read()).hexdigest() == answer
+        return hashlib.sha256(bounded.read(path, MAX_DATA_BYTES)).hexdigest() == answer
     except OSError:
         return False
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from kotto._manifest import freshness, layout, project
+from kotto._host import bounded
+from kotto._manifest import documents, freshness, layout, project
 from kotto._manifest.declarations import Manifest, Source
 from kotto._marks import LOADED, Namespace, globals_of
 
@@ -36,7 +37,7 @@ class Sources:
             inside = Path(os.path.relpath(path, archive))
             if ".." not in inside.parts:
                 return bytes(loader.get_data(str(inside)))
-        return path.read_bytes()
+        return bounded.read(path, documents.MAX_DATA_BYTES)
 
     def is_file(self, path: Path) -> bool:
         """Return whether there is such a file, on the disk or in the module's zip file."""
@@ -113,6 +114,8 @@ class Sources:
     def _now(self, path: Path) -> bytes | None:
         try:
             return self.read(path)
+        except bounded.TooLarge:
+            return b"\0"  # Unlike any source, so that a build is tried, which names the file.
         except OSError:
             return None
 

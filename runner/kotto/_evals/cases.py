@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import Any
 from kotto._conversation.encode import encode
 from kotto._conversation.structures import MAX_DEPTH
 from kotto._errors import UsageError
-from kotto._manifest import exact_json
+from kotto._host import bounded
+from kotto._manifest import documents, exact_json
 
-MAX_BYTES = 50_000_000
 _MOST_SHOWN = 20
 _CASE_KEYS: dict[str, type] = {
     "name": str,
@@ -92,12 +91,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def _read_text(file: Path) -> str:
     try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+        data = bounded.read(file, documents.MAX_DATA_BYTES)
+    except bounded.TooLarge as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}. Split it.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}. Give a case file.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{file} is larger than {MAX_BYTES:,} bytes. Split it.")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -113,9 +111,11 @@ def _jsonl(file: Path, text: str) -> Iterator[tuple[Any, int, tuple[str, ...]]]:
         if not line.strip():
             continue
         try:
-            yield json.loads(line), number, ()
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", "it is too large or too deep")
+            yield documents.parse_json(line), number, ()
+        except documents.TooDeep as error:
+            raise UsageError(f"{file}:{number}: {error}. Flatten this case.") from None
+        except ValueError as error:
+            reason = getattr(error, "msg", "a number is too long")
             raise UsageError(
                 f"{file}:{number}: this is not JSON ({reason}). Write one whole case on each line."
             ) from None
@@ -123,8 +123,10 @@ def _jsonl(file: Path, text: str) -> Iterator[tuple[Any, int, tuple[str, ...]]]:
 
 def _toml(file: Path, text: str) -> Iterator[tuple[Any, int, tuple[str, ...]]]:
     try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        document = documents.parse_toml(text)
+    except documents.TooDeep as error:
+        raise UsageError(f"Cannot read {file}: {error}. Flatten the case.") from None
+    except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
         place = f"{file}:{line[1] if line else text.rstrip().count(chr(10)) + 1}"
         raise UsageError(f"{place}: this is not TOML: {error}.") from None

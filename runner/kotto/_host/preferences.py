@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tomllib
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ from typing import Any
 import platformdirs
 
 from kotto._errors import UsageError
-from kotto._host import atomic
+from kotto._host import atomic, bounded
+from kotto._manifest import documents
 
 PROVIDER_SETTINGS = ("key", "base_url", "organization")
 
@@ -34,13 +34,16 @@ def _find_path(name: str, *_: str | None) -> Path:
 def read_toml(file: Path) -> dict[str, Any]:
     """Return a file's table, which is empty if there is no such file."""
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return documents.parse_toml(
+            bounded.read(file, documents.MAX_SETTINGS_BYTES).decode("utf-8-sig")
+        )
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"Cannot read {file}: {error}. Correct the file.") from None
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(f"Cannot read {file}: {reason}. Correct the file.") from None
 
 
 def load() -> dict[str, str]:

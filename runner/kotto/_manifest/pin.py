@@ -5,6 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from kotto._manifest import documents
+
 FORMAT = 1
 KEYS = ("name", "description", "inputSchema", "outputSchema")
 """What is kept of a definition. Hints and titles are left out, since nothing acts on them."""
@@ -42,8 +44,10 @@ def _is_invisible(character: str) -> bool:
 def loads(data: bytes) -> Pin:
     """Return the pin in a file's bytes, or raise `UnreadablePin`."""
     try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as error:
+        document = documents.parse_json(data)
+    except documents.TooDeep as error:
+        raise UnreadablePin(str(error)) from None
+    except ValueError as error:
         raise UnreadablePin(f"it is not JSON: {error}") from None
     match document:
         case {"format": int(format)} if format > FORMAT:

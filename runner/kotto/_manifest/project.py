@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from kotto._manifest import documents
+
 INSTALLED = {"site-packages", "dist-packages"}
 _KEY = "docstrings-only"
 # A near miss counts too, since overlooking it would send the comments.
@@ -33,15 +35,15 @@ def docstrings_only(file: Path, read: Callable[[Path], bytes | None]) -> bool | 
     found = {
         path: data for up in paths if (data := read(path := up / "pyproject.toml")) is not None
     }
+    for path in (path for path, data in found.items() if len(data) > documents.MAX_SETTINGS_BYTES):
+        raise UnreadableSetting(path)
     if not any(_KEY.encode() in data for data in found.values()):
         return False if found else None
-    import tomllib
-
     for path, data in found.items():
         try:
-            table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("kotto")
+            table = documents.parse_toml(data.decode("utf-8-sig")).get("tool", {}).get("kotto")
             value = None if table is None else table.get(_KEY, False)
-        except (ValueError, AttributeError, RecursionError):
+        except (ValueError, AttributeError):
             raise UnreadableSetting(path) from None
         if isinstance(value, bool):
             return value

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kotto._host import atomic
-from kotto._manifest import pin
+from kotto._host import atomic, bounded
+from kotto._manifest import documents, pin
 from kotto._manifest.pin import Pin
 from kotto.mcp._errors import PinError
 
@@ -19,7 +19,7 @@ MAX_LINES = 200
 def read(path: Path) -> Pin | None:
     """Return the pin in a file, or None if there is no such file."""
     try:
-        return pin.loads(path.read_bytes())
+        return pin.loads(bounded.read(path, documents.MAX_DATA_BYTES))
     except FileNotFoundError:
         return None
     except (OSError, pin.UnreadablePin) as error:
