@@ -9,7 +9,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from kotto._engine import models
+from kotto._engine.agents import models
 from support import anything
 from support.process import REPOSITORY
 from support.samples import Sample, curious_model

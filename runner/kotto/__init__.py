@@ -57,18 +57,18 @@ if _typing.TYPE_CHECKING:
     from kotto._conversation.messages import Message as Message
     from kotto._conversation.messages import Sealed as Sealed
     from kotto._conversation.usage import Usage as Usage
-    from kotto._engine.approval import Returned as Returned
-    from kotto._engine.current_call import CallInfo as CallInfo
-    from kotto._engine.current_call import current_call as current_call
-    from kotto._engine.enablements import Check as Check
-    from kotto._engine.enablements import Instruction as Instruction
-    from kotto._engine.enablements import Resumable as Resumable
-    from kotto._engine.enablements import Thought as Thought
-    from kotto._engine.pausing import Paused as Paused
-    from kotto._engine.pausing import WaitingCall as WaitingCall
-    from kotto._engine.run_info import RunInfo as RunInfo
-    from kotto._engine.tool import Tool as Tool
-    from kotto._engine.tool import tools as tools
+    from kotto._engine.agents.approval import Returned as Returned
+    from kotto._engine.agents.tool import Tool as Tool
+    from kotto._engine.agents.tool import tools as tools
+    from kotto._engine.records.run_info import RunInfo as RunInfo
+    from kotto._engine.scoping.current_call import CallInfo as CallInfo
+    from kotto._engine.scoping.current_call import current_call as current_call
+    from kotto._engine.scoping.enablements import Check as Check
+    from kotto._engine.scoping.enablements import Instruction as Instruction
+    from kotto._engine.scoping.enablements import Resumable as Resumable
+    from kotto._engine.scoping.enablements import Thought as Thought
+    from kotto._engine.scoping.pausing import Paused as Paused
+    from kotto._engine.scoping.pausing import WaitingCall as WaitingCall
     from kotto._errors import ActorClosedError as ActorClosedError
     from kotto._errors import ApprovalError as ApprovalError
     from kotto._errors import ArgumentError as ArgumentError
@@ -128,12 +128,12 @@ _HOMES = {
     "_conversation.media": ("Document", "Image"),
     "_conversation.messages": ("Call", "Message", "Sealed"),
     "_conversation.usage": ("Usage",),
-    "_engine.approval": ("Returned",),
-    "_engine.current_call": ("CallInfo", "current_call"),
-    "_engine.enablements": ("Check", "Instruction", "Resumable", "Thought"),
-    "_engine.run_info": ("RunInfo",),
-    "_engine.pausing": ("Paused", "WaitingCall"),
-    "_engine.tool": ("Tool", "tools"),
+    "_engine.agents.approval": ("Returned",),
+    "_engine.scoping.current_call": ("CallInfo", "current_call"),
+    "_engine.scoping.enablements": ("Check", "Instruction", "Resumable", "Thought"),
+    "_engine.records.run_info": ("RunInfo",),
+    "_engine.scoping.pausing": ("Paused", "WaitingCall"),
+    "_engine.agents.tool": ("Tool", "tools"),
     "_errors": (
         "ActorClosedError",
         "ApprovalError",

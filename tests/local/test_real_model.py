@@ -39,7 +39,7 @@ def test_a_model_drives_a_class_and_later_runs_are_quiet_and_offline(project):
 
 def test_one_engine_streams_caches_and_outlasts_what_it_refuses():
     from kotto._conversation.exchange import Request
-    from kotto._engine.io_loop import submit
+    from kotto._engine.concurrency.io_loop import submit
     from kotto._providers.choice import choose
 
     def ask(*texts, grammar=None, emit=None, **settings):

@@ -14,7 +14,7 @@ import pytest
 import kotto
 from kotto import Message
 from kotto._conversation.exchange import Request
-from kotto._engine.io_loop import submit
+from kotto._engine.concurrency.io_loop import submit
 from kotto._providers.local import model as local
 from kotto._providers.local.store import locate
 from support.process import write_files

@@ -131,7 +131,7 @@ def test_a_program_without_mcp_imports_nothing_for_it(tmp_path):
         "print(*sys.modules)"
     )
     loaded = command("python", "-c", program, cwd=tmp_path).stdout.split()
-    assert "kotto._engine.agent" in loaded
+    assert "kotto._engine.agents.active" in loaded
     assert [name for name in loaded if name.startswith(("mcp", "kotto.mcp"))] == []
 
 

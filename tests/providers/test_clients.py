@@ -16,7 +16,7 @@ import pytest
 
 import kotto
 from kotto import Config
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._providers.choice import choose
 from support.asking import KEY, NUMBER, QUESTION, eventually, made
 from support.servers import Broken, Failure, Raw, Server, Turn, calls, says

@@ -3,7 +3,7 @@
 import socket
 import threading
 
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._providers import choice
 from kotto._providers.remote import pool
 from support.asking import QUESTION, eventually, model_at

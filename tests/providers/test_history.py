@@ -8,7 +8,7 @@ import pytest
 import kotto
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Call, Message, Sealed
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from support.asking import ADD, QUESTION, answered, ask, model_at
 from support.servers import Events, Raw, Server, Turn, says
 

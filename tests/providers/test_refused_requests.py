@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 
 import kotto
 from kotto._conversation.exchange import ToolDefinition
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._providers import catalog
 from kotto._providers.remote.schemas import fit, inline_references
 from support.asking import QUESTION, WIRES, answered, ask, made, model_at

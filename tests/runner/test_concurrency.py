@@ -7,7 +7,7 @@ import pytest
 
 import kotto
 from kotto import Chat, Instruction
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._providers import choice
 from support.servers import Server, says
 

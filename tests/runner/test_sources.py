@@ -5,7 +5,7 @@ from concurrent.futures import Future
 import pytest
 
 import kotto
-from kotto._engine.sources import SourceError, ToolSource
+from kotto._engine.agents.sources import SourceError, ToolSource
 from kotto.testing import Script, call
 from support.shop import look_up
 

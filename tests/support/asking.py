@@ -7,7 +7,7 @@ from functools import cache
 from kotto._config import Config
 from kotto._conversation.exchange import Request, ToolDefinition
 from kotto._conversation.messages import Message
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._providers.choice import choose
 
 KEY = "sk-test-0123456789abcdef"

@@ -11,11 +11,11 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from kotto._api.chat import Chat, as_tuple
 from kotto._api.hooks import Observer
-from kotto._engine import scope
-from kotto._engine.enablements import Resumable
-from kotto._engine.runs import Run
-from kotto._engine.runtimes import Awaiting, is_async
-from kotto._engine.scope import Scope
+from kotto._engine.concurrency.runtimes import Awaiting, is_async
+from kotto._engine.running.runs import Run
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.enablements import Resumable
+from kotto._engine.scoping.scope import Scope
 from kotto._errors import ActorClosedError, UsageError
 from kotto._signals import Exit
 

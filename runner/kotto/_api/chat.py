@@ -12,11 +12,12 @@ from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.history import Exchange, History, check_history
 from kotto._conversation.inputs import user_messages
 from kotto._conversation.messages import Message
-from kotto._engine import runs, scope
-from kotto._engine.memory import Memory
-from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, iterate
-from kotto._engine.scope import Scope
-from kotto._engine.spec import RunSpec
+from kotto._engine.agents.spec import RunSpec
+from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block, iterate
+from kotto._engine.running import runs
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.memory import Memory
+from kotto._engine.scoping.scope import Scope
 
 if TYPE_CHECKING:
     from functools import partial

@@ -11,10 +11,10 @@ from kotto._config import Config
 from kotto._conversation.history import History
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
-from kotto._engine import scope
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Middleware, Watcher
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.performing.context import RunContext
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.enablements import Middleware, Watcher
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import UsageError
 from kotto._loop.events import Event, Reconsidered, Reply
 from kotto._loop.public import without_private_fields

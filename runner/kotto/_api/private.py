@@ -7,9 +7,16 @@ from weakref import WeakKeyDictionary
 
 from kotto._binding.lookup import Part, marked_type, part_of
 from kotto._config import Config
-from kotto._engine.enablements import Check, Instruction, Middleware, Resumable, Thought, Watcher
-from kotto._engine.sources import ToolSource
-from kotto._engine.tool import Tool
+from kotto._engine.agents.sources import ToolSource
+from kotto._engine.agents.tool import Tool
+from kotto._engine.scoping.enablements import (
+    Check,
+    Instruction,
+    Middleware,
+    Resumable,
+    Thought,
+    Watcher,
+)
 from kotto._errors import KottoError, UsageError
 from kotto._marks import LOCAL_SCOPES, NAMESPACES
 

@@ -12,8 +12,8 @@ from kotto._binding.bound import Bound
 from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import Attachments, Encoder
 from kotto._conversation.media import Document, Image
-from kotto._engine import runs
-from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
+from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
+from kotto._engine.running import runs
 from kotto._errors import ArgumentError, PromptError, UsageError
 from kotto._manifest.declarations import Task
 from kotto._manifest.decoder import Invalid

@@ -8,8 +8,8 @@ from typing import Unpack
 from kotto._api.blocks import with_block
 from kotto._api.chat import Chat
 from kotto._config import Config, Settings
-from kotto._engine import scope
-from kotto._engine.memory import View
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.memory import View
 
 
 @with_block

@@ -12,11 +12,11 @@ from kotto._api.asgi import Event, Receive, Send
 from kotto._api.chat import Chat
 from kotto._api.web import Request, Response
 from kotto._binding.manifests import compiled
-from kotto._engine import scope as scopes
-from kotto._engine.enablements import Watcher
-from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import Awaiting, in_thread
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.concurrency.runtimes import Awaiting, in_thread
+from kotto._engine.scoping import scope as scopes
+from kotto._engine.scoping.enablements import Watcher
+from kotto._engine.scoping.pausing import Paused
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._host import person
 from kotto._host.log import LOG, LoggingFor
 from kotto._loop import events

@@ -9,11 +9,11 @@ from kotto._api.blocks import with_block
 from kotto._api.chat import Chat
 from kotto._api.hooks import Observer, Turn
 from kotto._conversation.usage import Usage, spell_dollars
-from kotto._engine import scope
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Watcher
-from kotto._engine.meter import Meter
-from kotto._engine.models import Candidate
+from kotto._engine.agents.models import Candidate
+from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.meter import Meter
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.enablements import Watcher
 from kotto._errors import BudgetError, MisuseError, UsageError
 from kotto._host.locks import Lock
 from kotto._loop.events import Event, Reconsidered, Reply, Sending

@@ -7,8 +7,8 @@ from types import TracebackType
 from typing import Generic, Self, TypeVar
 
 from kotto._api.hooks import Listener
-from kotto._engine import scope
-from kotto._engine.runtimes import Awaiting
+from kotto._engine.concurrency.runtimes import Awaiting
+from kotto._engine.scoping import scope
 from kotto._errors import UsageError
 from kotto._loop.events import Event
 

@@ -17,8 +17,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from kotto._cli.failures import describe_with_place
 from kotto._conversation.encode import encode
-from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import start_thread
+from kotto._engine.concurrency.runtimes import start_thread
+from kotto._engine.scoping.pausing import Paused
 from kotto._errors import (
     ArgumentError,
     AuthenticationError,

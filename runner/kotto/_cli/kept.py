@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from kotto._cli.temporal import cluster_at
-from kotto._engine.approval import Returned
-from kotto._engine.pausing import WaitingCall
-from kotto._engine.run_info import RunInfo
+from kotto._engine.agents.approval import Returned
+from kotto._engine.records.run_info import RunInfo
+from kotto._engine.scoping.pausing import WaitingCall
 from kotto._errors import UsageError
 from kotto._journal.journal import Journal
 from kotto._loop.events import Event

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import httpx2
 import platformdirs
 
-from kotto._engine.tool_loop import wait_for
+from kotto._engine.concurrency.tool_loop import wait_for
 from kotto._errors import ApprovalError, UsageError
 from kotto._host import atomic, person
 from kotto._host.download import Download, DownloadError, download, without_login

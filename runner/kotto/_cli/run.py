@@ -18,9 +18,9 @@ from kotto._cli.failures import reporting_user_errors
 from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, escape_surrogates
-from kotto._engine import scope
-from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import Blocking, block
+from kotto._engine.concurrency.runtimes import Blocking, block
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.pausing import Paused
 from kotto._errors import ArgumentError, UsageError
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
@@ -158,7 +158,7 @@ def _kept(start: Start, options: Options, line: int) -> list[object]:
     if options.run_id is None:
         return []
     from kotto._cli.kept import journal_at
-    from kotto._engine.run_info import checked_id
+    from kotto._engine.records.run_info import checked_id
     from kotto._journal.journal import JournalRun
 
     run_id = checked_id(checked_id(options.run_id) + (f":{line}" if line else ""))

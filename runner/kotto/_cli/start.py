@@ -10,7 +10,7 @@ from typing import Any
 
 from kotto._api.options import AgentOptions
 from kotto._binding import manifests
-from kotto._engine.tool_loop import wait_for
+from kotto._engine.concurrency.tool_loop import wait_for
 from kotto._errors import UsageError
 
 

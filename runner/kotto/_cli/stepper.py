@@ -5,8 +5,8 @@ import sys
 
 from kotto._cli.trace import Trace
 from kotto._conversation.exchange import Request
-from kotto._engine.calls import Amend
-from kotto._engine.context import RunContext
+from kotto._engine.performing.calls import Amend
+from kotto._engine.performing.context import RunContext
 from kotto._loop import events as ev
 from kotto._loop.reading import object_text
 from kotto._render.terminal import printable

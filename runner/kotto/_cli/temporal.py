@@ -49,7 +49,7 @@ def worker(
     from kotto._cli.failures import reporting_user_errors
     from kotto._cli.start import start_of
     from kotto._config import Config
-    from kotto._engine import scope
+    from kotto._engine.scoping import scope
     from kotto.temporal._cluster import Cluster, until_stopped
     from kotto.temporal._session import Made
 
@@ -95,7 +95,7 @@ def answerer(address: str, options: Options) -> Callable[[str | None, int], obje
         raise UsageError("--temporal keeps a run under an id. Give --run-id too.")
     _refuse_local_options(options)
 
-    from kotto._engine.run_info import checked_id
+    from kotto._engine.records.run_info import checked_id
     from kotto.temporal import _protocol
 
     queue = _queue_of(options.target) if options.queue is None else options.queue

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from kotto._conversation.exchange import Delta
 from kotto._conversation.usage import Usage, spell_dollars
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Watcher
+from kotto._engine.performing.context import RunContext
+from kotto._engine.scoping.enablements import Watcher
 from kotto._loop import events as ev
 from kotto._loop.data import Setup
 from kotto._manifest.declarations import RESERVED_NAMES

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kotto._conversation.encode import Encoder, encode
-from kotto._engine.runtimes import Runtime, is_async
+from kotto._engine.concurrency.runtimes import Runtime, is_async
 from kotto._errors import (
     HaltError,
     ManifestError,

@@ -6,7 +6,7 @@ from pathlib import Path
 import platformdirs
 
 from kotto._config import Config
-from kotto._engine import scope
+from kotto._engine.scoping import scope
 from kotto._evals.cases import Case, read_cases, refuse
 from kotto._evals.replies import ReplyCache
 from kotto._evals.report import Report

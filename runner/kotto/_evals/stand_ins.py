@@ -12,9 +12,9 @@ from kotto._binding.lookup import Part
 from kotto._binding.manifests import Compiled
 from kotto._config import Config
 from kotto._conversation.encode import encode
-from kotto._engine import runs
-from kotto._engine.current_call import current_call
-from kotto._engine.runtimes import Runtime
+from kotto._engine.concurrency.runtimes import Runtime
+from kotto._engine.running import runs
+from kotto._engine.scoping.current_call import current_call
 from kotto._errors import FailedTurnsError, PromptError, StepLimitError
 from kotto._evals.cases import Case, suggest
 from kotto._evals.scoring import judge, matches

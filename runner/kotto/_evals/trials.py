@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 from kotto import _errors
 from kotto._conversation.usage import Usage
-from kotto._engine import scope
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Watcher
-from kotto._engine.models import Candidate
-from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block, cancel_tasks
-from kotto._engine.tool_loop import wait_for
+from kotto._engine.agents.models import Candidate
+from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block, cancel_tasks
+from kotto._engine.concurrency.tool_loop import wait_for
+from kotto._engine.performing.context import RunContext
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.enablements import Watcher
 from kotto._errors import HaltError, KottoError, ProviderError, describe_error
 from kotto._evals.replies import ANSWERS, CachedModel, ReplyCache, TrialReplies
 from kotto._evals.report import Report

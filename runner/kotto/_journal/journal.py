@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
-from kotto._engine.approval import Returned, decision_for
-from kotto._engine.enablements import Resumable
-from kotto._engine.pausing import waiting_calls
-from kotto._engine.record import Record
-from kotto._engine.run_info import RunInfo, checked_id
+from kotto._engine.agents.approval import Returned, decision_for
+from kotto._engine.records.record import Record
+from kotto._engine.records.run_info import RunInfo, checked_id
+from kotto._engine.scoping.enablements import Resumable
+from kotto._engine.scoping.pausing import waiting_calls
 from kotto._errors import RunBusyError, UsageError
 from kotto._journal import database, holds, store
 from kotto._loop.events import Event

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from kotto._engine.pausing import DAMAGE
-from kotto._engine.record import Record
+from kotto._engine.records.record import Record
+from kotto._engine.scoping.pausing import DAMAGE
 from kotto._errors import JournalError
 from kotto._journal import database, holds
 from kotto._loop import events as ev

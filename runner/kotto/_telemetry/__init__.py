@@ -6,7 +6,7 @@ imported OpenTelemetry, and runs as well without it.
 
 from opentelemetry import metrics, trace
 
-from kotto._engine.context import RunContext
+from kotto._engine.performing.context import RunContext
 from kotto._loop.driver import Effects
 from kotto._telemetry.effects import TracedEffects
 from kotto._telemetry.instruments import get_instruments

@@ -15,7 +15,7 @@ from kotto._config import Config
 from kotto._conversation.exchange import Reply, Request
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
-from kotto._engine.agent import ActiveAgent
+from kotto._engine.agents.active import ActiveAgent
 from kotto._loop.events import ToolCall
 from kotto._manifest import exact_json
 from kotto._render.outline import outline

@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from opentelemetry import trace
 
-from kotto._engine.agent import ActiveAgent
-from kotto._engine.context import RunContext
-from kotto._engine.models import Candidate
+from kotto._engine.agents.active import ActiveAgent
+from kotto._engine.agents.models import Candidate
+from kotto._engine.performing.context import RunContext
 from kotto._loop import events as ev
 from kotto._loop.driver import Effects
 from kotto._loop.steps import Ask, Step, Summarise

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._errors import UsageError
 from kotto._manifest.pin import Pin
 from kotto.mcp import _pins

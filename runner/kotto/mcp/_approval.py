@@ -10,8 +10,8 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from kotto._binding.bound import BoundTool
-from kotto._engine.approval import ask_approval, validated_json
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.agents.approval import ask_approval, validated_json
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._render import wording
 from kotto._render.terminal import printable, spelled_call
 from kotto._signals import Feedback

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from kotto._engine.sources import SourceError
+from kotto._engine.agents.sources import SourceError
 from kotto._errors import UsageError
 
 

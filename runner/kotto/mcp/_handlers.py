@@ -11,7 +11,7 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
-from kotto._engine.user_code import TimedOut
+from kotto._engine.scoping.user_code import TimedOut
 from kotto._manifest.decoder import Invalid
 from kotto._manifest.version import __version__
 from kotto._render import published, wording

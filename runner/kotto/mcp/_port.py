@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from ipaddress import ip_address
 
-from kotto._engine.tool_loop import wait_for
+from kotto._engine.concurrency.tool_loop import wait_for
 from kotto._errors import UsageError
 from kotto.mcp._app import app
 

@@ -12,15 +12,15 @@ from kotto._api import prompt
 from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part
 from kotto._conversation.encode import escape_surrogates
-from kotto._engine import scope as scopes
-from kotto._engine.agent import ANSWER_ENABLEMENTS
-from kotto._engine.current_call import new_call_info
-from kotto._engine.enablements import Instruction
-from kotto._engine.results import drain
-from kotto._engine.runtimes import Awaiting, is_async
-from kotto._engine.sources import SourceError, ToolSource
-from kotto._engine.tool import parts_now
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.agents.active import ANSWER_ENABLEMENTS
+from kotto._engine.agents.sources import SourceError, ToolSource
+from kotto._engine.agents.tool import parts_now
+from kotto._engine.concurrency.runtimes import Awaiting, is_async
+from kotto._engine.performing.results import drain
+from kotto._engine.scoping import scope as scopes
+from kotto._engine.scoping.current_call import new_call_info
+from kotto._engine.scoping.enablements import Instruction
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import ArgumentError, PromptError, UsageError, describe_error
 from kotto._host import person
 from kotto._host.log import LOG

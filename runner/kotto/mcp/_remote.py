@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from kotto._binding.lookup import Part
-from kotto._engine import io_loop
-from kotto._engine.tool import Tool
+from kotto._engine.agents.tool import Tool
+from kotto._engine.concurrency import io_loop
 from kotto._errors import MisuseError, UsageError
 from kotto._host.log import MCP_LOG
 from kotto._render.terminal import printable

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 from urllib.parse import urlsplit
 
-from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
-from kotto._engine.sources import Hold, ToolSource, await_future
+from kotto._engine.agents.sources import Hold, ToolSource, await_future
+from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import UsageError
 from kotto.mcp._address import Address
 from kotto.mcp._errors import require_sdk

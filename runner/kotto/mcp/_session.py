@@ -11,8 +11,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kotto._engine import io_loop
-from kotto._engine.runtimes import start_thread
+from kotto._engine.concurrency import io_loop
+from kotto._engine.concurrency.runtimes import start_thread
 from kotto._host.locks import Lock, after_fork
 from kotto.mcp._address import Address
 from kotto.mcp._errors import ConnectError

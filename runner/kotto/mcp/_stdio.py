@@ -5,8 +5,8 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from kotto._engine.runtimes import Awaiting, start_thread
-from kotto._engine.tool_loop import wait_for
+from kotto._engine.concurrency.runtimes import Awaiting, start_thread
+from kotto._engine.concurrency.tool_loop import wait_for
 from kotto.mcp._published import Published
 
 

@@ -29,11 +29,11 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import TemporalError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from kotto._engine.outcomes import exception_for
-from kotto._engine.pausing import Paused, WaitingCall
-from kotto._engine.record import Record
-from kotto._engine.run_info import RunInfo
-from kotto._engine.runtimes import in_thread
+from kotto._engine.concurrency.runtimes import in_thread
+from kotto._engine.performing.outcomes import exception_for
+from kotto._engine.records.record import Record
+from kotto._engine.records.run_info import RunInfo
+from kotto._engine.scoping.pausing import Paused, WaitingCall
 from kotto._errors import KottoError, ResumeError, RunBusyError, UsageError
 from kotto._loop.data import Decision, Outcome
 from kotto._loop.events import CallDecided, Event

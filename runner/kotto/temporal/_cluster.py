@@ -24,10 +24,11 @@ from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
 from kotto._conversation.history import write_message
 from kotto._conversation.inputs import user_messages
-from kotto._engine import io_loop, scope
-from kotto._engine.approval import Returned, decision_for
-from kotto._engine.run_info import RunInfo, checked_id
-from kotto._engine.tool_loop import wait_for
+from kotto._engine.agents.approval import Returned, decision_for
+from kotto._engine.concurrency import io_loop
+from kotto._engine.concurrency.tool_loop import wait_for
+from kotto._engine.records.run_info import RunInfo, checked_id
+from kotto._engine.scoping import scope
 from kotto._errors import ResumeError, UsageError
 from kotto._loop.events import Event
 from kotto._loop.public import public_events

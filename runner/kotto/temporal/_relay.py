@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from kotto._engine import io_loop
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Middleware, Watcher
-from kotto._engine.record import Record
-from kotto._engine.sources import await_future
+from kotto._engine.agents.sources import await_future
+from kotto._engine.concurrency import io_loop
+from kotto._engine.performing.context import RunContext
+from kotto._engine.records.record import Record
+from kotto._engine.scoping.enablements import Middleware, Watcher
 from kotto._loop import events as ev
 from kotto._loop.steps import Approve, Invoke
 from kotto.temporal._log import write_lines

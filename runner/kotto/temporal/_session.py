@@ -12,11 +12,11 @@ from kotto._api.chat import Chat
 from kotto._config import Config
 from kotto._conversation.encode import encode
 from kotto._conversation.history import read_messages
-from kotto._engine.enablements import Resumable
-from kotto._engine.outcomes import Outcomes
-from kotto._engine.pausing import Paused, waiting_calls
-from kotto._engine.record import Record
-from kotto._engine.runtimes import Awaiting, in_thread
+from kotto._engine.concurrency.runtimes import Awaiting, in_thread
+from kotto._engine.performing.outcomes import Outcomes
+from kotto._engine.records.record import Record
+from kotto._engine.scoping.enablements import Resumable
+from kotto._engine.scoping.pausing import Paused, waiting_calls
 from kotto._errors import KottoError, UsageError
 from kotto._host import person
 from kotto._host.log import LOG

@@ -16,7 +16,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from kotto._engine import io_loop
+from kotto._engine.concurrency import io_loop
 from kotto._host.log import LOG
 from kotto.temporal import _log, _session
 from kotto.temporal._protocol import RESUME, STEPS, ClusterError, Failure, Report, Resume, Stop

@@ -14,9 +14,9 @@ from typing import Literal
 
 from kotto._api.blocks import with_block
 from kotto._conversation.exchange import Emit, ProtocolName, Reply, Request
-from kotto._engine import scope
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Watcher
+from kotto._engine.performing.context import RunContext
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.enablements import Watcher
 from kotto._errors import ContextOverflowError, ReplayError, UsageError
 from kotto._loop import events as ev
 from kotto._loop import reading

@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import partial
 from typing import assert_never
 
-from kotto._engine.answers import conclude_text
-from kotto._engine.calls import CallRunner
-from kotto._engine.context import RunContext
-from kotto._engine.model_caller import ModelCaller
-from kotto._engine.results import read_state
-from kotto._engine.runtimes import cancel_tasks, start_task
+from kotto._engine.concurrency.runtimes import cancel_tasks, start_task
+from kotto._engine.performing.answers import conclude_text
+from kotto._engine.performing.calls import CallRunner
+from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.model_caller import ModelCaller
+from kotto._engine.performing.results import read_state
 from kotto._host.log import LoggingFor
 from kotto._loop import events as ev
 from kotto._loop import steps

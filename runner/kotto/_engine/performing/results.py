@@ -6,8 +6,8 @@ from itertools import islice
 
 from kotto._conversation.encode import encode_result
 from kotto._conversation.messages import Message
-from kotto._engine.context import RunContext
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.performing.context import RunContext
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._loop.events import StateRead
 from kotto._loop.steps import ReadState
 

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
-from kotto._engine.context import RunContext
+from kotto._engine.performing.context import RunContext
 from kotto._loop.driver import Effects
 
 _TELEMETRY = "kotto._telemetry"

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from kotto._config import Config, with_fallbacks
 from kotto._conversation.exchange import Model
-from kotto._engine.scope import Scope
+from kotto._engine.scoping.scope import Scope
 from kotto._errors import AuthenticationError
 from kotto._loop.adapted import make_writer
 from kotto._loop.requests import RequestWriter

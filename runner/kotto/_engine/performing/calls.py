@@ -6,18 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 from kotto._conversation.messages import Call
-from kotto._engine.agent import ANSWER_ENABLEMENTS, ActiveAgent
-from kotto._engine.answers import Refusal, call_handler, conclude_call
-from kotto._engine.approval import NobodyToAsk, ask_approval, result_text, validated_json
-from kotto._engine.context import LOG, RunContext
-from kotto._engine.current_call import CallInfo
-from kotto._engine.defaults import decode_again
-from kotto._engine.outcomes import Answer
-from kotto._engine.pausing import Paused
-from kotto._engine.record import Branch
-from kotto._engine.results import drain
-from kotto._engine.sources import SourceError
-from kotto._engine.user_code import TimedOut, UserCodeRunner
+from kotto._engine.agents.active import ANSWER_ENABLEMENTS, ActiveAgent
+from kotto._engine.agents.approval import NobodyToAsk, ask_approval, result_text, validated_json
+from kotto._engine.agents.defaults import decode_again
+from kotto._engine.agents.sources import SourceError
+from kotto._engine.performing.answers import Refusal, call_handler, conclude_call
+from kotto._engine.performing.context import LOG, RunContext
+from kotto._engine.performing.outcomes import Answer
+from kotto._engine.performing.results import drain
+from kotto._engine.records.record import Branch
+from kotto._engine.scoping.current_call import CallInfo
+from kotto._engine.scoping.pausing import Paused
+from kotto._engine.scoping.user_code import TimedOut, UserCodeRunner
 from kotto._errors import HaltError, MisuseError, describe_error
 from kotto._loop import events as ev
 from kotto._loop.steps import Approve, Validate

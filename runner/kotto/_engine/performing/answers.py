@@ -5,10 +5,10 @@ from typing import Any
 
 from kotto._conversation.history import History
 from kotto._conversation.messages import Call
-from kotto._engine import defaults
-from kotto._engine.context import RunContext
-from kotto._engine.enablements import Check
-from kotto._engine.outcomes import Answer
+from kotto._engine.agents import defaults
+from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.outcomes import Answer
+from kotto._engine.scoping.enablements import Check
 from kotto._errors import PromptError
 from kotto._loop import events as ev
 from kotto._loop.data import Outcome

@@ -10,13 +10,13 @@ from typing import Any
 from kotto._conversation.history import Exchange
 from kotto._conversation.inputs import user_messages
 from kotto._conversation.messages import Message
-from kotto._engine.generation import Generation
-from kotto._engine.memory import Earlier, digest
-from kotto._engine.modes import through_modes
-from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import Runtime, wait_until
-from kotto._engine.scope import Scope
-from kotto._engine.spec import RunSpec
+from kotto._engine.agents.spec import RunSpec
+from kotto._engine.concurrency.runtimes import Runtime, wait_until
+from kotto._engine.running.generation import Generation
+from kotto._engine.running.modes import through_modes
+from kotto._engine.scoping.memory import Earlier, digest
+from kotto._engine.scoping.pausing import Paused
+from kotto._engine.scoping.scope import Scope
 from kotto._loop.events import Remembered
 
 

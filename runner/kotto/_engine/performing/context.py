@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from kotto._conversation.encode import Unfinished, escape_surrogates
-from kotto._engine.agent import ActiveAgent, activate
-from kotto._engine.outcomes import Outcomes
-from kotto._engine.record import Branch
-from kotto._engine.runtimes import Runtime
-from kotto._engine.scope import Scope
-from kotto._engine.spec import RunSpec
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.agents.active import ActiveAgent, activate
+from kotto._engine.agents.spec import RunSpec
+from kotto._engine.concurrency.runtimes import Runtime
+from kotto._engine.performing.outcomes import Outcomes
+from kotto._engine.records.record import Branch
+from kotto._engine.scoping.scope import Scope
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import HaltError, describe_error
 from kotto._host.log import LOG as LOG
 from kotto._loop.events import Event

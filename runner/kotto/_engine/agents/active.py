@@ -11,14 +11,14 @@ from kotto._binding.expressions import Reader
 from kotto._binding.lookup import Part
 from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.messages import Message
-from kotto._engine.attributes import Attributes
-from kotto._engine.enablements import Check, Instruction, Middleware, Text, Thought
-from kotto._engine.models import Models
-from kotto._engine.scope import Scope
-from kotto._engine.sources import ToolSource
-from kotto._engine.spec import RunSpec
-from kotto._engine.tool import as_part
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.agents.attributes import Attributes
+from kotto._engine.agents.models import Models
+from kotto._engine.agents.sources import ToolSource
+from kotto._engine.agents.spec import RunSpec
+from kotto._engine.agents.tool import as_part
+from kotto._engine.scoping.enablements import Check, Instruction, Middleware, Text, Thought
+from kotto._engine.scoping.scope import Scope
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import UsageError
 from kotto._loop.data import Setup, ToolRules
 from kotto._manifest import nodes

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from kotto._conversation.history import with_new_id
 from kotto._conversation.messages import Message
-from kotto._engine.runtimes import Runtime, wait_until
+from kotto._engine.concurrency.runtimes import Runtime, wait_until
 from kotto._errors import ResumeError, UsageError
 from kotto._host.locks import Lock
 from kotto._loop import events as ev

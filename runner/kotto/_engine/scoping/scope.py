@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from kotto._config import Config, overlay
 from kotto._conversation.exchange import Model
-from kotto._engine.enablements import Middleware, Watcher
-from kotto._engine.memory import View
+from kotto._engine.scoping.enablements import Middleware, Watcher
+from kotto._engine.scoping.memory import View
 
 if TYPE_CHECKING:
-    from kotto._engine.current_call import CallInfo
-    from kotto._engine.record import Branch
+    from kotto._engine.records.record import Branch
+    from kotto._engine.scoping.current_call import CallInfo
 
 T = TypeVar("T")
 

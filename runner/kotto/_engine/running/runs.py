@@ -5,14 +5,14 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
 from typing import Any
 
-from kotto._engine.attempts import Attempts
-from kotto._engine.enablements import Resumable
-from kotto._engine.modes import next_mode
-from kotto._engine.pausing import Paused
-from kotto._engine.record import Branch, Record
-from kotto._engine.runtimes import Runtime
-from kotto._engine.scope import Scope
-from kotto._engine.spec import RunSpec
+from kotto._engine.agents.spec import RunSpec
+from kotto._engine.concurrency.runtimes import Runtime
+from kotto._engine.records.record import Branch, Record
+from kotto._engine.running.attempts import Attempts
+from kotto._engine.running.modes import next_mode
+from kotto._engine.scoping.enablements import Resumable
+from kotto._engine.scoping.pausing import Paused
+from kotto._engine.scoping.scope import Scope
 from kotto._errors import JournalError, UsageError
 from kotto._loop.data import Outcome
 from kotto._loop.events import Piece

@@ -6,9 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from kotto._engine import scope as scopes
-from kotto._engine.enablements import Middleware
-from kotto._engine.runtimes import (
+from kotto._engine.concurrency.runtimes import (
     Blocking,
     Runtime,
     block,
@@ -17,7 +15,9 @@ from kotto._engine.runtimes import (
     is_async,
     run_for_sync_caller,
 )
-from kotto._engine.scope import Scope
+from kotto._engine.scoping import scope as scopes
+from kotto._engine.scoping.enablements import Middleware
+from kotto._engine.scoping.scope import Scope
 
 Generate: TypeAlias = Callable[[Scope, Runtime], Coroutine[Any, Any, Any]]
 

@@ -8,10 +8,10 @@ from functools import partial
 
 from kotto._conversation.exchange import Delta, Reply, Request
 from kotto._conversation.usage import Usage
-from kotto._engine import io_loop
-from kotto._engine.context import LOG, RunContext
-from kotto._engine.meter import Meter
-from kotto._engine.models import Candidate
+from kotto._engine.agents.models import Candidate
+from kotto._engine.concurrency import io_loop
+from kotto._engine.performing.context import LOG, RunContext
+from kotto._engine.performing.meter import Meter
 from kotto._errors import ContextOverflowError, ProviderError, describe_error
 from kotto._loop import events as ev
 from kotto._loop import reading, window

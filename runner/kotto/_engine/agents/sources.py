@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any, Protocol
 
 from kotto._binding.lookup import Part
-from kotto._engine.runtimes import Runtime
+from kotto._engine.concurrency.runtimes import Runtime
 from kotto._errors import HaltError
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from kotto import _errors
 from kotto._binding.bound import Bound
 from kotto._conversation.encode import escape_surrogates
-from kotto._engine.defaults import decode_again
+from kotto._engine.agents.defaults import decode_again
 from kotto._errors import ArgumentError, FailedTurnsError, KottoError, PromptError, ResumeError
 from kotto._loop.data import Outcome
 from kotto._manifest.decoder import Invalid

@@ -10,7 +10,7 @@ from typing import Any
 from kotto._binding.bound import BoundTool
 from kotto._conversation.encode import encode, encode_result, escape_surrogates
 from kotto._conversation.messages import Message
-from kotto._engine.user_code import UserCodeRunner
+from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import ApprovalError, MisuseError
 from kotto._host import person
 from kotto._loop.data import Decision

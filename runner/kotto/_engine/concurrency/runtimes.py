@@ -15,7 +15,7 @@ from functools import partial
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from kotto._engine.tool_loop import HOME, UNWINDING, wait_for
+from kotto._engine.concurrency.tool_loop import HOME, UNWINDING, wait_for
 from kotto._host.person import GIVEN_UP
 
 _POLL = 0.005

@@ -6,8 +6,8 @@ from typing import Any
 
 from kotto._binding.lookup import Part
 from kotto._conversation.messages import Message
-from kotto._engine.memory import Memory
-from kotto._engine.sources import Holds
+from kotto._engine.agents.sources import Holds
+from kotto._engine.scoping.memory import Memory
 from kotto._errors import PromptError
 from kotto._render.wording import Ending
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from kotto._engine import scope as scopes
-from kotto._engine.runtimes import Awaiting, Runtime, cancel_tasks, is_async, start_task
-from kotto._engine.scope import Scope
+from kotto._engine.concurrency.runtimes import Awaiting, Runtime, cancel_tasks, is_async, start_task
+from kotto._engine.scoping import scope as scopes
+from kotto._engine.scoping.scope import Scope
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
-    from kotto._engine.context import RunContext
-    from kotto._engine.meter import Meter
-    from kotto._engine.record import Record
+    from kotto._engine.performing.context import RunContext
+    from kotto._engine.performing.meter import Meter
+    from kotto._engine.records.record import Record
     from kotto._loop.events import Event
 
 T = TypeVar("T")

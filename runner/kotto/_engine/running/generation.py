@@ -8,17 +8,17 @@ from typing import Any
 
 from kotto._conversation.history import History
 from kotto._conversation.messages import Message
-from kotto._engine.agent import ActiveAgent
-from kotto._engine.calls import CallRunner, not_idempotent
-from kotto._engine.context import LOG, RunContext
-from kotto._engine.effects import DefaultEffects
-from kotto._engine.enablements import Check
-from kotto._engine.instrumenting import instrumented
-from kotto._engine.memory import Earlier, drop_earlier
-from kotto._engine.pausing import Paused
-from kotto._engine.runtimes import Runtime
-from kotto._engine.scope import Scope
-from kotto._engine.spec import RunSpec
+from kotto._engine.agents.active import ActiveAgent
+from kotto._engine.agents.spec import RunSpec
+from kotto._engine.concurrency.runtimes import Runtime
+from kotto._engine.performing.calls import CallRunner, not_idempotent
+from kotto._engine.performing.context import LOG, RunContext
+from kotto._engine.performing.effects import DefaultEffects
+from kotto._engine.running.instrumenting import instrumented
+from kotto._engine.scoping.enablements import Check
+from kotto._engine.scoping.memory import Earlier, drop_earlier
+from kotto._engine.scoping.pausing import Paused
+from kotto._engine.scoping.scope import Scope
 from kotto._errors import KottoError, ResumeError
 from kotto._host.log import LoggingFor
 from kotto._loop import events as ev

@@ -12,12 +12,12 @@ from typing import Any
 from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
-from kotto._engine import scope
-from kotto._engine.approval import ask_approval, validated_json
-from kotto._engine.current_call import new_call_info
-from kotto._engine.runtimes import Awaiting, Blocking, Runtime, block
-from kotto._engine.sources import Holds, ToolSource
-from kotto._engine.user_code import TimedOut, UserCodeRunner
+from kotto._engine.agents.approval import ask_approval, validated_json
+from kotto._engine.agents.sources import Holds, ToolSource
+from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.current_call import new_call_info
+from kotto._engine.scoping.user_code import TimedOut, UserCodeRunner
 from kotto._errors import ApprovalError, ArgumentError, UsageError
 from kotto._loop.reading import object_text
 from kotto._manifest.declarations import RESERVED_NAMES, TOOL_NAME, Agent, Function

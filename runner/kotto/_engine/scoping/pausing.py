@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kotto._conversation.history import History
-from kotto._engine import scope
-from kotto._engine.approval import Returned, decision_for
-from kotto._engine.enablements import Resumable
-from kotto._engine.record import Record
+from kotto._engine.agents.approval import Returned, decision_for
+from kotto._engine.records.record import Record
+from kotto._engine.scoping import scope
+from kotto._engine.scoping.enablements import Resumable
 from kotto._errors import HaltError, MisuseError, RunBusyError, UsageError
 from kotto._host.locks import Lock
 from kotto._loop.data import Decision, Needs

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from kotto._engine import scope
+from kotto._engine.scoping import scope
 from kotto._errors import UsageError
 
 

@@ -1,0 +1,1 @@
+"""What is enabled, bound to live objects and to models."""

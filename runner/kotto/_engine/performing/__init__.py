@@ -1,0 +1,1 @@
+"""The effects: the code that performs each step of the state machine."""

@@ -1,0 +1,1 @@
+"""A run's record: its log of events, where that is stored, and the decisions that it takes."""

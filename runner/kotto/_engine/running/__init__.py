@@ -1,0 +1,1 @@
+"""A call from the user, from its start to its end: its modes, generations and chat."""
