@@ -16,7 +16,7 @@ import kottoc
 from kotto.testing import Script, recording
 from support.process import command
 
-FOLDERS = sorted(Path(__file__).with_name("stored").iterdir())
+FOLDERS = sorted(Path(__file__).with_name("stored").glob("formats-*"))
 
 
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
