@@ -138,6 +138,13 @@ def test_a_model_that_the_engine_refuses(folder):
     assert not locate(FOLDER).kept.exists()
 
 
+def test_weights_too_large_for_the_machine_are_not_quantised(folder):
+    os.truncate(folder / "model.safetensors", 4 * 10**12)  # Sparse, so it takes no room.
+    with pytest.raises(kotto.UsageError, match=r"needs 5000\.0 GB of memory"):
+        ask("Hi")
+    assert not (folder / "quantised").exists()
+
+
 def test_damaged_weights_name_the_folder_to_delete():
     locate(FOLDER).kept.mkdir(parents=True)
     with pytest.raises(kotto.UsageError, match=r"\(no weights\)\. Delete .*my modèl-"):

@@ -17,6 +17,7 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from tqdm import tqdm
 
 from kotto._errors import TransportError, UsageError
+from kotto._providers.local import room
 from kotto._providers.local.decoding import cause, quantise
 
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.model"]
@@ -35,7 +36,7 @@ def prepare(source: str, kept: Path) -> None:
             _say(f"Waiting for another process, which is preparing {source}.")
             lock.acquire()
         if not kept.exists():
-            _keep(source, Path(source) if os.path.isabs(source) else _download(source), kept)
+            _keep(source, Path(source) if os.path.isabs(source) else _download(source, kept), kept)
         lock.release()
     except OSError as error:
         raise UsageError(
@@ -48,7 +49,7 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def _download(name: str) -> Path:
+def _download(name: str, kept: Path) -> Path:
     hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     fetch = partial(hub.snapshot_download, name, allow_patterns=_FILES, ignore_patterns=_SKIPPED)
     try:
@@ -61,9 +62,11 @@ def _download(name: str) -> Path:
         ) from None
     except Exception as error:
         return _downloaded_before(name, error)
-    if not any(file.filename.endswith(".safetensors") for file in files):
+    weights = [file.file_size or 0 for file in files if file.filename.endswith(".safetensors")]
+    if not weights:
         raise UsageError(f"{name} has no .safetensors weights. Choose a model that has.")
     if missing := [file.file_size or 0 for file in files if file.will_download]:
+        room.check(name, sum(weights), kept, Path(hub.constants.HF_HUB_CACHE), sum(missing))
         _say(
             f"First use: downloading {name} from Hugging Face"
             f" ({tqdm.format_sizeof(sum(missing), 'B')}) into {hub.constants.HF_HUB_CACHE}."
@@ -93,6 +96,7 @@ def _keep(source: str, folder: Path, kept: Path) -> None:
     for abandoned in kept.parent.glob("*.partial"):
         if abandoned.name.startswith(kept.name):
             shutil.rmtree(abandoned, ignore_errors=True)
+    room.check(source, sum(file.stat().st_size for file in folder.glob("*.safetensors")), kept)
     _say(f"First use: quantising {source} into {kept}. This takes up to a few minutes, once.")
     draft = Path(tempfile.mkdtemp(".partial", kept.name, kept.parent))
     try:
@@ -101,7 +105,7 @@ def _keep(source: str, folder: Path, kept: Path) -> None:
             why = fault.read_text("utf-8") if fault.exists() else f"it stopped with status {status}"
             raise UsageError(
                 f"The engine cannot quantise {source} ({why}). It needs a text model of an"
-                " architecture that mistral.rs knows, and memory for twice its weights."
+                " architecture that mistral.rs knows, and more memory than its weights take."
             )
         for template in folder.glob("chat_template.*"):
             shutil.copyfile(template, draft / template.name)
