@@ -52,6 +52,18 @@ def test_the_order_of_choice(setenv):
     assert chosen(model="grok") == "xai"
 
 
+def test_a_frozen_program_takes_the_embedded_model_only_by_name(setenv, project):
+    setenv("KOTTO_FROZEN", "1")
+    with pytest.raises(kotto.AuthenticationError, match="no key is set"):
+        kotto.gen(str, "Hi")
+    listed = command("kotto", "models", cwd=project)
+    assert listed.returncode == 0
+    assert listed.stdout.endswith("`local` runs only if it is named.\n")
+    assert chosen(model="local") == "local"
+    setenv("KOTTO_MODEL", "local")
+    assert chosen() == "local"
+
+
 def test_names_and_windows():
     model = choose(Config(model="openai", api_key="k"))
     assert (model.name, model.context_window) == ("openai:gpt-6.1-terra", 1_050_000)

@@ -4,29 +4,17 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from kotto._binding.sources import Sources
 from kotto._errors import ManifestError
 from kotto._host.compiler import run_compiler
 from kotto._host.log import LOG
+from kotto._host.policy import POLICY
 from kotto._manifest import codec, layout
 from kotto._manifest.declarations import Manifest
 from kotto._manifest.version import __version__
 from kotto._marks import Namespace
-
-
-@dataclass
-class Policy:
-    """What the command line may set for the whole process."""
-
-    frozen: bool = False
-    given: dict[Path, Path] = field(default_factory=dict)
-    """The one manifest to use for a source file."""
-
-
-POLICY = Policy()
 
 
 def fresh_manifest(file: Path, namespace: Namespace) -> bytes:
@@ -43,8 +31,7 @@ def fresh_manifest(file: Path, namespace: Namespace) -> bytes:
 
 def _found_or_built(file: Path, sources: Sources) -> tuple[bytes, Manifest]:
     given = POLICY.given.get(file)
-    frozen = POLICY.frozen or os.environ.get("KOTTO_FROZEN", "") not in ("", "0")
-    may_build = not (frozen or given or sources.is_packaged) and file.exists()
+    may_build = not (POLICY.is_frozen or given or sources.is_packaged) and file.exists()
     faults = []
     places = (layout.manifest_path(file, folder, sources.is_file) for folder in _folders(file))
     for path in [given] if given else places:

@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from kotto._binding import cache, manifests
+from kotto._binding import manifests
 from kotto._errors import UsageError
+from kotto._host.policy import POLICY
 from kotto._manifest import layout
 
 
@@ -25,7 +26,7 @@ def load(path: Path, manifest: Path | None) -> ModuleType:
     clashes = file.stem in sys.stdlib_module_names or file.stem in ("openai", "anthropic", "kotto")
     sys.path[:] = [*sys.path, *roots] if clashes else [*roots, *sys.path]
     if manifest:
-        cache.POLICY.given[source] = manifest
+        POLICY.given[source] = manifest
     manifests.prepare(source)
     if source.with_name("__init__.py").is_file() and "." not in file.stem:
         return importlib.import_module(name)

@@ -12,6 +12,7 @@ import typer
 
 from kotto._cli.interrupt import interrupted
 from kotto._cli.options import BaseUrl, Frozen, Target, drop_unset
+from kotto._host.policy import POLICY
 
 ServersOption = Annotated[
     Path | None,
@@ -40,7 +41,6 @@ def serve(
 ) -> None:
     """Serve an agent's tools, or a typed prompt, over MCP."""
     _import_server()
-    from kotto._binding import cache
     from kotto._cli.failures import reporting_user_errors
     from kotto._config import Config
     from kotto._errors import UsageError
@@ -48,7 +48,7 @@ def serve(
 
     if http is None and (allow_host or allow_origin):
         raise UsageError("--allow-host and --allow-origin are for HTTP. Give --http PORT too.")
-    cache.POLICY.frozen = frozen
+    POLICY.frozen = frozen
     config = Config(**drop_unset(model=model, base_url=base_url))
     try:
         with reporting_user_errors():

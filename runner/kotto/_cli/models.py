@@ -1,7 +1,7 @@
 """`kotto models`."""
 
 from kotto._config import Config
-from kotto._errors import KottoError
+from kotto._errors import AuthenticationError, KottoError
 from kotto._host import preferences
 from kotto._providers import catalog, choice
 from kotto._providers.catalog import Capabilities, Provider
@@ -30,9 +30,13 @@ def models() -> None:
         printable(f"Name one as PROVIDER:MODEL, listed or not. Add facts in {catalog.user_path()}.")
     )
 
-    chosen = choice.select(Config(), settings)
+    print()
+    try:
+        chosen = choice.select(Config(), settings)
+    except AuthenticationError as error:
+        return print(error)
     name = ":".join(filter(None, [chosen.provider.name, chosen.model]))
-    print(printable(f"\nNow: {name}, because {chosen.reason}."))
+    print(printable(f"Now: {name}, because {chosen.reason}."))
     if chosen.provider.access.wire != "embedded":
         try:
             choice.resolve_target(chosen, Config(), settings)

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 from kotto._api import prompt
 from kotto._api.chat import Chat
-from kotto._binding import cache
 from kotto._cli import loader, mcp, temporal
 from kotto._cli.failures import reporting_user_errors
 from kotto._cli.start import Start, start_of
@@ -22,6 +21,7 @@ from kotto._engine.concurrency.runtimes import Blocking, block
 from kotto._engine.scoping import scope
 from kotto._engine.scoping.pausing import Paused
 from kotto._errors import ArgumentError, UsageError
+from kotto._host.policy import POLICY
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
@@ -65,7 +65,7 @@ def run(options: Options) -> int:
     if options.queue is not None and options.temporal is None:
         raise UsageError("--queue names the workers of a cluster. Give --temporal ADDRESS too.")
     on_cluster = None if options.temporal is None else temporal.answerer(options.temporal, options)
-    cache.POLICY.frozen = options.frozen
+    POLICY.frozen = options.frozen
     config = Config(**options.settings, approve=_approve if options.yes else None)
     with ExitStack() as stack:
         stack.enter_context(scope.entered(scope.current().adding([config, _trace(options, stack)])))

@@ -16,6 +16,7 @@ import typer
 from kotto._cli import mcp
 from kotto._cli.options import BaseUrl, Frozen, Model, Target, drop_unset
 from kotto._errors import UsageError
+from kotto._host.policy import POLICY
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
@@ -44,7 +45,6 @@ def worker(
     servers: mcp.ServersOption = None,
 ) -> None:
     """Perform the runs of an agent or a typed prompt for a Temporal cluster."""
-    from kotto._binding import cache
     from kotto._cli import loader
     from kotto._cli.failures import reporting_user_errors
     from kotto._cli.start import start_of
@@ -54,7 +54,7 @@ def worker(
     from kotto.temporal._session import Made
 
     cluster, queue = Cluster(address), _queue_of(target) if queue is None else queue
-    cache.POLICY.frozen = frozen
+    POLICY.frozen = frozen
     config = Config(**drop_unset(model=model, base_url=base_url))
     place, name = split_target(target, os.path.exists)
     sys.argv[:] = [place]

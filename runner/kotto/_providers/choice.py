@@ -9,6 +9,7 @@ from kotto._config import Config
 from kotto._conversation.exchange import Model
 from kotto._errors import AuthenticationError, UsageError
 from kotto._host import preferences
+from kotto._host.policy import POLICY
 from kotto._providers import catalog
 from kotto._providers.catalog import Provider
 from kotto._providers.remote.model import RemoteModel, find_sdk
@@ -78,6 +79,11 @@ def select(config: Config, settings: dict[str, str]) -> Choice:
     for name, provider in providers.items():
         if provider.access.key_variable and (source := key_source(provider, settings)):
             return _parse(name, providers, f"{source} is set")
+    if POLICY.is_frozen:
+        raise AuthenticationError(
+            "No model is named and no key is set. Set a provider's key, such as OPENAI_API_KEY, or"
+            " name a model in KOTTO_MODEL. Under KOTTO_FROZEN, `local` runs only if it is named."
+        )
     return _parse("local", providers, "no model is named and no key is set")
 
 

@@ -26,11 +26,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Serve the help desk on this machine.")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--data", type=Path, default=".helpdesk", help="the folder for its files")
-    parser.add_argument("--fallback", default="local", help="the model to ask if the first fails")
+    parser.add_argument("--fallback", action="append", help="a model to ask if the first fails")
     options = parser.parse_args()
 
     options.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    desk = Desk(options.data, kotto.Config(fallback=[options.fallback]))
+    desk = Desk(options.data, kotto.Config(fallback=options.fallback or []))
     with (options.data / "spans.jsonl").open("a", encoding="utf-8") as spans:
         write_spans(spans)
         uvicorn.run(create_app(desk), host="127.0.0.1", port=options.port)
