@@ -6,7 +6,6 @@ It prints a JSON array: the file as it is, then as it was at the commit. Nothing
 import ast
 import json
 import sys
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +16,9 @@ from kotto._manifest.declarations import Manifest
 from kottoc import _files
 from kottoc._compile import Compilation
 from kottoc._diagnostics import CompileError, Refusal, display_path
-from kottoc._diff.git import Repository
 from kottoc._diff.trees import Copy, Tree
+from kottoc._git.checkout import checkout
+from kottoc._git.repository import Repository
 
 
 def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
@@ -29,11 +29,9 @@ def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
         return sides
     file = file.parent.resolve() / file.name
     repository = Repository.around(file)
-    root, commit = repository.root, repository.commit(ref)
-    with tempfile.TemporaryDirectory(prefix="kottoc-") as scratch:
-        base = Copy(Path(scratch).resolve() / root.name, (), original=root)
-        if commit:
-            repository.copy(commit, base.root, {each.resolve() for each in now.read})
+    root, commit = repository.root, repository.merge_base(ref)
+    with checkout(repository, commit, {each.resolve() for each in now.read}) as copied:
+        base = Copy(copied)
         if not (old := base.root / file.relative_to(root)).is_file():
             raise Refusal(
                 f"there is no {display_path(file)} at {ref}; give a later commit, or no --base"

@@ -45,7 +45,7 @@ def _check(parser: ArgumentParser) -> None:
 
 
 def _diff(parser: ArgumentParser) -> None:
-    base = "the branch, tag or commit to compare with (default: HEAD)"
+    base = "compare with where the work tree left this branch, tag or commit (default: HEAD)"
     parser.add_argument("--base", default="HEAD", metavar="GIT_REF", help=base)
     _output_format(parser, "`markdown` fits a pull-request comment", "markdown")
 

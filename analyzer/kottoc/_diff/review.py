@@ -2,7 +2,6 @@
 
 import difflib
 import filecmp
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,10 +12,11 @@ from kottoc import _files, _secrets, _tokens
 from kottoc._diagnostics import CompileError, Diagnostic, Refusal, display_path
 from kottoc._diff import changes, units
 from kottoc._diff.changes import CLASSES, Change, Class
-from kottoc._diff.git import Repository
-from kottoc._diff.imports import affected_by
 from kottoc._diff.trees import Copy, Tree
 from kottoc._diff.units import Pair, Unit
+from kottoc._git.checkout import checkout
+from kottoc._git.imports import affected_by
+from kottoc._git.repository import Repository, real
 from kottoc._tokens import Cost
 
 
@@ -54,17 +54,12 @@ class Review:
 
 
 def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) -> Review:
-    given = [_real(path) for path in paths]
-    repository = Repository.around(given[0])
-    root, commit = repository.root, repository.commit(ref)
-    if outside := [path for path in given if not path.is_relative_to(root)]:
-        raise Refusal(
-            f"{display_path(outside[0])} is outside the repository {root}; compare it by itself"
-        )
-    scope = [path.relative_to(root) for path in given]
+    repository = Repository.around(real(paths[0]))
+    root, commit = repository.root, repository.merge_base(ref)
+    scope = repository.scope([real(path) for path in paths])
     listed = repository.listed()
     changed = repository.changed(commit) if commit else listed
-    affected = affected_by(changed, root, listed) if commit else None
+    affected = affected_by(changed, root, listed, search_path) if commit else None
     now = Tree(root, search_path, listed, affected)
     now.add(now.files(scope))
     # The lines of source are left out, since one may hold a secret.
@@ -72,12 +67,8 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
     # What did not parse before the change either is reported as skipped.
     if broken := [file for file in now.faults if file in changed or file not in now.unparsed]:
         raise CompileError(fault for file in broken for fault in now.faults[file])
-    with tempfile.TemporaryDirectory(prefix="kottoc-") as scratch:
-        # The folder keeps its name, since a repository may itself be a package.
-        base = Copy(Path(scratch).resolve() / root.name, search_path, None, affected, original=root)
-        base.root.mkdir(exist_ok=True)
-        if commit:
-            repository.copy(commit, base.root, now.read)
+    with checkout(repository, commit, now.read) as copied:
+        base = Copy(copied, search_path, affected)
         for path in scope:
             if not ((root / path).exists() or (base.root / path).exists()):
                 raise Refusal(
@@ -92,12 +83,6 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
     entries = [entry for pair in pairs if (entry := _entry(*pair))]
     entries.sort(key=lambda e: (CLASSES.index(e.changes[0].kind), e.file, e.name))
     return Review(ref, entries, skipped, warnings)
-
-
-def _real(path: Path) -> Path:
-    """Return the path with its folders resolved, as git has them. A file keeps its own name."""
-    path = _files.absolute(path)
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def _pairs(base: Tree, now: Tree, scope: Sequence[Path]) -> list[Pair]:

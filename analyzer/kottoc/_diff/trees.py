@@ -2,15 +2,16 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from kotto._manifest import layout
-from kottoc import _build, _files
+from kottoc import _build
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
 from kottoc._files.exclusions import is_excluded
+from kottoc._git.checkout import Checkout
 from kottoc._source import recent
 
 _Both: TypeAlias = tuple[Compilation, Compilation | None]
@@ -78,36 +79,24 @@ class Tree:
         return _both(file, self.search_path)
 
 
-@dataclass(kw_only=True)
 class Copy(Tree):
-    """The base. Its imports must find the copy of a module, however they find the original.
+    """The base."""
 
-    What was never committed, such as generated code, is still found in the work tree.
-    """
-
-    original: Path
+    def __init__(
+        self,
+        checkout: Checkout,
+        search_path: Sequence[Path] = (),
+        affected: Container[Path] | None = None,
+    ) -> None:
+        super().__init__(checkout.root, search_path, None, affected)
+        self._checkout = checkout
 
     def compile(self, file: Path) -> _Both:
-        roots = _files.search_path(self.original / file.relative_to(self.root), self.search_path)
-        both = _both(file, [*self._copies(roots), *roots])
-        # An editable install may point into the work tree from no entry of the path.
-        strayed = [
-            layout.module_location(path, _files.is_file)[0]
-            for path in (both[1] or both[0]).files
-            if self._copies([path])
-        ]
-        if not strayed:
-            return both
-        return _both(file, [*self._copies([*roots, *strayed]), *roots])
+        return self._checkout.read(file, self.search_path, partial(_both, file))
 
     def _in_work_tree(self, file: Path) -> Path:
         """Today's `exclude` holds for both sides, or excluding a tool would seem to remove it."""
-        return self.original / file
-
-    def _copies(self, paths: Iterable[Path]) -> list[Path]:
-        inside = (real for path in paths if (real := path.resolve()).is_relative_to(self.original))
-        copies = (self.root / path.relative_to(self.original) for path in inside)
-        return [copy for copy in copies if copy.exists()]
+        return self._checkout.original / file
 
 
 def _both(file: Path, search_path: Sequence[Path]) -> _Both:

@@ -99,6 +99,16 @@ def mark_uncacheable() -> None:
         _open[-1][_UNCACHEABLE] = True
 
 
+def read_files(answers: Answers) -> list[Path]:
+    return [Path(q.removeprefix("content:")) for q in answers if q.startswith("content:")]
+
+
+def missing_files(answers: Answers) -> list[Path]:
+    """Return the files that were looked for and not found."""
+    asked = (question for question, answer in answers.items() if not answer)
+    return [Path(q.removeprefix("file:")) for q in asked if q.startswith("file:")]
+
+
 def holds(question: str, answer: bool | str) -> bool:
     """Return whether the disk still gives the same answer."""
     kind, _, path = question.partition(":")

@@ -1,10 +1,10 @@
-"""A commit's files, copied to a scratch folder. Nothing in the repository is written."""
+"""The questions that a review asks of git. Nothing in the repository is written."""
 
 import os
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kottoc import _files
@@ -17,6 +17,7 @@ _LINK, _SUBMODULE = b"120000", b"160000"
 @dataclass(frozen=True)
 class Repository:
     root: Path
+    _changed: dict[str, set[Path]] = field(default_factory=dict)
 
     @classmethod
     def around(cls, path: Path) -> "Repository":
@@ -30,18 +31,38 @@ class Repository:
             )
         return cls(Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve())
 
-    def commit(self, ref: str) -> str | None:
-        """Return the commit's hash, or None for the HEAD of a repository that has none yet."""
-        if not ref.startswith("-"):
-            found = _git(self.root, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
-            if (name := found.stdout.decode().strip()).isalnum() and not found.returncode:
-                return name
-        if ref == "HEAD":
-            return None
+    def scope(self, paths: Sequence[Path]) -> list[Path]:
+        """Return paths that `real` gave as paths from the root, or refuse one that is outside."""
+        for path in (path for path in paths if not path.is_relative_to(self.root)):
+            raise Refusal(
+                f"{display_path(path)} is outside the repository {self.root}; compare it by itself"
+            )
+        return [path.relative_to(self.root) for path in paths]
+
+    def merge_base(self, ref: str) -> str | None:
+        """Return the commit at which the work tree left `ref`, or None before the first commit."""
+        if not (commit := self._commit(ref)) and ref != "HEAD":
+            raise Refusal(
+                f"git knows no commit `{ref}` here; give a branch, tag or commit with --base,"
+                " and fetch it first if the clone is shallow"
+            )
+        if not commit or ref == "HEAD":
+            return commit
+        # While a merge is under way, the work tree has the changes of both its sides.
+        sides = filter(None, ("HEAD", self._commit("MERGE_HEAD")))
+        if found := _git(self.root, "merge-base", commit, *sides).stdout.decode().strip():
+            return found
         raise Refusal(
-            f"git knows no commit `{ref}` here; give a branch, tag or commit with --base,"
-            " and fetch it first if the clone is shallow"
+            f"`{ref}` and HEAD have no commit in common here; if the clone is shallow, run"
+            " `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
         )
+
+    def _commit(self, ref: str) -> str | None:
+        if ref.startswith("-"):
+            return None
+        found = _git(self.root, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
+        name = found.stdout.decode().strip()
+        return name if name.isalnum() and not found.returncode else None
 
     def listed(self) -> set[Path]:
         """Return the work tree's files, less ignored ones and those of other repositories."""
@@ -50,21 +71,29 @@ class Repository:
 
     def changed(self, commit: str) -> set[Path]:
         """Return the files that may differ from a commit, the untracked ones included."""
-        # Unlike `git diff`, this never writes the index. It may name a file that was only touched.
-        names = self._run("diff-index", "-z", "--name-only", "--no-renames", commit, "--")
-        names += self._run("ls-files", "-z", "--others", "--exclude-standard")
-        return {Path(os.fsdecode(name)) for name in names.split(b"\0") if name}
+        if commit not in self._changed:
+            # Unlike `git diff`, this never writes the index. It may name a file that was touched.
+            names = self._run("diff-index", "-z", "--name-only", "--no-renames", commit, "--")
+            names += self._run("ls-files", "-z", "--others", "--exclude-standard")
+            self._changed[commit] = {Path(os.fsdecode(n)) for n in names.split(b"\0") if n}
+        return self._changed[commit]
 
-    def copy(self, commit: str, folder: Path, also: Collection[Path]) -> None:
-        """Copy the files that a build may read: by their suffix, and those in `also`."""
-        blobs, links = [], []
+    def copy(self, commit: str, folder: Path, also: Collection[Path]) -> set[Path]:
+        """Copy code, settings, changed files and those in `also`. Return the other files."""
+        blobs, links, others, changed = [], [], set(), self.changed(commit)
         for mode, name, size, path in self._entries(commit):
+            is_wanted = mode == _LINK or path.name.endswith(_SUFFIXES) or path in changed
             if mode == _SUBMODULE:
                 links.append((path, str(self.root / path)))
-            elif size <= _files.MAX_BYTES and (
-                mode == _LINK or path.name.endswith(_SUFFIXES) or self.root / path in also
-            ):
+            elif not (is_wanted or self.root / path in also):
+                others.add(path)
+            elif size <= _files.size_limit(path.name):
                 blobs.append((mode, name, size, path))
+            elif path.name.endswith(_SUFFIXES):
+                # It is refused for its size alone, and must not seem to have been absent.
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / path).open("wb") as stream:
+                    stream.truncate(_files.size_limit(path.name) + 1)
         data = self._run("cat-file", "--batch", input=b"".join(b[1] + b"\n" for b in blobs))
         at = 0
         for mode, _, size, path in blobs:
@@ -83,6 +112,7 @@ class Repository:
                 with suppress(OSError):
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     (folder / path).symlink_to(target)
+        return others
 
     def _entries(self, commit: str) -> Iterator[tuple[bytes, bytes, int, Path]]:
         for entry in self._run("ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
@@ -96,6 +126,12 @@ class Repository:
         if done.returncode:
             raise Refusal(f"git cannot read the base ({_said(done)}); fetch it again")
         return done.stdout
+
+
+def real(path: Path) -> Path:
+    """Return the path with its folders resolved, as git has them. A file keeps its own name."""
+    path = _files.absolute(path)
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def _git(folder: Path, *words: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
