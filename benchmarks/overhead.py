@@ -33,14 +33,15 @@ with kotto.configure(model="compatible:bench", base_url=sys.argv[1]):
 """
 
 
-def kotto_run(file):
-    words = ["run", file, "--model", "compatible:bench", "--max-steps", "10000", "--base-url"]
+def kotto_run(file, model="compatible:bench"):
+    words = ["run", file, "--model", model, "--max-steps", "10000", "--base-url"]
     return [sys.executable, "-m", "kotto", *words]
 
 
 CONTENDERS = {
     "kotto": kotto_run("ledger.py"),
     "kotto with a listener": kotto_run("with_listener.py"),
+    "kotto through openai": kotto_run("ledger.py", "openai:bench"),
     "pydantic-ai": [sys.executable, "with_pydantic_ai.py"],
     "openai-agents": [sys.executable, "with_openai_agents.py"],
     "by hand": [sys.executable, "by_hand.py"],
@@ -63,7 +64,7 @@ def measure(command, folder, steps=0, final=None):
         sent += int(request.headers["content-length"])
         if request.number <= steps:
             return calls("post", entry={"account": "cash", "cents": request.number})
-        offered = [tool["function"]["name"] for tool in request.body["tools"]]
+        offered = [tool.get("function", tool)["name"] for tool in request.body["tools"]]
         return final or (calls("exit", value="done") if "exit" in offered else says("done"))
 
     environment = {
@@ -107,7 +108,7 @@ def side_by_side(folder, rounds):
         rows[name] = row = (short.ms, (long.ms - short.ms) / STEPS, long.megabytes)
         print(f"| {name} | {row[0]:.0f} ms | {row[1]:.2f} ms | {row[2]:.0f} MB |")
     best = list(map(min, rows["pydantic-ai"], rows["openai-agents"]))
-    for name in ("kotto", "kotto with a listener"):
+    for name in (name for name in CONTENDERS if name.startswith("kotto")):
         ratios = (f"{ours / theirs:.3f}x" for ours, theirs in zip(rows[name], best, strict=True))
         print(f"| {name} / the better peer | {' | '.join(ratios)} |")
     print()
@@ -177,15 +178,18 @@ def growth(folder, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only-peers", action="store_true", help="print only the first table")
+    options = parser.parse_args()
+    rounds = options.rounds
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(HERE / "contenders", Path(scratch) / "work"))
         show = [sys.executable, "-m", "kottoc", "show", "ledger.py", "--format", "openai"]
         definitions = json.loads(subprocess.check_output(show, cwd=folder))
         (folder / "tools.json").write_text(json.dumps(definitions[:-1]))
         side_by_side(folder, rounds)
-        parallel_calls(rounds)
-        growth(folder, rounds)
+        if not options.only_peers:
+            parallel_calls(rounds)
+            growth(folder, rounds)
 
 
 if __name__ == "__main__":

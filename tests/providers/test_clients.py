@@ -224,14 +224,44 @@ def test_an_async_client_stays_usable_on_the_programs_own_loop():
 
 
 def test_a_client_keeps_its_connection_and_may_get_a_new_key(prefix):
+    async def ask_with_two_keys(config):
+        for key in (KEY, KEY, "another-key"):
+            config.client.api_key = key
+            await kotto.agen(str, "Hi", using=[config])
+
     with Server(then=says("Hi")) as server:
-        config = configured(server, "openai", prefix)
-        for _ in range(3):
-            begin(config).result(20)
-        assert server.accepted == 1
-        config.client.api_key = "another-key"
-        begin(config).result(20)
+        asyncio.run(ask_with_two_keys(configured(server, "openai", prefix)))
+    assert server.accepted == 1
     assert server.requests[-1].headers["authorization"] == "Bearer another-key"
+
+
+def test_an_async_client_serves_sync_callers_and_one_event_loop_after_another():
+    with Server(then=says("Hi")) as server:
+        using = [configured(server, "openai", "Async", retries=1)]
+        for _ in range(2):
+            assert kotto.gen(str, "Hi", using=using) == "Hi"
+            assert asyncio.run(kotto.agen(str, "Hi", using=using)) == "Hi"
+            assert asyncio.run(kotto.agen(str, "Hi", using=using)) == "Hi"
+
+
+def test_an_async_client_runs_on_its_callers_loop_and_is_cancelled_there():
+    loops = []
+
+    async def token():
+        loops.append(asyncio.get_running_loop())
+        return KEY
+
+    async def give_up(server):
+        arguments = {"api_key": None, "azure_ad_token_provider": token}
+        config = configured(server, "azure", "Async", arguments)
+        task = asyncio.create_task(kotto.agen(str, "Hi", using=[config]))
+        assert await asyncio.to_thread(eventually, lambda: server.count)
+        task.cancel()
+        assert await asyncio.to_thread(eventually, lambda: not server.connections)
+        assert set(loops) == {asyncio.get_running_loop()}
+
+    with Server(Broken("stall", says("Hello"))) as server:
+        asyncio.run(give_up(server))
 
 
 def test_a_clients_own_transport_and_hooks_are_used(prefix):

@@ -16,10 +16,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import kotto
-from kotto._providers.remote.wires import connections
-from support.asking import ask, eventually
+from kotto._engine.concurrency import io_loop
+from kotto._host import http
+from kotto._providers import choice
+from support.asking import KEY, ask, eventually
 from support.process import command
-from support.servers import Raw, Server, says
+from support.servers import Failure, Raw, Server, says
 
 HI = json.dumps({"choices": [{"message": {"content": "Hi"}}]}).encode()
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(HI), HI)
@@ -40,19 +42,17 @@ def certificate(tmp_path):
         builder.sign(key, hashes.SHA256()).public_bytes(pem)
         + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
     )
-    connections.load_certificates.cache_clear()
-    yield file
-    connections.load_certificates.cache_clear()
+    return file
 
 
 def test_tls_is_verified_and_its_connection_kept(certificate, monkeypatch, stream):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate)
     with Server(then=says("Hi" * 20_000, piece=999), tls=tls) as server:
-        with pytest.raises(kotto.TransportError, match="certificate"):
+        with pytest.raises(kotto.TransportError, match=r"certificate.*SSL_CERT_FILE"):
             ask(server, "compatible", retries=0)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        connections.load_certificates.cache_clear()
+        io_loop.submit(choice.release()).result(20)
         for _ in range(2):
             assert ask(server, "compatible", stream=stream, retries=0).message.text == "Hi" * 20_000
         assert (server.count, server.accepted) == (2, 1)
@@ -60,22 +60,55 @@ def test_tls_is_verified_and_its_connection_kept(certificate, monkeypatch, strea
             ask(server, "compatible", base_url=server.url.replace("127.0.0.1", "localhost"))
 
 
-def test_a_proxy_is_used_unless_the_host_is_exempt(monkeypatch, stream):
-    with Server(then=says("Direct")) as server, Server(then=says("Proxied")) as proxy:
+@pytest.mark.parametrize("exemption", ["127.0.0.1", "example.com, 127.0.0.0/8", "*"])
+def test_a_proxy_is_used_unless_the_host_is_exempt(monkeypatch, model, exemption):
+    monkeypatch.setattr(http, "is_loopback", lambda url: False)
+    with Server() as server, Server(then=says("Proxied")) as proxy:
         monkeypatch.setenv("HTTP_PROXY", proxy.origin)
-        monkeypatch.setattr(connections, "_LOOPBACK", ())
         for _ in range(2):
-            assert ask(server, "compatible", stream=stream).message.text == "Proxied"
-        assert (proxy.requests[0].path, proxy.accepted) == (f"{server.url}/chat/completions", 1)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+            assert ask(server, model).message.text == "Proxied"
+        assert proxy.requests[0].path.startswith(server.url)
+        assert proxy.accepted == 1
+        monkeypatch.setenv("NO_PROXY", exemption)
         with Server(says("Direct")) as exempt:
-            assert ask(exempt, "compatible").message.text == "Direct"
+            assert ask(exempt, model).message.text == "Direct"
 
 
-def test_loopback_is_never_proxied(monkeypatch):
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "LOCALHOST"])
+def test_loopback_is_never_proxied(monkeypatch, model, host):
     with Server(says("Hi")) as server, Server() as proxy:
         monkeypatch.setenv("ALL_PROXY", proxy.origin)
-        assert ask(server, "compatible").message.text == "Hi"
+        url = server.url.replace("127.0.0.1", host)
+        assert ask(server, model, base_url=url).message.text == "Hi"
+
+
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setattr(http, "is_loopback", lambda url: False)
+    monkeypatch.setenv("HTTP_PROXY", "ftp://me:hunter2@127.0.0.1")
+    with Server() as server, pytest.raises(kotto.UsageError, match="HTTP_PROXY") as caught:
+        ask(server, "compatible")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_no_cookie_is_sent_back(model):
+    with Server(Failure(503, headers={"set-cookie": "a=b"}), says("Hi")) as server:
+        ask(server, model)
+    assert "cookie" not in server.requests[1].headers
+
+
+@pytest.mark.parametrize("key", [KEY, None])
+def test_the_openai_package_takes_nothing_from_the_environment(monkeypatch, key):
+    for name in ("ADMIN_KEY", "PROJECT_ID", "WEBHOOK_SECRET"):
+        monkeypatch.setenv(f"OPENAI_{name}", "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: ambient\nX-Other: ambient")
+    with Server(says("Hi")) as server:
+        ask(server, "openai", api_key=key)
+    sent = server.requests[0].headers
+    assert (sent.get("authorization"), sent["x-stainless-lang"]) == (
+        key and f"Bearer {key}",
+        "python",
+    )
+    assert "ambient" not in str(sent)
 
 
 def test_a_compressed_body():
@@ -103,8 +136,8 @@ def answering(*replies):
                 incoming.readline()
                 connection.sendall(reply)
                 connection.shutdown(socket.SHUT_WR)
+                served.append(reply)
                 incoming.read()
-            served.append(reply)
 
     served = []
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -137,10 +170,12 @@ def test_what_is_no_whole_response_is_a_transport_error(reply):
         ask(server, "compatible", retries=0)
 
 
-def test_a_plain_request_imports_no_sdk_and_no_httpx(tmp_path):
+@pytest.mark.parametrize(("name", "loaded"), [("openai", True), ("compatible", False)])
+def test_only_its_own_provider_loads_the_openai_package(tmp_path, name, loaded):
     with Server(says("Hi")) as server:
         program = (
-            f"import sys, kotto; config = kotto.Config(model='openai', base_url='{server.url}');"
-            "print(kotto.gen(str, 'Hi', using=[config]), {'httpx2', 'openai'} & set(sys.modules))"
+            f"import sys, kotto; config = kotto.Config(model='{name}', base_url='{server.url}');"
+            "print('httpx2' in sys.modules, kotto.gen(str, 'Hi', using=[config]),"
+            " 'openai' in sys.modules)"
         )
-        assert command("python", "-c", program, cwd=tmp_path).stdout == "Hi set()\n"
+        assert command("python", "-c", program, cwd=tmp_path).stdout == f"False Hi {loaded}\n"

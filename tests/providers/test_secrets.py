@@ -45,7 +45,7 @@ def with_secrets(server, model, **settings):
     ],
 )
 def test_a_failed_request(model, step, caplog):
-    caplog.set_level("DEBUG", "kotto")
+    caplog.set_level("DEBUG")
     with Server(then=step) as server:
         config = with_secrets(server, model, timeout=20)
         with pytest.raises(kotto.ProviderError) as caught:

@@ -21,10 +21,7 @@ def create_client(url: httpx2.URL | str, **options: Any) -> httpx2.AsyncClient:
     that to another machine. So it must not be used for another server, nor follow redirects to one.
     """
     url = httpx2.URL(url)
-    # Certificates are slow to load, and plain HTTP needs none. An empty context trusts nobody.
-    tls = _load_certificates(
-        url.scheme == "https", os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    )
+    tls = load_certificates(url)
     direct = is_loopback(url) or url.host in ("0.0.0.0", "::")  # Both reach this machine.
     try:
         return httpx2.AsyncClient(verify=tls, trust_env=not direct, **options)
@@ -51,8 +48,14 @@ def describe_failure(error: BaseException) -> str:
     return reason
 
 
+def load_certificates(url: httpx2.URL) -> ssl.SSLContext:
+    """Return the context for a URL. They are slow to load, so plain HTTP's trusts nobody."""
+    places = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    return _create_context(url.scheme == "https", *places)
+
+
 @lru_cache(maxsize=4)
-def _load_certificates(needed: bool, *_cache_key: str | None) -> ssl.SSLContext:
+def _create_context(needed: bool, *_cache_key: str | None) -> ssl.SSLContext:
     if not needed:
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:

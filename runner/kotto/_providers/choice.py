@@ -13,6 +13,7 @@ from kotto._host.policy import POLICY
 from kotto._providers import catalog
 from kotto._providers.catalog import Provider
 from kotto._providers.remote.model import RemoteModel, find_sdk
+from kotto._providers.remote.pool import CALLER_LOOP as CALLER_LOOP
 from kotto._providers.remote.pool import forget as forget
 from kotto._providers.remote.pool import release as release
 from kotto._providers.remote.secrets import HiddenLocals, Secrets

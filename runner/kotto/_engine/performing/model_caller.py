@@ -1,5 +1,6 @@
 """The effect of asking a model: one request, given back event by event."""
 
+import asyncio
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -10,6 +11,7 @@ from kotto._conversation.exchange import Delta, Reply, Request
 from kotto._conversation.usage import Usage
 from kotto._engine.agents.models import Candidate
 from kotto._engine.concurrency import io_loop
+from kotto._engine.concurrency.runtimes import Awaiting
 from kotto._engine.performing.context import LOG, RunContext
 from kotto._engine.performing.meter import Meter
 from kotto._errors import ContextOverflowError, ProviderError, describe_error
@@ -19,6 +21,7 @@ from kotto._loop.requests import summary_request
 from kotto._loop.steps import Ask, Summarise
 from kotto._loop.streaming import PartialAnswer, ReplyStream, play
 from kotto._manifest import nodes
+from kotto._providers.choice import CALLER_LOOP
 
 
 class ModelCaller:
@@ -104,7 +107,8 @@ class _PendingRequest:
     async def next_event(self) -> ev.Event:
         """Return the next event, of which `Reply` is the last, or raise the model's error."""
         if self._future is None:
-            self._future = io_loop.submit(self._complete())
+            loop = asyncio.get_running_loop() if isinstance(self._run.runtime, Awaiting) else None
+            self._future = io_loop.submit(self._complete(loop))
             self._future.add_done_callback(self._put)
         while True:
             while self._ready:
@@ -123,7 +127,8 @@ class _PendingRequest:
             return None
         return self._read(future.result())
 
-    async def _complete(self) -> Reply:
+    async def _complete(self, caller_loop: asyncio.AbstractEventLoop | None) -> Reply:
+        CALLER_LOOP.set(caller_loop)
         emit = self._put if self._live else None
         reply = await self._candidate.model.complete(self.request, emit)
         for meter in self._meters:

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import sys
 from functools import cached_property
 from importlib import import_module
 from itertools import count
@@ -43,9 +42,9 @@ class Link(Protocol):
 
 def find_sdk(client: object) -> str:
     """Return "openai" or "anthropic", whichever made the client. Neither is imported for this."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(client).__mro__}
     for sdk in ("openai", "anthropic"):
-        base = getattr(sys.modules.get(f"{sdk}._base_client"), "BaseClient", ())
-        if isinstance(client, base):
+        if sdk in packages and hasattr(client, "post"):
             return sdk
     given = (
         f"the class {client.__name__}" if isinstance(client, type) else f"a {type(client).__name__}"

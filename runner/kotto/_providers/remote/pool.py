@@ -1,6 +1,6 @@
 """What the process keeps between requests: idle connections, and the queue for each server.
 
-Only the I/O loop uses this module, so it needs no locks.
+Only the I/O loop uses these, so they need no locks.
 """
 
 import asyncio
@@ -107,6 +107,8 @@ class IdleConnections:
 limiters: defaultdict[str, Limiter] = defaultdict(Limiter)
 """By server."""
 idle = IdleConnections()
+CALLER_LOOP = contextvars.ContextVar[asyncio.AbstractEventLoop | None]("kotto.caller", default=None)
+"""The event loop that awaits this request, or None if its caller is sync."""
 
 
 async def release() -> None:

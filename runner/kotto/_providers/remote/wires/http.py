@@ -1,28 +1,21 @@
-"""One POST, and its answer as JSON values: a whole body, or the events of a stream.
-
-Unless the user gives a client, no SDK is involved: they are slow to import, and read keys and
-addresses from the environment. No redirect is followed, and no cookie is kept.
-"""
+"""One POST, and its answer as JSON values: a whole body, or the events of a stream."""
 
 import asyncio
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from email.utils import mktime_tz, parsedate_tz
-from functools import lru_cache
-from typing import Any, Protocol
-from urllib.parse import quote, urlsplit
+from typing import Any, Protocol, TypeAlias
 
 from kotto import _errors as errors
 from kotto._manifest import exact_json
-from kotto._manifest.version import __version__
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
 from kotto._providers.remote.faults import Fault, parse_error
-from kotto._providers.remote.secrets import encode_login
-from kotto._providers.remote.target import Target
-from kotto._providers.remote.wires import connections, sse
-from kotto._providers.remote.wires.connections import Incoming, Origin
+from kotto._providers.remote.wires import sse
+
+Incoming: TypeAlias = AsyncIterator[bytes]
+"""The body of a successful response, as it arrives. Reading it may raise `OSError`."""
 
 # A stream that has ended is read on for this long, so that its connection can be used again.
 _LINGER = 0.25
@@ -49,51 +42,14 @@ class Reader(Protocol):
 
 class Sender(Protocol):
     def send(self, body: bytes) -> AbstractAsyncContextManager[Incoming]:
-        """Post the body. Leaving the block closes the response."""
-
-
-class DirectSender:
-    """Posts to one URL over kotto's own connections."""
-
-    def __init__(self, target: Target, prefix: str, path: str, headers: dict[str, str]) -> None:
-        try:
-            self._origin, self._path, login = _parse_endpoint(target.url, prefix, path)
-        except UnicodeError:
-            problem = f"{target.server} is not a valid address. Correct it."
-            raise errors.UsageError(problem) from None
-        named = {
-            "content-type": "application/json",
-            "user-agent": f"kotto/{__version__}",
-            "authorization": login and f"Basic {login}",
-            **{name: value.strip() for name, value in headers.items() if value},
-            **target.headers,
-        }
-        self._headers = {"host": self._origin.authority} | {k: v for k, v in named.items() if v}
-        if self._origin.scheme == "https":
-            connections.load_certificates()  # Now, so that it does not count against `timeout`.
-
-    def send(self, body: bytes) -> AbstractAsyncContextManager[Incoming]:
-        return connections.post(self._origin, self._path, self._headers, body)
-
-
-@lru_cache(maxsize=64)
-def _parse_endpoint(base_url: str, prefix: str, path: str) -> tuple[Origin, str, str]:
-    """Return the origin, the path with its query, and the login. The base may hold the path too."""
-    base = urlsplit(base_url)
-    host = (base.hostname or "").encode("idna").decode()
-    usual_port = 443 if base.scheme == "https" else 80
-    port = base.port or usual_port
-    authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port != usual_port else "")
-    path = base.path.rstrip("/").removesuffix(path).removesuffix(prefix) + prefix + path
-    path = quote(f"{path}?{base.query}" if base.query else path, safe="/?%:@!$&'()*+,;=[]")
-    return Origin(base.scheme, host, port, authority), path, encode_login(base_url)
+        """Post the body. An error status is a `Fault`. Leaving the block closes the response."""
 
 
 async def post(sender: Sender, body: bytes, reader: Reader, timeout: float) -> None:
     """Send the body and give the answer to the reader, or raise a `Fault`."""
     try:
-        async with asyncio.timeout(timeout) as deadline, sender.send(body) as response:
-            await _Answer(response, reader, deadline, timeout).read()
+        async with asyncio.timeout(timeout) as deadline, sender.send(body) as chunks:
+            await _Answer(chunks, reader, deadline, timeout).read()
     except TimeoutError:
         if reader.draft.stop is None:
             raise Fault(errors.RequestTimeoutError, f"nothing came for {timeout:g} s") from None
@@ -104,10 +60,9 @@ async def post(sender: Sender, body: bytes, reader: Reader, timeout: float) -> N
 
 class _Answer:
     def __init__(
-        self, response: Incoming, reader: Reader, deadline: asyncio.Timeout, timeout: float
+        self, chunks: Incoming, reader: Reader, deadline: asyncio.Timeout, timeout: float
     ) -> None:
-        self._response = response
-        self._chunks = response.chunks
+        self._chunks = chunks
         self._reader = reader
         self._deadline = deadline
         self._timeout = timeout
@@ -117,9 +72,6 @@ class _Answer:
         async for chunk in self._chunks:
             if start := chunk.removeprefix(b"\xef\xbb\xbf").lstrip():
                 break
-        status, headers, _ = self._response
-        if not 200 <= status < 300:
-            raise parse_failure(status, headers, await self._read_rest(start))
         # The content decides, as servers ignore `stream` and mislabel what they send.
         if sse.is_stream(start):
             await self._read_events(start)

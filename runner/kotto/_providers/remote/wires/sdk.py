@@ -5,7 +5,6 @@ reply, the timeout and the retries stay kotto's, so a model behaves the same wit
 """
 
 import asyncio
-import copy
 import inspect
 import json
 import math
@@ -17,26 +16,22 @@ from contextlib import aclosing, asynccontextmanager, closing, suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import httpx2
 
 from kotto import _errors as errors
+from kotto._host.http import describe_failure
+from kotto._providers.remote import pool
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.model import find_sdk
 from kotto._providers.remote.target import Target
-from kotto._providers.remote.wires.connections import Incoming
-from kotto._providers.remote.wires.http import parse_failure
-from kotto._providers.remote.wires.transports import PooledTransport
+from kotto._providers.remote.wires.http import Incoming, parse_failure
 
 _ABOUT_CREDENTIALS = re.compile(r"credential|auth|token|api.key", re.IGNORECASE)
-# Where the clients keep credentials. A program may set new ones on a client that is in use.
 _CREDENTIALS = (
-    *("api_key", "auth_token", "access_token", "_azure_ad_token"),
+    *("api_key", "auth_token", "access_token"),
     *("aws_access_key", "aws_secret_key", "aws_session_token"),
 )
-
-_copies: WeakKeyDictionary[Any, tuple[list[Any], Any]] = WeakKeyDictionary()
 
 
 class SdkSender:
@@ -63,10 +58,15 @@ class SdkSender:
             raise errors.UsageError("The `client` is closed. Keep it open while kotto uses it.")
         # The cloud clients take the model out of the body and put it in the path, so need a dict.
         fields = json.loads(body, parse_float=_parse_finite)
-        if inspect.iscoroutinefunction(client.post):
-            parts = self._exchange_async(_with_own_connections(client), fields)
-        else:
+        # A connection works only on the event loop that opened it, and the program may share the
+        # client's. So they are opened on the caller's loop or, if there is none, not kept.
+        if not inspect.iscoroutinefunction(client.post):
             parts = _iterate_in_thread(partial(self._exchange_sync, client, fields))
+        elif loop := pool.CALLER_LOOP.get():
+            parts = _iterate_on(loop, self._exchange_async(client, fields))
+        else:
+            self._options["headers"]["connection"] = "close"
+            parts = self._exchange_async(client, fields)
         async with aclosing(parts):
             try:
                 response = await anext(parts)
@@ -74,7 +74,7 @@ class SdkSender:
                 raise self._explain(error, begun=False) from None
             self._target.secrets.add_values(response.request.headers)
             async with aclosing(self._read(parts)) as chunks:
-                yield Incoming(response.status_code, response.headers, chunks)
+                yield chunks
 
     def _post(self, client: Any, fields: dict[str, Any]) -> Any:
         return client.post(
@@ -115,14 +115,18 @@ class SdkSender:
         client = self._target.client
         held = {name: getattr(client, name, None) for name in _CREDENTIALS}
         self._target.secrets.add_values(held | dict(client.default_headers))
+        if isinstance(error, self._sdk.APIError):
+            self._target.secrets.add_values(error.request.headers)
         if isinstance(error, self._sdk.APIStatusError):
             if begun:
                 return parse_error(error.body)
             return parse_failure(error.status_code, error.response.headers, error.response.content)
         if isinstance(error, self._sdk.APITimeoutError | httpx2.TimeoutException):
             return TimeoutError()
-        if begun or isinstance(error, self._sdk.APIConnectionError):
-            return ConnectionError(error.__cause__ or error)
+        # The client drops a connection that it kept from another loop, so a new try succeeds.
+        stale = isinstance(error, RuntimeError) and "loop" in str(error)
+        if begun or stale or isinstance(error, self._sdk.APIConnectionError):
+            return ConnectionError(describe_failure(error.__cause__ or error))
         said = f"{type(error).__name__}: {error}"
         kind = (
             errors.AuthenticationError if _ABOUT_CREDENTIALS.search(said) else errors.RequestError
@@ -178,31 +182,23 @@ async def _iterate_in_thread(produce: Callable[[], Any]) -> AsyncGenerator[Any]:
         wanted.put(False)
 
 
-def _with_own_connections(client: Any) -> Any:
-    """Return a copy of an async client that shares everything but its connections.
+async def _iterate_on(
+    home: asyncio.AbstractEventLoop, source: AsyncGenerator[Any]
+) -> AsyncGenerator[Any]:
+    """Yield what a generator yields on another event loop."""
+    items: asyncio.Queue[Any] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
 
-    A connection works only on the event loop that opened it. kotto's requests run on its I/O loop,
-    and the program may go on using the client on its own. httpx has no public way to copy a client.
-    """
-    state = [client.base_url, *(getattr(client, name, None) for name in _CREDENTIALS)]
-    known = _copies.get(client)
-    if known is None or known[0] != state:
-        http = copy.copy(client._client)
-        http._transport = _pooled(http._transport)
-        http._mounts = {pattern: _pooled(each) for pattern, each in http._mounts.items()}
-        known = _copies[client] = (state, client.with_options(http_client=http))
-    return known[1]
+    async def work() -> None:
+        async with aclosing(source):
+            async for item in source:
+                loop.call_soon_threadsafe(items.put_nowait, item)
 
-
-def _pooled(transport: Any) -> Any:
-    """Return a transport with the same proxy and certificates. Another kind is used as it is."""
-    if not isinstance(transport, httpx2.AsyncHTTPTransport):
-        return transport
-
-    def open_transport() -> httpx2.AsyncHTTPTransport:
-        empty = copy.copy(transport)
-        empty._pool = copy.copy(transport._pool)
-        empty._pool._connections, empty._pool._requests = [], []
-        return empty
-
-    return PooledTransport(open_transport)
+    working = asyncio.run_coroutine_threadsafe(work(), home)
+    working.add_done_callback(lambda _: loop.call_soon_threadsafe(items.put_nowait, None))
+    try:
+        while (item := await items.get()) is not None:
+            yield item
+        working.result()
+    finally:
+        working.cancel()

@@ -94,13 +94,22 @@ class Wire(ABC):
             raise errors.UsageError(f"kotto writes `{key}` itself. Take it out of `extra_body`.")
         for name in target.headers.keys() & {"content-length", "transfer-encoding"}:
             raise errors.UsageError(f"kotto writes `{name}` itself. Take it out of `headers`.")
-        self._sender: http.Sender
-        if target.client is None:
-            self._sender = http.DirectSender(target, self.version_prefix, self.path, self.headers())
-        else:
+        self._sender = self._create_sender()
+
+    def _create_sender(self) -> http.Sender:
+        """Return what carries the requests. Each is slow to import, so only that one is loaded."""
+        target, prefix = self.target, self.version_prefix
+        if target.client is not None:
             from kotto._providers.remote.wires.sdk import SdkSender
 
-            self._sender = SdkSender(target, self.version_prefix + self.path, timeout)
+            return SdkSender(target, prefix + self.path, self._timeout)
+        if target.provider.name == "openai":
+            from kotto._providers.remote.wires.openai_sender import OpenAISender
+
+            return OpenAISender(target, prefix, self.path, self.headers())
+        from kotto._providers.remote.wires.connections import DirectSender
+
+        return DirectSender(target, prefix, self.path, self.headers())
 
     def headers(self) -> dict[str, str]:
         key, organization = self.target.key, self.target.organization
