@@ -127,3 +127,40 @@ def test_a_failed_write_loses_nothing_and_leaves_nothing(model, top, monkeypatch
 def test_a_missing_folder_is_the_programmers_error(top):
     with pytest.raises(kotto.UsageError, match="not a folder"):
         Files(top / "a.txt")
+
+
+HIDDEN = [
+    *(".env", "app/.ENV.local", "prod.env", ".env.", ".git/config", "app/.Git/hooks/pre-commit"),
+    *(".aws/credentials", ".config/gh/hosts.yml", ".npmrc", "tls/server.KEY", "id_ed25519"),
+]
+
+
+@pytest.mark.parametrize("path", HIDDEN)
+def test_a_credential_file_is_hidden_until_it_is_named(model, top, path):
+    files = WritableFiles(top)
+    assert "hidden" in model.is_refused(files, "write_file", path=path, text="x")
+    assert not (top / path).exists()
+    write_files(top, {path: "secret"})
+    assert "hidden" in model.is_refused(files, "read_file", path=f"my café/../{path}")
+    assert model.gets(Files(top, allow=[path]), "read_file", path=path) == "secret"
+
+
+def test_no_link_or_listing_shows_a_credential_file(model, top):
+    write_files(top, {".env": "secret", ".git/config": "secret"})
+    write_files(top, dict.fromkeys([".env.example", ".gitignore", "secrets.py"], "plain"))
+    (top / "soft").symlink_to(".env")
+    (top / "repo").symlink_to(".git")
+    shown = model.gets(Files(top), "list_files").splitlines()
+    assert shown == [".env.example", ".gitignore", "a.txt", "my café/", "secrets.py"]
+    os.link(top / ".env", top / "my café/hard")
+    for path in ("soft", "repo/config", "my café/hard"):
+        assert "hidden" in model.is_refused(Files(top), "read_file", path=path)
+    assert "hidden" in model.is_refused(Files(top), "list_files", path="repo")
+    assert model.gets(Files(top, allow=".git"), "read_file", path="repo/config") == "secret"
+    assert model.gets(Files(top / ".git"), "read_file", path="config") == "secret"
+
+
+def test_a_private_key_is_hidden_under_any_name(model, top):
+    (top / "robot.json").write_text(f'{{"key": "-----BEGIN PRIVATE KEY-----\\n{"A" * 64}\\n"}}')
+    assert "hidden" in model.is_refused(Files(top), "read_file", path="robot.json")
+    assert "AAAA" in model.gets(Files(top, allow="*"), "read_file", path="robot.json")
