@@ -4,8 +4,9 @@ import json
 import math
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
+from dataclasses import InitVar, dataclass, field, fields
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 from kotto._conversation.exchange import Model, ProtocolName
 from kotto._errors import UsageError
@@ -30,6 +31,11 @@ _LEAST_WHOLE = {
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """Immutable settings. Laid over another `Config`, it changes only the fields it was given."""
+
+    if not TYPE_CHECKING:
+        # `dataclasses.replace` passes the caller's changes, then every other field in order. So
+        # this one, being first, brings the original and marks where the changes end.
+        _original: InitVar[Any] = property(lambda self: self)
 
     model: str | Model | None = None
     """`provider:name`, a bare provider, or a `kotto.testing.Script`. None lets kotto choose."""
@@ -72,13 +78,16 @@ class Config:
 
     def __new__(cls, **given: Any) -> Self:
         known = [each.name for each in fields(cls)]
-        for name in given.keys() - known:
+        for name in given.keys() - {*known, "_original"}:
             raise UsageError(f"There is no setting `{name}`. The settings: {', '.join(known)}.")
         self = super().__new__(cls)
-        vars(self).update(_given=frozenset(given), _held=None)
+        vars(self).update(_given=frozenset(takewhile("_original".__ne__, given)), _held=None)
         return self
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, *original: object) -> None:
+        if original and isinstance(original[0], Config):
+            changes = {name: getattr(self, name) for name in vars(self)["_given"]}
+            vars(self).update(vars(original[0].replace(**changes)))
         for name, least in _LEAST_WHOLE.items():
             value = getattr(self, name)
             unset = value is None and getattr(Config, name) is None
@@ -99,6 +108,13 @@ class Config:
         _need(valid, "tool_errors", self.tool_errors, '"tell", "hide" or "raise"')
         vars(self).update(fallback=_copy_fallback(self.fallback))
         vars(self).update(headers=_copy_headers(self), extra_body=_copy_extra_body(self))
+
+    def __eq__(self, other: object) -> bool:
+        """Return whether the two act alike, so also whether they were given the same fields."""
+        if not isinstance(other, Config):
+            return NotImplemented
+        mine, theirs = (vars(each) | {"_held": each.reasoning_amount} for each in (self, other))
+        return mine == theirs
 
     @property
     def reasoning_amount(self) -> int | str | None:

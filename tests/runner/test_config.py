@@ -1,4 +1,6 @@
+import copy
 import dataclasses
+import pickle
 
 import pytest
 
@@ -17,6 +19,29 @@ def test_it_is_immutable():
     with pytest.raises(dataclasses.FrozenInstanceError):
         config.seed = 2
     assert (config.replace(retries=0), config) == (Config(seed=1, retries=0), Config(seed=1))
+
+
+@pytest.mark.parametrize(
+    "copier",
+    [copy.copy, copy.deepcopy, dataclasses.replace, lambda c: pickle.loads(pickle.dumps(c))],
+)
+def test_a_copy_acts_like_its_original(copier):
+    original = Config(reasoning="high", retries=3).replace(reasoning=False)
+    with configure(max_steps=5, retries=1), kotto.enable(copied := copier(original)):
+        now = current_config()
+    assert (now.max_steps, now.retries, now.reasoning_amount) == (5, 3, "high")
+    assert (copied, hash(copied)) == (original, hash(original))
+
+
+@pytest.mark.parametrize("changes", [{"seed": 1}, {"retries": 3}, {"model": "anthropic"}])
+def test_both_ways_to_replace_agree(changes):
+    config = Config(model="openai", api_key="sk-private")
+    assert dataclasses.replace(config, **changes) == config.replace(**changes) != config
+
+
+def test_configs_that_act_differently_are_not_equal():
+    assert Config(retries=3) != Config()
+    assert Config(reasoning=1) != Config(reasoning=True)
 
 
 def test_an_address_and_a_key_do_not_follow_a_change_of_provider():

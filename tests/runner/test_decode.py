@@ -72,6 +72,12 @@ class Bill(BaseModel):
 
 
 @schema
+class Mixed(BaseModel):
+    day: date = Field(strict=True)
+    amount: Annotated[Decimal, Field(gt=-1)] | str
+
+
+@schema
 class Pair(NamedTuple):
     name: str
     amount: Decimal
@@ -162,6 +168,8 @@ LONG = "98765432109876543.210"
     [
         (Decimal, "%s"),
         (Decimal | Literal["free"] | None, "%s"),
+        (str | Decimal, "%s"),
+        (Mixed, '{"day": "2032-02-03", "amount": %s}'),
         (dict[str, tuple[int, Decimal]], '{"a": [1, %s]}'),
         (Bill, '{"sum": %s, "rate": 0.10}'),
         (Bill, '{"sum": 1, "lines": [null, %s]}'),
@@ -171,6 +179,22 @@ LONG = "98765432109876543.210"
 def test_a_decimal_keeps_its_digits(script, wanted, around, digits):
     script(result(around % digits))
     assert repr(Decimal(digits)) in repr(kotto.gen(wanted))
+
+
+def test_a_decimal_takes_from_a_union_only_the_numbers_that_a_float_would_change(script):
+    script(result(f'[{LONG}, 2.50, 2.5, 3.0, "2.50"]'))
+    found = kotto.gen(list[float | str | Decimal])
+    assert repr(found) == repr([Decimal(LONG), Decimal("2.50"), 2.5, 3.0, "2.50"])
+
+
+def test_a_decimal_in_a_union_leaves_the_other_rules_in_force(script):
+    model = script(
+        result('{"day": 0, "amount": 2.50}'),
+        result('{"day": "2032-02-03", "amount": -2.50}'),
+        result('{"day": "2032-02-03", "amount": 2.50}'),
+    )
+    assert kotto.gen(Mixed).amount == Decimal("2.50")
+    assert len(model.requests) == 3
 
 
 @use

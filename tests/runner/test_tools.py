@@ -61,3 +61,15 @@ def test_an_agents_tools_can_be_used_again(script):
     script(call("sell", items=[{"name": "tea"}]), "ok")
     kotto.gen(str, using=kotto.tools(till := Till()))
     assert till.log == [Item("tea")]
+
+
+@kotto.use
+def rename(old: str, new: str) -> None:
+    """Rename."""
+
+
+def test_no_two_parameters_share_a_part_of_their_schema():
+    schema = kotto.tools(rename)[0].parameters
+    schema["properties"]["old"]["enum"] = ["a"]
+    assert schema["properties"]["new"] == {"type": "string"}
+    assert "enum" not in kotto.tools(rename)[0].parameters["properties"]["old"]

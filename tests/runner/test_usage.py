@@ -1,6 +1,6 @@
 import json
 import pickle
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from decimal import Decimal
 
 import pytest
@@ -26,6 +26,7 @@ def test_it_comes_back_whole(usage):
         adapter.validate_json(adapter.dump_json(usage)),
         adapter.validate_python(adapter.dump_python(usage, mode="json")),
         pickle.loads(pickle.dumps(usage)),
+        replace(usage),
     ):
         assert (asdict(back), back.cost) == (asdict(usage), usage.cost)
 
@@ -38,6 +39,11 @@ def test_a_price_is_looked_up_only_when_the_cost_is_read():
     assert total == Usage(10, 2, 2)
     assert not asked
     assert (total.cost, total.cost, len(asked)) == (4, 4, 2)
+
+
+def test_a_copy_has_a_price_that_was_not_yet_looked_up():
+    for copier in (replace, lambda usage: pickle.loads(pickle.dumps(usage))):
+        assert copier(with_cost(Usage(5, 1, 1), lambda: Decimal(2))).cost == 2
 
 
 def test_a_long_sum_stays_small():

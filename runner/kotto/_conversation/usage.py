@@ -1,9 +1,9 @@
 """What turns cost, in tokens and in dollars."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import InitVar, asdict, dataclass, field
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 # A part of a cost, or a function that looks it up. None, from either, means that it is unknown.
 _Part: TypeAlias = Decimal | Callable[[], Decimal | None] | None
@@ -25,6 +25,9 @@ class Usage:
     cached_input_tokens: int | None = None
     reasoning_tokens: int | None = None
     cache_write_tokens: int | None = field(default=None, compare=False)
+    if not TYPE_CHECKING:
+        # `replace` passes it on. It is no field, so that `asdict` loads no table of prices.
+        cost: InitVar[Decimal | None]
 
     def __init__(
         self,
@@ -37,7 +40,6 @@ class Usage:
         *,
         cost: Decimal | None = None,
     ) -> None:
-        # The cost is no field, so that `asdict` and `replace` do not load the table of prices.
         self._parts: tuple[_Part, ...]
         free = cost is None and not (turns or input_tokens or output_tokens)
         vars(self).update(
@@ -76,6 +78,9 @@ class Usage:
         parts = self._parts + other._parts
         vars(total)["_parts"] = parts if len(parts) <= _MOST_PARTS else (_total(parts),)
         return total
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_parts": self._parts and (self.cost,)}
 
     def __repr__(self) -> str:
         shown = asdict(self) | {"cost": self.cost}
@@ -129,7 +134,7 @@ def with_cost(usage: Usage, look_up: Callable[[], Decimal | None]) -> Usage:
     """
     if None not in usage._parts:
         return usage
-    priced = replace(usage)
+    priced = Usage(**asdict(usage))
     vars(priced)["_parts"] = (look_up,)
     return priced
 

@@ -56,7 +56,7 @@ class Corrections:
         )
 
     def keep_digits(self, text: str | bytes) -> str | bytes:
-        """Return the JSON with a decimal's digits in quotes, where a float would change them."""
+        """Return the JSON with a decimal quoted or marked, where a float would change it."""
         return self._rewrite(text, _quote_decimal, _FRACTION)
 
     def unquote(self, text: str | bytes) -> str | bytes:
@@ -159,12 +159,13 @@ def _positions(option: Option) -> Sequence[Type]:
 
 
 def _quote_decimal(data: Any, place: _Place) -> Any:
-    # In quotes, one of these other options would take it.
-    if "Decimal" not in place.scalars or place.scalars & {"Any", "float", "str"}:
+    # pydantic also drops the zero of 3.0, which a float keeps.
+    is_whole = type(data) is float and data.is_integer() and "float" not in place.scalars
+    if "Decimal" not in place.scalars or not (is_whole or isinstance(data, exact_json.Number)):
         return data
-    # pydantic also drops the zero of 3.0.
-    changes = isinstance(data, exact_json.Number) or (type(data) is float and data.is_integer())
-    return repr(data) if changes else data
+    # In quotes, another option could take it.
+    is_rivalled = place.scalars - (_NOT_TEXT - {"float"}) or place.constants
+    return {exact_json.DECIMAL: repr(data)} if is_rivalled else repr(data)
 
 
 def _unquote(data: Any, place: _Place) -> Any:

@@ -9,8 +9,7 @@ from pydantic_core import SchemaValidator
 
 from kotto._manifest import exact_json, nodes
 from kotto._manifest.corrections import Corrections, Path
-from kotto._manifest.expressions import Expressions
-from kotto._manifest.expressions import Resolve as Resolve
+from kotto._manifest.expressions import Expressions, Resolve
 from kotto._manifest.link import Types
 from kotto._manifest.nodes import Field, Type
 from kotto._secrets import mask
@@ -57,7 +56,7 @@ class Decoder:
 
     def _decode(self, text: str | bytes) -> Any:
         if (corrections := self._corrections) is None:
-            return self._validate(text)
+            return self._validator(text).validate_json(text)
         try:
             return self._decode_exactly(text, corrections)
         except pydantic.ValidationError:
@@ -67,9 +66,11 @@ class Decoder:
         return self._decode_exactly(unquoted, corrections)
 
     def _decode_exactly(self, text: str | bytes, corrections: Corrections) -> Any:
-        if corrections.has_decimals:
-            text = corrections.keep_digits(text)
-        value = self._validate(text)
+        exact = corrections.keep_digits(text) if corrections.has_decimals else text
+        if isinstance(exact, str) and exact_json.DECIMAL in exact:
+            value = self._validate_objects(exact_json.with_decimals(exact), text)
+        else:
+            value = self._validator(exact).validate_json(exact)
         if corrections.has_lenient_models:
             for path, data, meant in corrections.slips(text, value):
                 self._check_as(meant, exact_json.dumps(data), path)
@@ -87,14 +88,23 @@ class Decoder:
                 return
         raise Invalid("\n".join(faults))
 
-    def _validate(self, text: str | bytes) -> Any:
+    def _validate_objects(self, data: Any, text: str | bytes) -> Any:
+        """Validate parsed JSON: only a real `Decimal` wins a union with every digit."""
+        validator = self._validator(text)
+        try:
+            return validator.validate_python(data)
+        except pydantic.ValidationError:
+            # A strict type takes a date as text only from JSON, so the JSON decides on strictness.
+            validator.validate_json(text)
+        return validator.validate_python(data, strict=False)
+
+    def _validator(self, text: str | bytes) -> "SchemaValidator | pydantic.TypeAdapter[Any]":
         values = text.count(",") if isinstance(text, str) else text.count(b",")
-        return (self._failing_fast if values > _MANY_VALUES else self._adapter).validate_json(text)
+        return self._failing_fast if values > _MANY_VALUES else self._adapter
 
     @cached_property
     def _failing_fast(self) -> SchemaValidator:
-        # A model's ready-made validator would take the place of its changed schema.
-        return SchemaValidator(_fail_fast(self._adapter.core_schema), _use_prebuilt=False)
+        return SchemaValidator(_fail_fast(self._adapter.core_schema))
 
 
 def _fail_fast(schema: Any) -> Any:
@@ -106,7 +116,16 @@ def _fail_fast(schema: Any) -> Any:
     kind = schema.get("type")
     kept = ("default", "metadata", "serialization", "config") if isinstance(kind, str) else ()
     copied = {key: part if key in kept else _fail_fast(part) for key, part in schema.items()}
+    if kind in ("model", "dataclass") and not schema.get("custom_init"):
+        copied["cls"] = _maker_of(schema["cls"])
     return copied | {"fail_fast": True} if kind in _COLLECTIONS else copied
+
+
+def _maker_of(cls: Any) -> type:
+    """Return a stand-in for a model, whose own validator would replace its changed schema."""
+    meta = type("Maker", (type,), {"__instancecheck__": lambda _, value: isinstance(value, cls)})
+    maker: type = meta(cls.__name__, (), {"__new__": lambda _: cls.__new__(cls)})
+    return maker
 
 
 def _describe(error: pydantic.ValidationError, at: Path = ()) -> str:

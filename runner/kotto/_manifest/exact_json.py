@@ -8,10 +8,13 @@ import json
 import os
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 _MARK = os.urandom(16).hex()
 _MARKED = re.compile(f'"{_MARK}([^"]+)"')
+DECIMAL = f"decimal-{_MARK}"
+"""The key of an object that `with_decimals` reads as a `Decimal`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +47,11 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, default=_mark, separators=(",", 
 def loads(text: str | bytes) -> Any:
     """Return the value, with a `Number` for each number that a float cannot stand for."""
     return DECODER.decode(text if isinstance(text, str) else text.decode())
+
+
+def with_decimals(text: str) -> Any:
+    """Return the value, with a `Decimal` for each object that is marked as one."""
+    return json.loads(text, object_hook=lambda d: Decimal(d[DECIMAL]) if DECIMAL in d else d)
 
 
 def dumps(value: Any, *, compact: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, TypeAlias, assert_never
 
@@ -74,7 +75,7 @@ class SchemaWriter:
     def type(self, node: Type) -> Json:
         match node:
             case nodes.Scalar(name):
-                return SCALARS[name].schema
+                return deepcopy(SCALARS[name].schema)
             case nodes.Choice(values):
                 return _enum(values)
             case nodes.Many(item):

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -90,7 +89,7 @@ class Tool:
     @property
     def parameters(self) -> dict[str, Any]:
         """The JSON Schema of its arguments."""
-        return deepcopy(parameters_schema(self._bound.declaration, self._bound.types))
+        return parameters_schema(self._bound.declaration, self._bound.types)
 
     @property
     def function(self) -> Callable[..., Any]:
