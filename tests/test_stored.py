@@ -4,6 +4,7 @@ tests/stored has a folder for each set of formats, written once by the release t
 Never edit or regenerate one: add a folder.
 """
 
+import re
 import runpy
 import shutil
 from decimal import Decimal
@@ -13,6 +14,8 @@ import pytest
 
 import kotto
 import kottoc
+from kotto._binding.lookup import resolve
+from kotto._manifest import codec
 from kotto.testing import Script, recording
 from support.process import command
 
@@ -86,3 +89,24 @@ def test_a_journal_goes_on(program):
 
 def test_a_pin_opens(program):
     assert "# Ask whether a claim is fair." in kottoc.render("billing.mcp.json")
+
+
+@pytest.mark.parametrize("release", ["0.1", "0.2", "current"])
+def test_a_manifest_names_kottos_types_by_their_public_modules(release, project, monkeypatch):
+    sample = Path(__file__).with_name("stored") / f"types-{release}".replace("current", "0.2")
+    shutil.copytree(sample, project, dirs_exist_ok=True)
+    file = project / "program.kotto.json"
+    if release == "current":
+        file.unlink()
+        assert command("kottoc", "build", "program.py", cwd=project).returncode == 0
+    assert ("kotto._" in file.read_text()) is (release != "current")
+    manifest = codec.loads(file.read_bytes())
+    assert not re.search(rb'"kotto[\w.]*\._', codec.dumps(manifest))
+    paths = [each.path for each in manifest.types if each.path]
+    assert len(paths) > 10
+    assert all(resolve([], path).__name__ == path.name for path in paths)
+
+    monkeypatch.setenv("KOTTO_FROZEN", "1")
+    agent = runpy.run_path(str(project / "program.py"))["Everything"]()
+    tools = {tool.name: tool for tool in kotto.tools(agent)}
+    assert tools["image"].call({"value": {"media_type": "image/png", "data": ""}}) is None

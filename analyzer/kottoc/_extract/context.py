@@ -18,6 +18,11 @@ from kottoc._source import branches, docstrings
 from kottoc._source.comments import Comments
 from kottoc._source.scopes import Binding, Scope
 
+_PUBLIC_MODULES = (
+    "kotto",
+    *(f"kotto.{each}" for each in ("events", "models", "toolbox", "testing", "mcp", "temporal")),
+)
+
 
 @dataclass
 class Extraction:
@@ -61,8 +66,21 @@ class Extraction:
         if binding.is_class and (later := branches.replacement(binding)):
             message = f"`{binding.name}` is replaced on line {later.place.line}"
             raise Fault(binding.place, "not-importable", message, "rename one of the two")
-        module = self.resolver.modules.reference(binding.scope.module)
-        return ImportPath(module, binding.qualified_name)
+        return ImportPath(self.module_of(binding) or "", binding.qualified_name)
+
+    def module_of(self, binding: Binding) -> str | None:
+        """Return the module that a manifest names for a binding.
+
+        kotto's own files may move, so its types go by their public modules. None if there is none.
+        """
+        name = self.resolver.modules.reference(binding.scope.module)
+        if not (name.startswith("kotto.") and "._" in name):
+            return name
+        for public in _PUBLIC_MODULES:
+            module = self.resolver.modules.absolute(public)
+            if module and self.resolver.member(module, binding.name) is binding:
+                return public
+        return None
 
     def comment(self, binding: Binding) -> str:
         """Return the comments of a declaration that is sent, and warn of doubtful text on it."""

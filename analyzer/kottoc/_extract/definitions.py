@@ -55,8 +55,10 @@ def key_of(binding: Binding, context: Context) -> str:
     if key and (context.result_of or key not in build.abridged):
         return key
     if not key:
-        module = build.resolver.modules.reference(binding.scope.module)
-        key = f"{module}:{binding.qualified_name}" + "'" * bool(generator)
+        module = build.module_of(binding)
+        key = f"{'kotto' if module is None else module}:{binding.qualified_name}" + "'" * bool(
+            generator
+        )
         while key in build.faults:
             key += "'"
     build.keys[binding, generator], build.faults[key] = key, []
@@ -103,6 +105,8 @@ def _define(binding: Binding, key: str, context: Context) -> None:
         definition = (_class if binding.is_class else _assigned)(binding, key, context)
         if not isinstance(definition, nodes.Enumeration):
             definition = replace(definition, variables=tuple(v.name for v in variables))
+            if context.build.module_of(binding) is None:
+                definition = replace(definition, path=None)
         context.build.definitions[key] = definition
 
 

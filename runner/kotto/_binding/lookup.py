@@ -37,9 +37,11 @@ def resolve(modules: Iterable[Compiled], path: ImportPath) -> Any:
     """Import an object. The modules at hand come first: `sys.modules` may hold others, or none."""
     at_hand = [each.namespace for each in modules if each.namespace["__name__"] == path.module]
     try:
-        found = _walk(
-            at_hand[0] if at_hand else vars(importlib.import_module(path.module)), path.name
-        )
+        if at_hand:
+            found = _walk(at_hand[0], path.name)
+        else:
+            # Through attributes, since a module such as `kotto` makes its names on demand.
+            found = _walk({"": importlib.import_module(path.module)}, f".{path.name}")
     except ImportError as error:
         raise ManifestError(
             f"A marked declaration needs `{path.name}` from `{path.module}`, which cannot be"

@@ -8,7 +8,8 @@ from itertools import count
 from typing import TYPE_CHECKING, overload
 
 from kotto._conversation.encode import escape_surrogates
-from kotto._conversation.messages import Call, Document, Image, Message
+from kotto._conversation.media import Document, Image
+from kotto._conversation.messages import Call, Message
 from kotto._errors import UsageError
 
 if TYPE_CHECKING:

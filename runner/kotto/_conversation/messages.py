@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kotto._conversation.media import Document as Document
-from kotto._conversation.media import Image as Image
+from kotto._conversation.media import Document, Image
 
 
 @dataclass(frozen=True)

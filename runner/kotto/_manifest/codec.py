@@ -39,6 +39,16 @@ _CLASSES: dict[str, type] = {
     "Manifest": declarations.Manifest,
 }
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
+# 0.1 and 0.2 named kotto's own types by their private modules. Those not listed are in `kotto`.
+_PUBLIC_MODULES = {
+    "kotto._conversation.exchange": "kotto.models",
+    "kotto._evals.report": "kotto.testing",
+    "kotto._evals.results": "kotto.testing",
+    "kotto._loop.events": "kotto.events",
+    "kotto.toolbox._commands": "kotto.toolbox",
+}
+# These held only types with no public name, which are decoded as plain data.
+_UNEXPORTED = ("kotto._engine.memory", "kotto._engine.scope", "kotto._loop.data")
 
 
 class UnreadableManifest(ValueError):
@@ -83,8 +93,14 @@ def _read(value: Any, absolute: Callable[[str], str]) -> Any:
         return value
     node = _CLASSES[value.pop("kind")]
     if "module" in value:
-        value["module"] = absolute(value["module"])
+        if value["module"] in _UNEXPORTED:
+            return None
+        value["module"] = absolute(_public(value["module"]))
     if "key" in value and node is not nodes.Map:
         module, _, name = value["key"].partition(":")
-        value["key"] = f"{absolute(module)}:{name}"
+        value["key"] = f"{absolute(_public(module))}:{name}"
     return node(**{key: _read(item, absolute) for key, item in value.items()})
+
+
+def _public(module: str) -> str:
+    return _PUBLIC_MODULES.get(module, "kotto" if module.startswith("kotto._") else module)
