@@ -36,10 +36,12 @@ _LIKELY = (
     r"://([\w.~%+-]{16,200}):?@",
     rf"(?i)(?:[?&;]|%3F|%26)(?:[\w.-]{{0,40}}(?:{_QUERY_NAME})|code(?==[^\s&]{{16}}))(?:=|%3D)"
     r"([^\s&;#\"'<>]+)",
-    rf"(?i)(?:{NAME}|pwd|authorization|cookie)\\?[\"']?(?:=|(?<=[\"'])[:,] ?)b?\\?"
+    rf"(?i)(?:{NAME}|pwd|authorization|cookie)\\?[\"']?(?:=|(?<=[\"']): ?)b?\\?"
     r"(?:'([^'\n]{1,2000})'|\"([^\"\n]{1,2000})\")",
     rf"(?i)(?:{NAME}|pwd|(?:account|shared)key)=([^\s\"';]+)",
     r"(?i)\b(?:authorization: (?:basic|bearer|token)|cookie:) ([^\s\"']+(?:(?<=;) [^\s\"']+)*)",
+    rf"(?i)(?:--[\w-]{{0,20}}{NAME}', '|'-u', '[^\s:']{{1,99}}:)([^']+)",
+    r"/bot\d+:([\w-]{30,})",
     _EDGE + r"((?:eyJ[\w-]+\.|ya29\.)[\w.-]+)",
     *SHAPES.values(),
 )
@@ -48,6 +50,16 @@ _SECRET_VARIABLE = re.compile(
     r"s?(\d*$|_(?!(.*_)?(file|path|dir|name|user|host|type|mode|header|sock|endpoint)$))"
 )
 _SETTING = re.compile(r"(?i).{0,5}|[\d.]{1,7}|(en|dis)abled|default|required")
+
+
+class Withheld(str):
+    """A credential in a value. The user's code reads it, and JSON for a model has `[key]`."""
+
+
+def withhold(query: dict[str, str]) -> dict[str, str]:
+    """Return a URL's parameters, with those that are named like credentials withheld."""
+    named = re.compile(rf"(?i)(?:{_QUERY_NAME})$").search
+    return {name: Withheld(text) if named(name) else text for name, text in query.items()}
 
 
 def mask(text: str, known: Iterable[str] = (), *, guess: bool = True) -> str:

@@ -136,6 +136,7 @@ def test_it_can_be_called_from_an_async_test(concurrency):
         ({"repeat": 0}, "`repeat` is 0"),
         ({"score": None}, "Give `score`"),
         ({"score": lambda *_: 0.5}, "`score` returned 0.5"),
+        ({"score": lambda *_: object()}, "`score` returned <object"),
         ({"score": lambda *_: "wrong"}, "`score` returned 'wrong'"),
     ],
 )

@@ -9,6 +9,7 @@ from kotto._providers import catalog
 from kotto._providers.choice import choose, provider_names, select
 from support.process import command
 from support.servers import Server, says
+from support.settings import store_settings
 
 
 @pytest.fixture(autouse=True)
@@ -39,13 +40,13 @@ def write_catalog(text):
 
 def test_the_order_of_choice(setenv):
     setenv("OPENAI_API_KEY", "  ")
-    preferences.save({"codex.key": "k", "compatible.key": "k"})
+    store_settings({"codex.key": "k", "compatible.key": "k"})
     assert chosen() == "local"
     setenv("GROQ_API_KEY", "k")
     assert chosen() == "groq"
-    preferences.save({"anthropic.key": "k"})
+    store_settings({"anthropic.key": "k"})
     assert chosen() == "anthropic"
-    preferences.save({"anthropic.key": "k", "model": "ollama"})
+    store_settings({"anthropic.key": "k", "model": "ollama"})
     assert chosen() == "ollama"
     setenv("KOTTO_MODEL", "kimi")
     assert chosen() == "moonshot"
@@ -102,7 +103,7 @@ def test_a_key_never_goes_to_another_providers_url(server, setenv, name):
 
 
 def test_a_stored_model_does_not_lend_its_key_to_a_url(server):
-    preferences.save({"model": "openai", "openai.key": "secret"})
+    store_settings({"model": "openai", "openai.key": "secret"})
     with pytest.raises(kotto.UsageError, match="Name the model too"):
         sent(server, base_url=server.url)
     assert (
@@ -112,7 +113,7 @@ def test_a_stored_model_does_not_lend_its_key_to_a_url(server):
 
 
 def test_a_compatible_key_stays_with_its_stored_url(server):
-    preferences.save({"compatible.key": "secret", "compatible.base_url": server.url})
+    store_settings({"compatible.key": "secret", "compatible.base_url": server.url})
     assert sent(server, model="compatible").headers["authorization"] == "Bearer secret"
     with Server(says("Hi")) as other:
         assert "authorization" not in sent(other, model="compatible", base_url=other.url).headers
@@ -120,7 +121,7 @@ def test_a_compatible_key_stays_with_its_stored_url(server):
 
 def test_stored_and_exported_settings(server, setenv):
     stored = {"key": "stored", "base_url": server.url, "organization": "org-1"}
-    preferences.save(
+    store_settings(
         {f"{p}.{name}": text for p in ("openai", "grok") for name, text in stored.items()}
     )
     assert sent(server).headers["openai-organization"] == "org-1"

@@ -12,6 +12,7 @@ from kotto import Config
 from kotto._host import preferences
 from support.asking import KEY
 from support.servers import Broken, Failure, Raw, Server, says
+from support.settings import store_settings
 
 PASSWORD, TOKEN, QUERY = "pass/w0rd-1", "gateway-token-2", "query-secret-3"
 LOGIN = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
@@ -65,7 +66,7 @@ def test_a_failed_request(model, step, caplog):
     ],
 )
 def test_a_request_that_cannot_be_made(settings):
-    preferences.save({"groq.key": QUERY})
+    store_settings({"groq.key": QUERY})
     with Server() as server:
         config = with_secrets(server, **{"model": "openai", **settings})
         with pytest.raises(kotto.UsageError) as caught:
@@ -74,7 +75,7 @@ def test_a_request_that_cannot_be_made(settings):
 
 
 def test_a_settings_file_that_cannot_be_read():
-    preferences.save({"groq.key": KEY})
+    store_settings({"groq.key": KEY})
     preferences.path().write_text(preferences.path().read_text() + "oops")
     with pytest.raises(kotto.UsageError) as caught:
         kotto.gen(str, "Hi", using=[Config(model="ollama")])

@@ -1,12 +1,16 @@
 """Credentials in an exception's text reach no model, record or log, and the reason does."""
 
+import json
 import logging
 from typing import Annotated
 
+import attrs
 import pytest
 from pydantic import AfterValidator
 
 import kotto
+from kotto._api.web import received
+from kotto._conversation.encode import encode
 from kotto._secrets import mask
 from kotto.testing import Script, call
 
@@ -25,6 +29,7 @@ LEAK = "cannot reach postgresql://app:hunter-two@db/shop"
         "Server=db;Uid=app;Pwd={};",
         "{{'Authorization': '{}', 'x-api-key': '{}', 'Accept': 'text/html'}}",
         'refused {{"client_secret": "{}"}}',
+        "Command '['curl', '-u', 'app:{}', '--password', '{}']' failed",
         "Authorization: Basic {} was refused",
     ],
 )
@@ -40,6 +45,7 @@ def test_an_unescaped_password_is_masked_whole():
     "text",
     [
         "invalid token: expired. The password is required. KeyError: 'token'",
+        "unknown fields ['password', 'email']",
         "https://example.com:8443/users/a@example.com?code=NO&page=2",
         "ssh://git@example.com/shop.git http://[::1]:80/a@b",
         "max_tokens=100000 is too many for Ada Lovelace in /tmp: disabled",
@@ -102,3 +108,32 @@ def test_a_journal_holds_no_credential_and_the_caller_gets_the_exception(tmp_pat
     stored = b"".join(each.read_bytes() for each in tmp_path.glob("runs.db*") if each.is_file())
     assert b"app:[key]@db" in stored
     assert b"hunter-two" not in stored
+
+
+def test_a_recording_that_holds_a_credential_still_replays(tmp_path):
+    file = tmp_path / "old.jsonl"
+    with kotto.testing.recording(file):
+        kotto.gen(str, using=[fail, kotto.Config(model=Script(call("fail", how="raise"), "Done."))])
+    assert "[key]" in file.read_text()
+    file.write_text(file.read_text().replace("[key]", "hunter-two"))
+    with kotto.testing.recording(file, mode="replay"):
+        assert kotto.gen(str, using=[fail]) == "Done."
+
+
+def test_a_model_does_not_see_a_key_in_a_requests_query():
+    request = received("GET", "/", {"api_key": "hunter-two", "town": "Oslo"}, {}, "")
+    kotto.gen(str, request, using=[kotto.Config(model=(model := Script("Done.")))])
+    assert json.loads(model.requests[0].messages[0].text)["query"] == {
+        "api_key": "[key]",
+        "town": "Oslo",
+    }
+    assert request.query["api_key"] == "hunter-two"
+
+
+def test_a_private_attribute_of_an_attrs_class_is_not_sent():
+    @attrs.define
+    class Account:
+        _id: int
+        _token: str = "hunter-two"
+
+    assert encode(Account(7)) == '{"_id": 7}'

@@ -30,6 +30,8 @@ def test_writing_is_not_offered_unless_asked(model, top):
 def test_a_mark_and_line_ends_make_no_difference(model, top):
     (top / "a.txt").write_bytes("é\r\n\tb\r\n".encode("utf-8-sig"))
     assert model.gets(Files(top), "read_file", path="a.txt") == "é\n\tb\n"
+    model.gets(WritableFiles(top), "write_file", path="a.txt", text="é\n\tc\n")
+    assert (top / "a.txt").read_bytes() == "é\r\n\tc\r\n".encode("utf-8-sig")
 
 
 @pytest.mark.parametrize("tool", ["read_file", "write_file", "list_files"])

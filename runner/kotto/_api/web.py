@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from kotto._secrets import withhold
+
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 # Named one by one, as a credential can go by any name.
@@ -30,7 +32,7 @@ def received(
 ) -> Request:
     """A client's request. What may be a credential is in no field, so no model or log sees it."""
     harmless = {name: value for name, value in headers.items() if name in _HARMLESS}
-    request = Request(method, path, query, harmless, body)
+    request = Request(method, path, withhold(query), harmless, body)
     vars(request)["_withheld"] = headers
     return request
 

@@ -21,7 +21,7 @@ from kotto._conversation.structures import (
     is_settings,
 )
 from kotto._errors import UsageError
-from kotto._secrets import mask
+from kotto._secrets import Withheld, mask
 
 # A result is followed this many times as far as it is shown, to tell the model its full length.
 _COUNTED_AHEAD = 10
@@ -108,6 +108,7 @@ class Encoder:
         if isinstance(value, Enum):
             return self._plain(value.value)
         if isinstance(value, str):
+            value = "[key]" if type(value) is Withheld else value
             self._written += len(value) + 2
             return value
         if isinstance(value, float) and not math.isfinite(value):

@@ -5,6 +5,7 @@ import dataclasses
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 from kotto._conversation.media import Document, Image
@@ -27,16 +28,17 @@ def is_settings(cls: type) -> bool:
 def field_names(cls: Any) -> Sequence[str] | None:
     """Return the fields that a model may see, or None for a class that declares no fields."""
     if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls) if not _is_private(field)]
-    if hasattr(cls, "__attrs_attrs__"):
-        return [field.name for field in cls.__attrs_attrs__]
-    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
+        fields: Any = dataclasses.fields(cls)
+    elif (fields := getattr(cls, "__attrs_attrs__", None)) is None:
+        return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
+    return [each.name for each in fields if not each.name.startswith("_") or _is_needed(each)]
 
 
-def _is_private(field: "dataclasses.Field[Any]") -> bool:
-    """Return whether an underscore hides the field. As in the compiler, it must be optional."""
-    needed = field.init and field.default is field.default_factory is dataclasses.MISSING
-    return field.name.startswith("_") and not needed
+def _is_needed(field: Any) -> bool:
+    """Return whether the constructor requires a field. Only an optional one can be private."""
+    if isinstance(field, dataclasses.Field):
+        return field.init and field.default is field.default_factory is dataclasses.MISSING
+    return bool(field.init) and field.default is import_module("attr").NOTHING
 
 
 class Repeats:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -97,9 +98,7 @@ async def _attempt(task: Any, case: Any, score: Any, log: TrialLog, runtime: Run
         verdict = feedback
     if isinstance(verdict, Feedback):
         return str(verdict.text)
-    if isinstance(verdict, Iterable) or (
-        isinstance(verdict, int | float) and verdict not in (0, 1)
-    ):
+    if isinstance(verdict, Iterable | Enum) or verdict not in (None, False, True):
         raise UsageError(f'`score` returned {verdict!r}. Return True, False or `Feedback("why")`.')
     if verdict is None or verdict:
         return None

@@ -1,6 +1,5 @@
 """The user's settings file, which `kotto config` edits."""
 
-import json
 import os
 import re
 from functools import lru_cache
@@ -74,19 +73,20 @@ def is_setting(name: str) -> bool:
 
 def change(name: str, value: str) -> None:
     """Set one setting, or remove it if the value is empty. Other processes take turns."""
+    import tomlkit
     from filelock import FileLock
 
+    provider, _, key = name.rpartition(".")
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder() / ".config.lock", mode=0o600):
-            save({key: text for key, text in (load() | {name: value}).items() if text})
+            if load().get(name, "") == value:
+                return
+            # tomlkit keeps the user's comments and layout.
+            document = tomlkit.parse(path().read_text("utf-8-sig") if path().exists() else "")
+            is_flat = not provider or name in document
+            table, key = (document, name) if is_flat else (document.setdefault(provider, {}), key)
+            table.update({key: value}) if value else table.pop(key)
+            atomic.write(path().resolve(), document.as_string().encode(), private=True)
     except OSError as error:
         raise UsageError(f"Cannot write {path()}: {error.strerror}. Check the folder.") from None
-
-
-def save(settings: dict[str, str]) -> None:
-    lines = [
-        f"{name} = {json.dumps(text, ensure_ascii=False)}\n"
-        for name, text in sorted(settings.items())
-    ]
-    atomic.write(path().resolve(), "".join(lines).encode(), private=True)

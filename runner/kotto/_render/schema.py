@@ -75,7 +75,8 @@ class SchemaWriter:
     def type(self, node: Type) -> Json:
         match node:
             case nodes.Scalar(name):
-                return deepcopy(SCALARS[name].schema)
+                known = SCALARS[name].schema
+                return deepcopy(known) if "anyOf" in known else dict(known)
             case nodes.Choice(values):
                 return _enum(values)
             case nodes.Many(item):

@@ -20,6 +20,7 @@ from kotto._engine.scoping.enablements import Watcher
 from kotto._errors import ContextOverflowError, ReplayError, UsageError
 from kotto._loop import events as ev
 from kotto._loop import reading
+from kotto._secrets import mask
 from kotto.testing import _recording_file
 from kotto.testing._recording_file import Entry
 
@@ -152,6 +153,9 @@ class _Player(Watcher):
         if not self.unplayed:
             raise ReplayError(f"{which} goes past the end of {self._file}. {_AGAIN}")
         nearest = min(self.unplayed, key=lambda entry: len(set(entry.request) ^ set(lines)))
+        # Recordings of 0.1 and 0.2 hold exceptions with their credentials.
+        if _plain([line if line in lines else mask(line) for line in nearest.request]) == wanted:
+            return self.unplayed.pop(self.unplayed.index(nearest))
         changes = difflib.unified_diff(nearest.request, lines, "recorded", "now", n=1, lineterm="")
         raise ReplayError("\n".join([f"{which} differs from {self._file}:", *changes, _AGAIN]))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import translate
@@ -149,7 +150,16 @@ class WritableFiles(Files):
                 # Replacing a file asks only its folder's permission.
                 if not file.stat().st_mode & 0o222 or not os.access(file, os.W_OK):
                     raise Feedback(f"{path!r} is read-only. Write to another file.")
+                data = _in_form_of(file, data)
             atomic.write(file, data)
+
+
+def _in_form_of(file: Path, data: bytes) -> bytes:
+    """Return new content with the file's byte-order mark and line ends, which reading hides."""
+    with file.open("rb") as old:
+        first = old.readline(1 << 16)
+    data = re.sub(rb"\r?\n", b"\r\n", data) if first.endswith(b"\r\n") else data
+    return BOM_UTF8 + data.removeprefix(BOM_UTF8) if first.startswith(BOM_UTF8) else data
 
 
 def _folded(path: Path) -> PurePath:
