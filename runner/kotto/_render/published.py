@@ -12,7 +12,7 @@ from kotto._render.schema import Json, SchemaWriter, parameters_schema
 
 WRAPPER = "result"
 """The key that holds a result which is no object, since older clients take only objects."""
-_MEDIA = "kotto._conversation.media"
+_MEDIA = (nodes.ImportPath("kotto", "Image"), nodes.ImportPath("kotto", "Document"))
 
 
 def definition(tool: Function, types: Types) -> Json:
@@ -73,8 +73,7 @@ class _ResultWriter(SchemaWriter):
 
 
 def _has_media(node: nodes.Type, types: Types) -> bool:
-    paths = (types[key].path for key in uses([node], types))
-    return any(path and path.module == _MEDIA for path in paths)
+    return any(types[key].path in _MEDIA for key in uses([node], types))
 
 
 def _without_media(tool: Function, types: Types) -> Function:
