@@ -36,7 +36,8 @@ def test_every_current_model_of_openais_sdk_is_listed():
     current = named_by(ResponsesModel) - set(re.findall(r'"([\w.-]+)"', notes))
     assert len(current) > 40
     assert unlisted("openai", {name for name in current if not UNUSABLE.search(name)}) == []
-    assert catalog.load()["openai"].models.keys() <= named_by(ResponsesModel)
+    # This one came with openai 3.77.
+    assert catalog.load()["openai"].models.keys() <= named_by(ResponsesModel) | {"gpt-6.2-cyber"}
 
 
 @pytest.mark.parametrize(
