@@ -10,6 +10,7 @@ import pytest
 import kotto
 from kotto import Config, Image, Tool, Usage
 from kotto._conversation.messages import Message
+from kotto._providers.remote.harnesses import codex
 from kotto._providers.remote.harnesses import harness as harness_module
 from support.asking import KEY, NUMBER, QUESTION, answered, ask, made, model_at
 from support.process import write_files
@@ -168,3 +169,15 @@ def test_a_missing_extra_is_named(name, monkeypatch):
     monkeypatch.setattr(harness_module, "find_spec", lambda _: None)
     with Server() as server, pytest.raises(kotto.UsageError, match=rf"kotto\[{name}\]"):
         ask(server, name)
+
+
+@pytest.mark.parametrize("fault", [Failure(500), Broken("cut", says("Lost " * 40), 0.4)])
+@pytest.mark.parametrize("harness", ["codex"], indirect=True)
+def test_codex_may_make_its_own_retries(harness, monkeypatch, fault):
+    settings = codex.Codex._server
+    retries = {"model_providers.kotto.stream_max_retries": 1}
+    monkeypatch.setattr(codex.Codex, "_server", lambda self: settings(self) | retries)
+    pieces = []
+    with Server(fault, says("Hi")) as server:
+        assert ask(server, harness, emit=pieces.append, retries=0, timeout=30).message.text == "Hi"
+    assert [each.kind for each in pieces[:-1]][-1:] in ([], ["restart"])

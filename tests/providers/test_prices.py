@@ -13,6 +13,8 @@ from kotto import Usage
 from kotto._conversation.usage import spell_dollars
 from kotto._providers import catalog
 from kotto._providers.prices import Pricing
+from support.asking import KEY, ask
+from support.servers import Raw, Server, says
 
 TURN = Usage(1000, 100, 1, cached_input_tokens=600, cache_write_tokens=300)
 
@@ -100,6 +102,59 @@ def test_the_catalog_overrides_the_table():
     """)
     assert cost("openai:gpt-4o") == cost("openai:gpt-4o-2024-08-06") == Decimal("0.0015")
     assert cost("ollama:qwen3", Usage(turns=1)) == 0
+
+
+def billed(model, body):
+    with Server(Raw(body)) as server:
+        return ask(server, model).usage.cost
+
+
+def from_claude(**usage):
+    return {"content": [{"type": "text", "text": "Hi"}], "usage": {"output_tokens": 0, **usage}}
+
+
+def test_an_hour_long_cache_write_has_its_own_rate():
+    parts = {"ephemeral_5m_input_tokens": 60_000, "ephemeral_1h_input_tokens": 40_000}
+    body = from_claude(input_tokens=0, cache_creation_input_tokens=100_000, cache_creation=parts)
+    # 3.75 and 6 dollars for a million.
+    assert billed("anthropic:claude-sonnet-4-5", body) == Decimal("0.465")
+    write_catalog("[anthropic]\nprice = { input = 1, output = 1, cache_write = 1.25 }")
+    assert billed("anthropic:claude-sonnet-4-5", body) == Decimal("0.155")
+
+
+def test_a_service_tier_or_a_speed_has_its_own_rates():
+    said = {"type": "message", "content": [{"text": "Hi"}]}
+    body = {"output": [said], "usage": {"input_tokens": 1000, "output_tokens": 0}}
+    flex, usual, priority = (
+        billed("openai:gpt-5.5", body | {"service_tier": tier})
+        for tier in ("flex", "default", "priority")
+    )
+    assert flex < usual < priority
+    standard, fast = (
+        billed("anthropic:claude-opus-5", from_claude(input_tokens=1000, speed=speed))
+        for speed in ("standard", "fast")
+    )
+    assert standard < fast
+
+
+@pytest.mark.parametrize(("own_key", "expected"), [(False, Decimal("0.25")), (True, None)])
+def test_what_openrouter_billed_is_the_cost(own_key, expected):
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "cost": 0.25, "is_byok": own_key}
+    body = {"choices": [{"message": {"content": "Hi"}}], "usage": usage}
+    assert billed("openrouter:a/b", body) == expected
+
+
+@pytest.mark.parametrize(
+    "budget", [lambda: kotto.token_budget(500), lambda: kotto.cost_budget(0.001)]
+)
+def test_a_billed_reply_that_is_of_no_use_counts_against_a_budget(budget):
+    with Server(then=says("Once upon", stop="ceiling", usage=(10, 1000, 0, 0))) as server:
+        using = [kotto.Config(model="openai:gpt-4o", base_url=server.url, api_key=KEY), budget()]
+        with pytest.raises(kotto.OutputLimitError):
+            kotto.gen(str, "Hi", using=using)
+        with pytest.raises(kotto.BudgetError):
+            kotto.gen(str, "Hi", using=using)
+    assert server.count == 1
 
 
 def test_a_cost_that_was_reported_is_kept():

@@ -40,6 +40,10 @@ class Request:
     """The request as lines of text without kotto's own wording, which recordings match on."""
     permit: Callable[[], None] | None = field(default=None, repr=False, compare=False, kw_only=True)
     """To call after a wait in a queue. It raises if a budget was spent meanwhile."""
+    charge: Callable[[Usage], None] | None = field(
+        default=None, repr=False, compare=False, kw_only=True
+    )
+    """To call with the usage of a try that failed but is billed, so that budgets count it."""
 
 
 @dataclass(frozen=True)

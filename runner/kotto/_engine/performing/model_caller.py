@@ -73,6 +73,11 @@ def _permit(meters: list[Meter]) -> None:
         meter.permit()
 
 
+def _charge(meters: list[Meter], usage: Usage) -> None:
+    for meter in meters:
+        meter.add(usage)
+
+
 class _PendingRequest:
     """One request on its way, on the I/O loop."""
 
@@ -93,7 +98,11 @@ class _PendingRequest:
         self._meters = [each._meter for each in watchers if each._meter]
         self._usage: Usage | None = None
         if self._meters:
-            self.request = replace(self.request, permit=partial(_permit, self._meters))
+            self.request = replace(
+                self.request,
+                permit=partial(_permit, self._meters),
+                charge=partial(_charge, self._meters),
+            )
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
         self._live = self._wants_pieces and not any(w._needs_whole_replies for w in watchers)

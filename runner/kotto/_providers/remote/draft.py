@@ -11,6 +11,7 @@ from kotto._conversation.messages import Call, Message, Sealed
 from kotto._conversation.usage import Usage
 from kotto._loop import reading
 from kotto._manifest import exact_json
+from kotto._providers.prices import Terms
 from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import SentTools
 
@@ -67,6 +68,7 @@ class Draft:
         self.refusal = ""
         self.id = self.model = ""
         self.usage = Usage(turns=1)
+        self.terms = Terms()
         self.sealed: Sealed | None = None
         self.size = 0
         self.tools = _NO_TOOLS
@@ -83,6 +85,12 @@ class Draft:
     def streams(self) -> bool:
         return self._emit is not None
 
+    def restart(self, reason: str) -> None:
+        """Void all that has arrived, since the reply begins again."""
+        if self._emit and self.size:
+            self._emit(Delta("restart", reason))
+        vars(self).update(vars(Draft(self._emit)), tools=self.tools)
+
     def grow(self, size: int) -> None:
         """Count what has arrived. A stream that does not grow has stalled."""
         self.size += size
@@ -90,9 +98,11 @@ class Draft:
             raise too_large()
 
     def identify(self, response: dict[str, Any]) -> None:
-        """Take the reply's id and its model's name, which all wires give under the same keys."""
+        """Take the reply's id, model and tier, which all wires give under the same keys."""
         self.id = str(response.get("id") or self.id)[:_LONGEST_NAME]
         self.model = str(response.get("model") or self.model)[:_LONGEST_NAME]
+        if tier := response.get("service_tier"):
+            self.terms.context["service_tier"] = str(tier)
 
     def begin_part(self, size: int = 0) -> None:
         self.grow(_PART_SIZE + size)

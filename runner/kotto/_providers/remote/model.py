@@ -10,8 +10,10 @@ from typing import Protocol
 from kotto._config import Config
 from kotto._conversation.exchange import Delta, Emit, ProtocolName, Reply, Request
 from kotto._conversation.media import PDF
+from kotto._conversation.usage import Usage
 from kotto._errors import UsageError
 from kotto._host.log import LOG
+from kotto._providers.prices import Pricing
 from kotto._providers.remote import pool
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.faults import Fault
@@ -24,6 +26,7 @@ LONGEST_RETRY_AFTER = 120.0
 
 _LINKS = {
     "chat": ("wires.chat", "ChatWire"),
+    "ollama": ("wires.ollama", "OllamaWire"),
     "responses": ("wires.responses", "ResponsesWire"),
     "messages": ("wires.messages", "MessagesWire"),
     "claude-code": ("harnesses.claude_code", "ClaudeCode"),
@@ -73,7 +76,12 @@ class RemoteModel:
 
     @cached_property
     def _link(self) -> Link:
-        module, name = _LINKS[self._target.provider.access.wire]
+        target = self._target
+        wire: str = target.provider.access.wire
+        is_ollama = target.provider.name == "ollama" or self.server.endswith(":11434")
+        module, name = _LINKS[
+            "ollama" if is_ollama and wire == "chat" and not target.client else wire
+        ]
         kind: type[Link] = getattr(import_module(f"{__package__}.{module}"), name)
         return kind(self._target, self._options, self._config.timeout)
 
@@ -105,9 +113,12 @@ class RemoteModel:
                 draft = Draft(emit)
                 try:
                     await self._link.ask(request, draft)
+                    draft.usage = self._priced(draft)
                     return draft.reply(request, self._options.ceiling)
                 except Fault as caught:
                     fault = caught
+                if request.charge and draft.usage.input_tokens and draft.usage.output_tokens:
+                    request.charge(self._priced(draft))
                 # Outside the handler, so that nothing a server wrote is chained to the error.
                 seconds = self._pause_after(fault, tries)
                 if seconds is None:
@@ -118,6 +129,9 @@ class RemoteModel:
                     emit(Delta("restart", description))
                 await pause(seconds)
         raise fault.error(self._target, tries)
+
+    def _priced(self, draft: Draft) -> Usage:
+        return Pricing(self.name, self.server).apply(draft.usage, draft.terms)
 
     def _pause_after(self, fault: Fault, tries: int) -> float | None:
         if not fault.transient or tries > self._config.retries:

@@ -13,7 +13,7 @@ from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
 from kotto._manifest.version import __version__
 from kotto._providers.remote.faults import Fault, parse_error
-from kotto._providers.remote.harnesses.harness import Child, Harness, inherit_environment
+from kotto._providers.remote.harnesses.harness import RESTART, Child, Harness, inherit_environment
 from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.wires.content import as_user
 from kotto._providers.remote.wires.responses import items
@@ -182,6 +182,7 @@ async def _call(child: Child, method: str, params: Json) -> Any:
 
 async def _reply(child: Child) -> AsyncIterator[Json]:
     begun = False  # Until then, raw items echo the history.
+    has_items = False
     while True:
         message = await _receive(child)
         params = message.get("params") or {}
@@ -200,6 +201,7 @@ async def _reply(child: Child) -> AsyncIterator[Json]:
             case "rawResponseItem/completed" if begun:
                 params["item"].pop("internal_chat_message_metadata_passthrough", None)
                 if params["item"].get("role", "assistant") == "assistant":
+                    has_items = True
                     yield {"type": "output_item.done", "item": params["item"]}
             case "rawResponse/completed":
                 yield {
@@ -210,6 +212,9 @@ async def _reply(child: Child) -> AsyncIterator[Json]:
             case "error" if "max_output_tokens" in params["error"]["message"]:
                 yield {"type": "incomplete", "response": {}}
                 return
+            # With a finished item, Codex would go on from it, and answer a call itself.
+            case "error" if params.get("willRetry") and not has_items:
+                yield RESTART
             case "error":
                 raise _failure(params["error"])
             case "turn/completed":

@@ -27,6 +27,9 @@ from kotto._providers.remote.target import Options, Target
 from kotto._providers.remote.wires.wire import Reader
 from kotto._render.schema import Json
 
+RESTART: Json = {}
+"""In place of an event: the program has lost the reply so far, and asks for it again."""
+
 
 class Child:
     """A running program that reads and writes one JSON object a line."""
@@ -90,11 +93,10 @@ class Harness(ABC):
 
     async def ask(self, request: Request, draft: Draft) -> None:
         draft.tools = SentTools(request.tools, self.target.capabilities)
-        reader = self.reader(draft)
         try:
             with TemporaryDirectory(prefix="kotto-", ignore_cleanup_errors=True) as folder:
                 async with asyncio.timeout(self._timeout) as deadline:
-                    await self._listen(request, reader, Path(folder), deadline)
+                    reader = await self._listen(request, draft, Path(folder), deadline)
         except TimeoutError:
             raise Fault(
                 errors.RequestTimeoutError, f"nothing came for {self._timeout:g} s"
@@ -104,14 +106,20 @@ class Harness(ABC):
         draft.sealed = self.seals.seal(*reader.state(), request)
 
     async def _listen(
-        self, request: Request, reader: Reader, folder: Path, deadline: asyncio.Timeout
-    ) -> None:
+        self, request: Request, draft: Draft, folder: Path, deadline: asyncio.Timeout
+    ) -> Reader:
+        reader = self.reader(draft)
         async with self.started(await self.arguments(request, folder), folder) as child:
-            async for event in self.converse(child, request, reader.draft.tools):
-                size = reader.draft.size
+            async for event in self.converse(child, request, draft.tools):
+                if event is RESTART:
+                    draft.restart(f"{self.target.name} broke off, and tries again.")
+                    reader = self.reader(draft)
+                    continue
+                size = draft.size
                 reader.event(event)
-                if reader.draft.size > size and not deadline.expired():
+                if draft.size > size and not deadline.expired():
                     deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
+        return reader
 
     @asynccontextmanager
     async def started(self, arguments: list[str], folder: Path) -> AsyncIterator[Child]:

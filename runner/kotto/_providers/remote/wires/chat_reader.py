@@ -1,5 +1,6 @@
 """Reading a reply of the Chat Completions wire, in all the forms that servers give it."""
 
+from decimal import Decimal
 from typing import Any
 
 from kotto import _errors as errors
@@ -49,7 +50,7 @@ class ChatReader(Reader):
 
     def read_event(self, event: Json) -> None:
         _raise_early_stop(event)
-        if not self.draft.id:
+        if not self.draft.id or event.get("usage"):
             self.draft.identify(event)
         self._usage(event)
         for choice in (event.get("choices") or ())[:1]:
@@ -200,7 +201,11 @@ class ChatReader(Reader):
         if taken is not None and given is not None and total > taken + given:
             given, reasoning = total - taken, reasoning or total - taken - given
         cached, written = _first_count(report, _CACHE_READS), _first_count(report, _CACHE_WRITES)
-        self.draft.usage = Usage(taken, given, 1, cached, reasoning, written)
+        # OpenRouter tells what it billed, which is only its fee if the user brought a key.
+        billed = report.get("cost") if report.get("is_byok") is False else None
+        cost = Decimal(str(billed)) if type(billed) in (int, float, Decimal) else None
+        cost = cost if cost is not None and cost.is_finite() and cost >= 0 else None
+        self.draft.usage = Usage(taken, given, 1, cached, reasoning, written, cost=cost)
 
 
 def _first_count(report: Json, paths: tuple[str, ...]) -> int | None:

@@ -100,12 +100,15 @@ async def _hide_query(request: httpx2.Request) -> None:
 
 async def _raise_failure(response: httpx2.Response) -> None:
     """Read an error's body here, since the openai package would read it without a limit."""
-    if response.is_success:
-        return
+    if not response.is_success:
+        async with aclosing(response.aiter_bytes()) as chunks:
+            raise parse_failure(response.status_code, response.headers, await read_body(chunks))
+
+
+async def read_body(chunks: Incoming) -> bytes:
     body = bytearray()
-    async with aclosing(response.aiter_bytes()) as chunks:
-        async for chunk in chunks:
-            body += chunk
-            if len(body) > MAX_REPLY:
-                raise too_large()
-    raise parse_failure(response.status_code, response.headers, bytes(body))
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_REPLY:
+            raise too_large()
+    return bytes(body)

@@ -152,6 +152,10 @@ class MessagesReader(Reader):
         taken = None if fresh is None else fresh + (cached or 0) + (written or 0)
         reasoning = token_count(self._counts, "output_tokens_details", "thinking_tokens")
         given = token_count(self._counts, "output_tokens")
+        hour_long = token_count(self._counts, "cache_creation", "ephemeral_1h_input_tokens")
+        self.draft.terms.hour_long_writes = hour_long or 0
+        if speed := self._counts.get("speed"):
+            self.draft.terms.context["speed"] = str(speed)
         self.draft.usage = Usage(taken, given, 1, cached, reasoning, written)
 
 
