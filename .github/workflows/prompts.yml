@@ -22,11 +22,11 @@ jobs:
       EVAL_CASES: ""
       EVAL_MODEL: ""
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2 # The merge commit, and the target branch as its first parent.
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - id: install
@@ -59,7 +59,7 @@ jobs:
           ${{ !cancelled() && steps.install.outcome == 'success' && env.EVAL_CASES
           && github.actor != 'dependabot[bot]'
           && github.event.pull_request.head.repo.full_name == github.repository }}
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cache/kotto/evals
           key: kotto-evals-${{ github.run_id }}-${{ github.run_attempt }}
@@ -84,7 +84,7 @@ jobs:
 
       - name: Save the eval's replies
         if: ${{ always() && steps.replies.outcome == 'success' }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: ~/.cache/kotto/evals
           key: ${{ steps.replies.outputs.cache-primary-key }}

@@ -1,6 +1,7 @@
 """What a prompt spec costs in every request, under each protocol."""
 
 import json
+import os
 import re
 from dataclasses import dataclass, replace
 from functools import cache
@@ -42,7 +43,8 @@ def available() -> bool:
 @cache
 def _encoding() -> Any:
     if not available():
-        raise Refusal(MISSING)
+        in_hook = "; under pre-commit, use the hook `kottoc-check-tokens`"
+        raise Refusal(MISSING + in_hook * ("PRE_COMMIT" in os.environ))
     import bpe_openai  # type: ignore[import-untyped]
 
     return bpe_openai.get_encoding(TOKENIZER)
