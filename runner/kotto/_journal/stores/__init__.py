@@ -1,0 +1,1 @@
+"""Where a journal's rows live: SQLite or Postgres, behind one interface."""
