@@ -3,9 +3,11 @@ VENV ?= .venv
 RESULTS ?= .results
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EVERYTHING := '.[claude-code,codex,dev,local,mcp,temporal,testing,tokens]'
-CONDA ?= $(firstword $(foreach each,micromamba mamba conda,$(shell command -v $(each))))
+EVERYTHING := '.[claude-code,codex,dev,local,mcp,postgres,temporal,testing,tokens]'
+# Not called CONDA: GitHub's runners set that to a folder.
+INSTALLER ?= $(firstword $(foreach each,micromamba mamba conda,$(shell command -v $(each))))
 TEMPORAL := $(VENV)/temporal/bin/temporal
+POSTGRES := $(VENV)/postgres/bin/postgres
 
 .PHONY: demo helpdesk test lint generated pictures bench constraints
 
@@ -17,7 +19,7 @@ helpdesk: $(VENV)/helpdesk.done
 	$(BIN)/helpdesk
 
 # Manifests that an earlier run cached may be from before a change to the compiler.
-test: lint $(VENV)/peers.done $(TEMPORAL)
+test: lint $(VENV)/peers.done $(TEMPORAL) $(POSTGRES)
 	rm -f examples/*.kotto.json examples/helpdesk/src/*/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
@@ -38,7 +40,7 @@ pictures: $(VENV)/all.done
 
 # With BFCL=FOLDER it also measures tokens and the embedded models, which takes about an hour on two
 # cores. A stopped run goes on from the replies kept in RESULTS.
-bench: $(VENV)/all.done $(TEMPORAL)
+bench: $(VENV)/all.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/observing.py
 	$(BIN)/python benchmarks/throughput.py
@@ -88,6 +90,13 @@ $(VENV)/peers.done: tests/frameworks/peers.txt | $(BIN)/python
 
 # A machine that cannot get the server goes on without it, and skips what needs it.
 $(TEMPORAL): | $(BIN)/python
-	@$(if $(CONDA),"$(CONDA)" create --quiet --yes --prefix "$(abspath $(VENV))/temporal" \
+	@$(if $(INSTALLER),"$(INSTALLER)" create --quiet --yes --prefix "$(abspath $(VENV))/temporal" \
 		--override-channels --channel conda-forge 'temporalio-cli>=1.7',false) \
 		|| echo "Temporal's tests are skipped: its server needs micromamba, mamba or conda, and conda-forge."
+
+# Likewise, except that with NEEDS_POSTGRES=1 it is a failure.
+$(POSTGRES): | $(BIN)/python
+	@$(if $(INSTALLER),"$(INSTALLER)" create --quiet --yes --prefix "$(abspath $(VENV))/postgres" \
+		--override-channels --channel conda-forge 'postgresql>=15',false) \
+		|| { echo "The tests on Postgres cannot run: its server needs micromamba, mamba or conda, and conda-forge."; \
+		test -z "$(NEEDS_POSTGRES)"; }

@@ -6,6 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import psycopg
@@ -105,7 +106,7 @@ class Connections:
             if not self._pools:
                 if self._outage and self._outage[1] > max(arrived, time.monotonic() - 0.2):
                     # Another thread has just tried. A queue of them must not each take a timeout.
-                    raise _StillDownError(self._outage[2])
+                    raise self._outage[2].with_traceback(None)
                 try:
                     # The pool only logs why it cannot connect.
                     with Connection.connect(**self._options) as db:
@@ -135,8 +136,6 @@ class Connections:
         self._outage = (outage[0] if outage and goes_on else now, now, error)
 
     def _may_pass(self, error: psycopg.Error, arrived: float) -> bool:
-        if isinstance(error, _StillDownError):
-            error = error.args[0]
         if isinstance(error, _COLLISIONS):
             return time.monotonic() < arrived + PATIENCE
         # An outage is waited for once, not again by each call that follows.
@@ -144,8 +143,6 @@ class Connections:
         return self._has_connected and _is_lost(error) and time.monotonic() < since + PATIENCE
 
     def _translated(self, error: psycopg.Error) -> JournalError:
-        if isinstance(error, _StillDownError):
-            error = error.args[0]
         remedies = (remedy for kind, remedy in _REMEDIES.items() if isinstance(error, kind))
         remedy = next(remedies, "See the server's log.")
         # The details of a server's error may quote a row.
@@ -155,10 +152,6 @@ class Connections:
         kind = ConflictError if isinstance(error, errors.ForeignKeyViolation) else JournalError
         cause = mask(" ".join(cause.split()).rstrip("."), self._secrets)
         return kind(f"Cannot use the journal {self.name}: {cause}. {remedy}")
-
-
-class _StillDownError(psycopg.Error):
-    """Carries the error that another thread got."""
 
 
 _ALL: weakref.WeakSet[Connections] = weakref.WeakSet()
@@ -176,7 +169,9 @@ def _drop_inherited() -> None:
 
 def _close_all(pools: list[ConnectionPool[Connection]]) -> None:
     while pools:
-        pools.pop().close()
+        # The garbage collector may call this on the pool's own thread, which cannot be joined.
+        with suppress(RuntimeError):
+            pools.pop().close()
 
 
 def _is_lost(error: psycopg.Error) -> bool:

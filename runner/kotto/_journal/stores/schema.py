@@ -50,7 +50,7 @@ SQLITE = {
         *_SHARED,
     ),
 }
-POSTGRES = {
+POSTGRES: dict[int, tuple[str, ...]] = {
     2: (
         f"CREATE TABLE {{runs}} ({', '.join([_RUNS, *_MORE_OF_RUNS])})",
         _EVENTS,
