@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import kotto as library
 from kotto._evals.case_writer import write_cases
 from kotto._render.terminal import printable
-from kotto.testing import recording
+from kotto.testing import Script, call, recording
 from support.plays import plays
 from support.process import write_files
 from support.servers import calls, says
@@ -86,6 +86,39 @@ def test_a_typed_prompts_input_is_found_again(kotto, server, model, source, text
     kotto("run", "triage.py", *model, *KEEP[source], "--input", json.dumps(ticket))
     made = kotto("cases", "triage.py", *READ[source])
     assert tomllib.loads(made.out) == {"case": [{"name": "run", "input": ticket, **expected}]}
+
+
+@pytest.mark.parametrize("form", ["toml", "jsonl"])
+def test_a_later_message_of_a_chat_has_its_history(kotto, score, server, form):
+    from desk import Desk
+
+    replies = [call("find", id=1), "It is 100.", call("find", id=2), "It is 200."]
+    chat = library.Chat(Desk(), library.Config(model=Script(*replies)))
+    journal = library.Journal("runs.db")
+    chat.gen(str, "Order 1?", using=[journal.run("first")])
+    before = [each.text for each in chat.history]
+    chat.user("And the next?")
+    chat.gen(str, using=[journal.run("second")])
+    made = kotto("cases", "desk.py", "second", "--journal", "runs.db", "--output-format", form)
+    [case] = tomllib.loads(made.out)["case"] if form == "toml" else [json.loads(made.out)]
+    assert [each.get("text", "") for each in case["history"]] == before
+    assert (case["input"], case["calls"][0]["arguments"]) == ("And the next?", {"id": 2})
+    server.steps.extend([calls("find", id=2), calls("exit")])
+    assert score("desk.py", made.out).data["passed"] == 1
+    assert "It is 100." in str(server.requests[0])
+
+
+@pytest.mark.parametrize(
+    ("message", "said"),
+    [
+        ('{ role = "user", content = "Hi." }', "message 0.content"),
+        ('"Hi."', 'Write each as { role = "user"'),
+        ('{ role = "assistant", calls = [{ id = "1", name = "find" }] }', "do not pair up"),
+    ],
+)
+def test_a_bad_history_is_named_with_its_line(score, message, said):
+    done = score("desk.py", f'[[case]]\ninput = "One"\nhistory = [{message}]\n')
+    assert (done.status, said in done.err, ":3: " in done.err) == (2, True, True), done.err
 
 
 def test_interleaved_conversations_are_told_apart_and_repeats_dropped(kotto, server):

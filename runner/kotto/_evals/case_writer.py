@@ -21,8 +21,8 @@ def write_cases(cases: Sequence[dict[str, Any]], form: str) -> tuple[str, list[s
 def _write_case(case: dict[str, Any]) -> str:
     lines = ["[[case]]"]
     for key, value in case.items():
-        if key == "calls" and value:
-            lines += ["calls = [", *(f"    {_write(call)}," for call in value), "]"]
+        if key in ("history", "calls") and value:
+            lines += [f"{key} = [", *(f"    {_write(each)}," for each in value), "]"]
         elif value is not None:
             lines.append(f"{key} = {_write(value)}")
     return "\n".join([*lines, ""])

@@ -11,12 +11,14 @@ from typing import Any
 from kotto._conversation.encode import encode
 from kotto._conversation.structures import MAX_DEPTH
 from kotto._errors import UsageError
+from kotto._evals.histories import read_history
 from kotto._host import bounded
 from kotto._manifest import documents, exact_json
 
 _MOST_SHOWN = 20
 _CASE_KEYS: dict[str, type] = {
     "name": str,
+    "history": list,
     "input": object,
     "state": dict,
     "returns": dict,
@@ -148,6 +150,10 @@ def _form_faults(case: Case) -> Iterator[str]:
     if faults := list(_key_faults(case, case.data, _CASE_KEYS, "a case")):
         yield from faults
         return
+    try:
+        read_history(case.data.get("history", ()))
+    except ValueError as error:
+        yield case.fault(f"`history` cannot be used: {error}", "history")
     for call in case.data.get("calls", ()):
         if isinstance(call, dict) and "name" in call:
             yield from _key_faults(case, call, _CALL_KEYS, "a call", "calls")

@@ -29,10 +29,12 @@ class Conversation:
     """From its inputs on. The last call may have no result."""
     unusable: str = ""
     """Why no case can stand for it, if that is so."""
+    history: tuple[Message, ...] = ()
+    """What its chat held before."""
 
 
-_CONTINUES = "it goes on from an earlier exchange"
-_HAS_FILES = "its input has a picture or a document"
+_CONTINUES = "it goes on from an earlier exchange, which only a kept run holds whole"
+_HAS_FILES = "its input or history has a picture or a document"
 
 
 def read_journal(journal: Journal, ids: Sequence[str]) -> Iterator[Conversation]:
@@ -53,15 +55,18 @@ def read_journal(journal: Journal, ids: Sequence[str]) -> Iterator[Conversation]
 def _from_events(name: str, events: list[ev.Event]) -> Conversation:
     state, first = RunState.fold(events), RunState.fold(events[:1])
     outcome, unusable = state.outcome, ""
-    if any(message.role == "assistant" for message in state.opening.history):
-        unusable = _CONTINUES
-    elif any(message.images or message.documents for message in state.opening.inputs):
+    opening, at = state.opening, len(state.opening.history)
+    # With no inputs, a generation answers what `chat.user` has added.
+    while at and not opening.inputs and opening.history[at - 1].role == "user":
+        at -= 1
+    if any(message.images or message.documents for message in (*opening.history, *opening.inputs)):
         unusable = _HAS_FILES
     elif state.handoffs:
         unusable = "it was handed to another agent"
     elif not (outcome and (outcome.kind == "done" or outcome.error == "PromptError")):
         unusable = "it has not finished"
-    return Conversation(name, frozenset(first.setup.tools), tuple(state.history()), unusable)
+    messages = tuple(state.history())
+    return Conversation(name, frozenset(first.setup.tools), messages[at:], unusable, messages[:at])
 
 
 def read_recording(

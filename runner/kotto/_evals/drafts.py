@@ -13,6 +13,7 @@ from kotto._conversation.messages import Message
 from kotto._errors import UsageError
 from kotto._evals.cases import Case
 from kotto._evals.conversations import Conversation
+from kotto._evals.histories import write_history
 from kotto._evals.stand_ins import StandIn
 from kotto._evals.subjects import compile_target
 from kotto._loop.reading import object_text
@@ -63,10 +64,16 @@ def _draft(conversation: Conversation, stand_in: StandIn) -> dict[str, Any]:
         raise _Unusable(f"{conversation.unusable}.")
     task, messages = stand_in.prompt_spec.goal.task, conversation.messages
     opening = list(takewhile(lambda message: message.role != "assistant", messages))
+    # State comes before a generation's inputs, but after a message of `chat.user`.
+    opening.sort(key=lambda message: message.kind != "state")
     said = [each.text for each in opening if each.role == "user" and each.kind != "wording"]
     state, text = _split_state("\n".join(said), [each.key for each in stand_in.prompt_spec.state])
     calls, ending = _list_calls(messages[len(opening) :])
-    case = {"input": _find_input(text, task, stand_in)} if task else {"input": text} if text else {}
+    case: dict[str, Any] = {}
+    case |= {"history": write_history(conversation.history)} if conversation.history else {}
+    case |= (
+        {"input": _find_input(text, task, stand_in)} if task else {"input": text} if text else {}
+    )
     case |= {"state": state} if state else {}
     case |= {"calls": calls} if stand_in.tools else {}
     # An agent's parting words differ from run to run, so only a typed prompt's answer is expected.

@@ -17,6 +17,7 @@ from kotto._engine.running import runs
 from kotto._engine.scoping.current_call import current_call
 from kotto._errors import FailedTurnsError, PromptError, StepLimitError
 from kotto._evals.cases import Case, suggest
+from kotto._evals.histories import read_history
 from kotto._evals.scoring import judge, matches
 from kotto._evals.subjects import Subject
 from kotto._evals.trials import Attempt, TrialLog
@@ -149,7 +150,8 @@ class StandIn:
         return self._arguments(call.name, given | call.arguments)
 
     async def _try(self, case: Mapping[str, Any], log: TrialLog, runtime: Runtime) -> str | None:
-        goal, chat, parts = self.prompt_spec.goal, Chat(), self._parts(case, log)
+        goal, parts = self.prompt_spec.goal, self._parts(case, log)
+        chat = Chat(history=read_history(case.get("history", ())))
         if goal.task:
             try:
                 input = self.values.normalise(case.get("input"), goal.task.input)
