@@ -14,7 +14,7 @@ from kotto._manifest.freshness import changed_source, find_source
 from kotto._manifest.version import __version__
 from kottoc import _files, _pins
 from kottoc._diagnostics import Diagnostic, Fault, Place, display_path
-from kottoc._files.exclusions import is_excluded
+from kottoc._files.exclusions import is_excluded, is_test
 
 if TYPE_CHECKING:
     from kottoc._compile import Compilation
@@ -38,12 +38,16 @@ class Outcome:
 
 
 def targets(paths: Sequence[Path], *, pins: bool = False) -> dict[Path, bool]:
-    """Return each file that the paths stand for, and whether it was named itself."""
+    """Return each file that the paths stand for, and whether it was named itself.
+
+    With `pins`, it is for a review, which leaves out the tests below a folder.
+    """
     found: dict[Path, bool] = {}
     for path in map(_files.absolute, paths):
         if path.is_dir():
             files = _files.python_files(path, *[_pins.SUFFIX] * pins)
             wanted = (file for file in files if file.suffix == ".py" or _pins.is_pin(file))
+            wanted = (file for file in wanted if not (pins and is_test(file, path)))
             found |= {file: found.get(file, False) for file in wanted}
         else:
             found[path] = True

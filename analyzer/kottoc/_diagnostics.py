@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from kotto._render.terminal import printable
+from kottoc._invisible import visible
 
 _WIDTH = 160
 
@@ -30,7 +30,7 @@ class Place:
             return []
         start = max(0, self.column - _WIDTH // 2) if len(self.source) > _WIDTH else 0
         line = self.source[start : start + _WIDTH].replace("\t", " ").rstrip()
-        indent = len(printable(line[: max(0, self.column - 1 - start)]))
+        indent = len(visible(line[: max(0, self.column - 1 - start)]))
         pointer = [f" {' ' * len(str(self.line))} | {' ' * indent}^"] if self.column else []
         return [f" {self.line} | {line}", *pointer]
 
@@ -46,7 +46,7 @@ class Diagnostic:
 
     def __str__(self) -> str:
         head = f"{self.place}: {self.severity}[{self.code}]: {self.message}"
-        return printable("\n".join([head, *self.place.excerpt(), f" help: {self.remedy}"]))
+        return visible("\n".join([head, *self.place.excerpt(), f" help: {self.remedy}"]))
 
 
 class Fault(Exception):

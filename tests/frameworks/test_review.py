@@ -97,7 +97,7 @@ def test_check(found):
         def c(x: Any): 'Again.'  # kotto: ignore[any-parameter]
     """
     assert [each.removeprefix("agent.py:") for each in found(source)] == [
-        *("6 undescribed-tool", "6 untyped-parameter", "6 any-parameter"),
+        *("6 undescribed-tool", "6 untyped-parameter"),
         *("8 unknown-parameter", "8 secret", "14 clashing-tools"),
     ]
 

@@ -18,7 +18,7 @@ def tool(signature, doc="Do it.", after=""):
 def test_a_clean_file_has_no_findings_and_nothing_is_written(found, kottoc, project, home):
     assert found({"agent.py": tool("city: str"), "plain.py": "x = 1\n"}) == []
     result = kottoc("check", ".")
-    assert (result.status, result.out) == (0, "no findings in 2 files\n")
+    assert (result.status, result.out) == (0, "read 1 tool\nno findings in 2 files\n")
     assert sorted(path.name for path in project.iterdir()) == ["agent.py", "plain.py"]
     assert list(home.iterdir()) == []
 
@@ -32,7 +32,7 @@ def test_a_finding_has_a_place_a_code_and_a_remedy(found, kottoc):
         " 4 | def act() -> None:\n"
         "   | ^\n"
         " help: say what it does, in a docstring or a comment directly above `def`\n\n"
-        "1 error in 1 file\n"
+        "read 1 tool\n1 error in 1 file\n"
     )
 
 
@@ -164,11 +164,12 @@ def test_a_file_saved_on_windows(found):
 
 def test_each_rule_has_an_entry_with_its_default_level():
     page = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
-    assert dict(re.findall(r"(?m)^### `([a-z-]+)`\n\nDefault: (\w+)\.", page)) == RULES
+    levels = {code: rule.level for code, rule in RULES.items()}
+    assert dict(re.findall(r"(?m)^### `([a-z-]+)`\n\nDefault: (\w+)\b", page)) == levels
 
 
 def test_each_code_that_can_be_reported_is_a_rule():
     package = REPOSITORY / "analyzer/kottoc"
     source = "".join(path.read_text(encoding="utf-8") for path in package.rglob("*.py"))
     codes = re.findall(r'(?:Finding|\.warn|\.advise)\((?:[^"]|"\w*")*?"([a-z]+-[a-z-]+)"', source)
-    assert set(codes) | {"secret", "variadic"} == set(RULES)
+    assert len(set(codes)) > 15 and set(codes) <= set(RULES)

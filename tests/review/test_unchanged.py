@@ -83,7 +83,7 @@ def test_the_cache_holds_no_secret_and_may_be_damaged_or_refused(found, home):
     assert found({}) == found({}) == ["agent.py:4 secret"]
     [stored] = [path for path in home.rglob("*") if path.is_file()]
     assert secret[4:] not in stored.read_text()
-    for damage in ("", "[]", stored.read_text().replace('"read": [', '"read": [[], ')):
+    for damage in ("", "[]", stored.read_text().replace('"asked": [', '"asked": [[], ')):
         stored.write_text(damage)
         assert found({}) == ["agent.py:4 secret"]
 
@@ -129,9 +129,7 @@ def test_a_terminal_gets_colours(commit, kottoc, project, monkeypatch):
     assert "\x1b" not in kottoc("check", ".").out + kottoc("diff", ".").out
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     check, diff = kottoc("check", ".").out, kottoc("diff", ".").out
-    assert check.startswith(
-        "\x1b[1magent.py:4:23\x1b[0m: \x1b[1;31merror[untyped-parameter]\x1b[0m"
-    )
+    assert "\x1b[1magent.py:4:23\x1b[0m: \x1b[1;31merror[untyped-parameter]\x1b[0m" in check
     assert "\x1b[1;31mbreaking\x1b[0m" in diff
     assert "\x1b[31m-# Weigh it.\x1b[0m" in diff
     assert "\x1b[32m+# Weigh \\u001b[2J\x1b[0m" in diff

@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kotto._manifest.version import __version__
 from kottoc import _files
@@ -16,13 +16,36 @@ from kottoc._check.rules import Settings
 from kottoc._diagnostics import Diagnostic, Fault, Place
 from kottoc._files import observed
 
+if TYPE_CHECKING:
+    from kottoc._secrets import Secret
+
+_LISTS = ("faults", "findings")
+
 
 @dataclass(frozen=True)
 class Verdict:
     """What a check says of one file."""
 
-    diagnostics: tuple[Diagnostic, ...]
-    unreadable: bool = False
+    faults: tuple[Diagnostic, ...] = ()
+    """What kept the file, or its settings, from being read."""
+    findings: tuple[Diagnostic, ...] = ()
+    read: Mapping[str, int] = field(default_factory=dict)
+    """How many it has of each kind of thing, such as `tool`."""
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return self.faults + self.findings
+
+    def masked(self, secrets: Collection["Secret"]) -> "Verdict":
+        """Return it with secrets starred out. A finding's line may hold one, even if silenced."""
+        from kottoc._secrets import masked
+
+        def mask(each: Diagnostic) -> Diagnostic:
+            place = replace(each.place, source=masked(each.place.source, secrets))
+            message, remedy = masked(each.message, secrets), masked(each.remedy, secrets)
+            return replace(each, place=place, message=message, remedy=remedy)
+
+        return Verdict((*map(mask, self.faults),), (*map(mask, self.findings),), self.read)
 
 
 class Cache:
@@ -35,37 +58,47 @@ class Cache:
         name = hashlib.sha256(command.encode()).hexdigest()[:32]
         self._path = platformdirs.user_cache_path("kotto") / "check" / name
         self._installation = _installation()
-        self._kept: dict[Path, list[tuple[str, bool | str]]] = {}
+        self._answers: list[tuple[str, bool | str]] = []
+        self._numbers: dict[tuple[str, bool | str], int] = {}
+        self._asked: dict[Path, list[int]] = {}
+        """For each file, the positions in `_answers` of all that its verdict depends on."""
 
     def load(self, files: Mapping[Path, bool]) -> dict[Path, Verdict]:
         """Return the verdicts that still hold."""
-        verdicts = {}
+        verdicts, asked = {}, {}
         try:
             stored = json.loads(self._path.read_bytes())
             if stored["installation"] != self._installation:
                 return {}
             answers = stored["answers"]
-            stale = {at for at, pair in enumerate(answers) if not observed.holds(*pair)}
+            sound = {at for at, pair in enumerate(answers) if observed.holds(*pair)}
             for file in files:
                 entry = stored["files"].get(str(file))
-                if entry and stale.isdisjoint(entry["read"]):
-                    diagnostics = tuple(map(_diagnostic, entry["diagnostics"]))
-                    verdicts[file] = Verdict(diagnostics, entry["unreadable"])
-                    self._kept[file] = [answers[at] for at in entry["read"]]
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+                if entry and sound.issuperset(entry["asked"]):
+                    faults, findings = ((*map(_diagnostic, entry[key]),) for key in _LISTS)
+                    verdicts[file] = Verdict(faults, findings, dict(entry["read"]))
+                    asked[file] = entry["asked"]
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return {}
+        self._answers, self._asked = answers, asked
         return verdicts
 
-    def save(self, verdicts: Mapping[Path, Verdict], new: Mapping[Path, observed.Answers]) -> None:
-        """Store the verdicts. `new` has what was read for each that `load` did not give."""
+    def note(self, file: Path, answers: observed.Answers) -> None:
+        """Note what was read for a verdict that `load` did not give."""
+        for pair in (pair for pair in answers.items() if pair not in self._numbers):
+            self._numbers[pair] = len(self._answers)
+            self._answers.append(pair)
+        self._asked[file] = [self._numbers[pair] for pair in answers.items()]
+
+    def save(self, verdicts: Mapping[Path, Verdict]) -> None:
         numbers: dict[tuple[str, bool | str], int] = {}
         files = {}
         for file, verdict in verdicts.items():
-            answers = new[file].items() if file in new else self._kept[file]
+            answers = (self._answers[at] for at in self._asked[file])
             files[str(file)] = {
-                "read": [numbers.setdefault((q, answer), len(numbers)) for q, answer in answers],
-                "diagnostics": list(map(_stored, verdict.diagnostics)),
-                "unreadable": verdict.unreadable,
+                "asked": [numbers.setdefault((q, answer), len(numbers)) for q, answer in answers],
+                "read": verdict.read,
+                **{key: list(map(_stored, getattr(verdict, key))) for key in _LISTS},
             }
         document = {"installation": self._installation, "answers": list(numbers), "files": files}
         with suppress(Fault):

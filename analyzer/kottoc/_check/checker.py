@@ -1,14 +1,14 @@
 """Checking some files. The compiler is imported only if one of them has changed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from kottoc import _build
-from kottoc._check.cache import Cache
+from kottoc._check.cache import Cache, Verdict
 from kottoc._check.rules import Settings
 from kottoc._diagnostics import Diagnostic
-from kottoc._files import observed
 
 MIN_CACHED = 10
 """A check of fewer files is quick anyway, and leaves nothing behind."""
@@ -18,8 +18,12 @@ MIN_CACHED = 10
 class Report:
     diagnostics: list[Diagnostic]
     files: int
+    read: Mapping[str, int]
+    """How many there were of each kind of thing, such as `tool`."""
     unreadable: bool
     """Whether a source does not compile, or the settings are wrong."""
+    old: int = 0
+    """How many findings are left out because the base has them too."""
 
     @property
     def status(self) -> int:
@@ -28,24 +32,47 @@ class Report:
 
 
 def check(
-    paths: Sequence[Path], given: Settings, search_path: Sequence[Path] = (), *, cached: bool = True
+    paths: Sequence[Path],
+    given: Settings,
+    search_path: Sequence[Path] = (),
+    *,
+    cached: bool = True,
+    base: str | None = None,
 ) -> Report:
     """Return the report. `given` holds the command's options, which outrank pyproject.toml."""
+    baseline = None
+    if base is not None:
+        from kottoc._check.baseline import Baseline
+
+        baseline = Baseline(paths, base)
     targets = _build.review_targets(paths)
     cache = Cache(paths, given, search_path) if cached and len(targets) >= MIN_CACHED else None
+    verdicts = _verdicts(targets, given, search_path, cache)
+    found = {each for verdict in verdicts.values() for each in verdict.diagnostics}
+    new = baseline.new(targets, verdicts, given, search_path) if baseline else found
+    read: Counter[str] = Counter()
+    for verdict in verdicts.values():
+        read.update(verdict.read)
+    unreadable = any(each in new for verdict in verdicts.values() for each in verdict.faults)
+    return Report(sorted(new), len(targets), read, unreadable, len(found) - len(new))
+
+
+def _verdicts(
+    targets: Mapping[Path, bool], given: Settings, search_path: Sequence[Path], cache: Cache | None
+) -> dict[Path, Verdict]:
     verdicts = cache.load(targets) if cache else {}
-    if changed := [file for file in targets if file not in verdicts]:
+    if changed := {file: named for file, named in targets.items() if file not in verdicts}:
+        from kottoc._check import workers
         from kottoc._check.inspector import Inspector
 
-        inspector, answers = Inspector(list(targets), given, search_path), {}
-        for file in changed:
-            with observed.recording() as answers[file]:
-                verdicts[file] = inspector.inspect(file, targets[file])
-        for file, verdict in verdicts.items():
-            masked = tuple(map(inspector.masked, verdict.diagnostics))
-            verdicts[file] = replace(verdict, diagnostics=masked)
+        inspections = workers.inspect(Inspector(list(targets), given, search_path), changed)
+        secrets = set()
+        for inspection, file in zip(inspections, changed, strict=True):
+            verdicts[file] = inspection.verdict
+            secrets |= inspection.secrets
+            if cache:
+                cache.note(file, inspection.answers)
+        verdicts = {file: verdict.masked(secrets) for file, verdict in verdicts.items()}
         if cache:
-            cache.save(verdicts, answers)
-    diagnostics = {each for verdict in verdicts.values() for each in verdict.diagnostics}
-    unreadable = any(verdict.unreadable for verdict in verdicts.values())
-    return Report(sorted(diagnostics), len(targets), unreadable)
+            cache.save(verdicts)
+    return verdicts

@@ -1,14 +1,14 @@
-"""The rules about what is marked: its text, its types, its names and its size."""
+"""The rules about what is marked: its descriptions, its names and its size."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kotto._manifest import nodes
 from kotto._manifest.declarations import Function
-from kotto._manifest.link import Linker, Types, underlying
 from kotto._render.brief import PromptSpec
 from kottoc import _tokens
 from kottoc._check import providers
-from kottoc._check.rules import Finding
+from kottoc._check.rules import Finding, Level
 from kottoc._check.settings import suggest
 from kottoc._check.subject import Subject
 
@@ -26,38 +26,19 @@ def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
         message = f"the tool `{tool.name}` has no description"
         where = "" if subject.is_foreign else " or a comment directly above `def`"
         remedy = f"say what it does, in a docstring{where}"
-        yield Finding(place, "undescribed-tool", message, remedy)
+        level: Level | None = "off" if subject.is_foreign and _speaks_for_itself(tool) else None
+        yield Finding(place, "undescribed-tool", message, remedy, level=level)
     for name in subject.compilation.strays.get(("tool", owner, tool.name), ()):
         message = f"the docstring of `{tool.name}` describes `{name}`, which is not a parameter"
         remedy = _stray_remedy(name, tool.parameters)
         yield Finding(place, "unknown-parameter", message, remedy)
-    untyped = {d.place for d in subject.compilation.diagnostics if d.code == "untyped-parameter"}
-    linker = Linker(subject.manifest.definitions)
-    parameters, types = linker.fields(tool.parameters), linker.finish()
-    for field in parameters:
-        at = subject.place("parameter", owner, tool.name, field.name)
-        what = f"the parameter `{field.name}` of `{tool.name}`"
-        if at not in untyped and _takes_anything(field.type, types):
-            remedy = "give it the type that the tool really takes"
-            yield Finding(at, "any-parameter", f"{what} takes any value", remedy, place)
-        if not (field.text or _has_text(field.type, types)):
-            remedy = "describe it in the docstring, or in a comment on its line"
-            remedy = "describe it with Field(description=...)" if subject.is_foreign else remedy
-            yield Finding(at, "undescribed-parameter", f"{what} has no description", remedy, place)
 
 
-def _takes_anything(node: nodes.Type, types: Types) -> bool:
-    node = underlying(node, types)
-    if isinstance(node, nodes.OneOf):
-        return any(_takes_anything(option, types) for option in node.options)
-    return node == nodes.ANY
-
-
-def _has_text(node: nodes.Type, types: Types) -> bool:
-    if isinstance(node, nodes.Named):
-        return bool(types[node.key].text)
-    own = isinstance(node, nodes.Refined) and node.text
-    return bool(own) or any(_has_text(child, types) for child in nodes.children(node))
+def _speaks_for_itself(tool: Function) -> bool:
+    """Return whether a tool is like `get_weather(city: str)`, where a description adds little."""
+    is_plain = all(isinstance(field.type, nodes.Scalar) for field in tool.parameters)
+    is_small = tool.schema is None and len(tool.parameters) <= 1
+    return is_plain and is_small and len(re.findall("[A-Z]?[a-z]+", tool.name)) > 1
 
 
 def _fields(subject: Subject) -> Iterator[Finding]:

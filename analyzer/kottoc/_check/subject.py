@@ -1,15 +1,33 @@
 """A compiled file, as the rules read it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from kotto._manifest import nodes
 from kotto._manifest.declarations import Function, Manifest
+from kotto._manifest.link import Linker
 from kotto._render.brief import PromptSpec
+from kotto._render.schema import parameters_schema
 from kottoc import _files, _selection
 from kottoc._compile import Compilation
+from kottoc._components import without_repeats
 from kottoc._diagnostics import Place
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of what is sent that has a place of its own."""
+
+    what: str
+    place: Place
+    node: object
+    """Text, or part of a manifest."""
+    files: Sequence[Path]
+    """Where else its text may be written."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +55,61 @@ class Subject:
         yield from (("", tool) for tool in self.manifest.functions)
         yield from ((agent.name, tool) for agent in self.manifest.agents for tool in agent.tools)
 
+    def schema(self, tool: Function) -> dict[str, Any]:
+        linker = Linker(self.manifest.definitions)
+        linked = replace(tool, parameters=linker.fields(tool.parameters))
+        return parameters_schema(linked, linker.finish())
+
+    def strictness(self, owner: str, tool: Function) -> bool | None:
+        """Return None unless the tool is sent in strict mode, and then whether as it is written."""
+        is_strict = self.compilation.frameworks.get(owner) == "openai-agents"
+        return False if is_strict and b"strict_" not in _files.read(self.file) else None
+
+    def counts(self) -> Counter[str]:
+        """Return how many it has of each kind of thing."""
+        read = Counter(tool=sum(1 for _ in self.tools()))
+        if self.is_foreign:
+            kinds = (each.kind for each in without_repeats(self.compilation.components))
+            return read + Counter(
+                kind if kind in ("agent", "server") else "prompt" for kind in kinds
+            )
+        is_inline = self.manifest is self.compilation.inline
+        agents = Counter("prompt" if is_inline or a.task else "agent" for a in self.manifest.agents)
+        return read + agents + Counter(schema=len(self.manifest.schemas))
+
+    def parts(self) -> Iterator[Part]:
+        """Yield all that is sent."""
+        for what, place, node in self._declared():
+            yield Part(what, place, node, self.compilation.files)
+
+    def _declared(self) -> Iterator[tuple[str, Place, object]]:
+        for agent in self.manifest.agents:
+            place = self.place("agent", agent.name)
+            yield f"`{agent.name}`", place, replace(agent, tools=(), state=())
+            for field in agent.state:
+                yield (
+                    f"the state `{field.name}`",
+                    self.place("state", agent.name, field.name),
+                    field,
+                )
+        for owner, tool in self.tools():
+            place = self.place("tool", owner, tool.name)
+            yield f"the tool `{tool.name}`", place, replace(tool, parameters=())
+            for field in tool.parameters:
+                place = self.place("parameter", owner, tool.name, field.name)
+                yield f"the parameter `{field.name}` of `{tool.name}`", place, field
+        for schema in self.manifest.schemas:
+            yield f"`{schema.name}`", self.place("schema", schema.name), schema
+        for key, definition in self.manifest.definitions.items():
+            place = self.place("type", key)
+            if isinstance(definition, nodes.Alias):
+                yield f"`{definition.name}`", place, definition
+                continue
+            yield f"`{definition.name}`", place, definition.text
+            is_record = isinstance(definition, nodes.Record)
+            for part in getattr(definition, "fields" if is_record else "members"):
+                yield f"`{definition.name}.{part.name}`", self.place("field", key, part.name), part
+
     def place(self, *key: str) -> Place:
         places = self.compilation.places
         around = ("type", key[1]) if key[0] == "field" else ()
@@ -51,3 +124,11 @@ class Subject:
     def is_own(self, place: Place) -> bool:
         """Return whether the user can mend it, which they cannot in an installed package."""
         return place.path == self.file or not _files.is_installed(place.path)
+
+
+def subjects(file: Path, compilation: Compilation) -> Iterator[Subject]:
+    """Yield what a file marks or publishes, and what it makes by calls."""
+    for manifest in filter(None, (compilation.manifest, compilation.inline)):
+        declares = manifest.agents or manifest.functions or manifest.schemas
+        if declares or (compilation.components and manifest is compilation.manifest):
+            yield Subject(file, compilation, manifest)

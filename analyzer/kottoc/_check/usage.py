@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kottoc import _files, _secrets
-from kottoc._check import leaks
+from kottoc._check import content
 from kottoc._check.calls import GENERATING, RUNNING, Call, Calls
 from kottoc._check.marked import MarkedElsewhere, unmarked
 from kottoc._check.rules import Finding
@@ -51,7 +51,7 @@ def _leaks(call: Call) -> Iterator[Finding]:
     for node in call.node.args:
         for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
             for secret in _secrets.in_node(part.value) if isinstance(part, ast.Constant) else ():
-                yield leaks.finding(f"this call of `{call.name}`", secret, place(call.node))
+                yield content.secret(f"this call of `{call.name}`", secret, place(call.node))
 
 
 def _how_to_mark(binding: Binding) -> str:

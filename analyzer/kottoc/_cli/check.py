@@ -16,7 +16,9 @@ def run(given: Namespace) -> int:
             raise Refusal(f"`{name}` is not a provider; {remedy}")
     wanted = rules.Settings(given.max_tokens, tuple(given.provider), given.strict)
     with observed.unchanging():
-        report = checker.check(given.paths, wanted, given.search_path, cached=not given.no_cache)
+        report = checker.check(
+            given.paths, wanted, given.search_path, cached=not given.no_cache, base=given.base
+        )
     palette = colour.DIAGNOSTICS if given.output_format == "text" else ()
     print_stdout(formats.FORMATS[given.output_format](report), palette)
     return report.status

@@ -40,7 +40,9 @@ def _check(parser: ArgumentParser) -> None:
     refusals = "report what this provider would refuse; may be repeated"
     add("--provider", action="append", default=[], metavar="P", help=refusals)
     add("--strict", action="store_true", help="treat warnings as errors")
-    _output_format(parser, "`github` annotates a pull request", "github")
+    add("--base", metavar="GIT_REF", help="report only the findings that this ref does not have")
+    formats = "`github` annotates a pull request, and `sarif` is for code scanning"
+    _output_format(parser, formats, "github", "sarif")
     add("--no-cache", action="store_true", help="neither read nor write the cache of findings")
 
 

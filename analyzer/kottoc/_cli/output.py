@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from kotto._render.terminal import printable
 from kottoc._cli import colour
 from kottoc._diagnostics import Diagnostic
+from kottoc._invisible import visible
 
 
 def print_stdout(text: str, palette: colour.Palette = ()) -> None:
@@ -23,7 +23,7 @@ def report(diagnostics: Iterable[Diagnostic]) -> None:
 
 
 def _write(text: str, palette: colour.Palette, stream: TextIO) -> None:
-    text = printable(text)
+    text = visible(text)
     print(
         colour.paint(text, palette) if colour.is_wanted(stream) else text, file=stream, flush=True
     )

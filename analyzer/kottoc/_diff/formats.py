@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from kotto._render.markdown import code_span, fence
-from kotto._render.terminal import printable
 from kottoc import _tokens
 from kottoc._diff.changes import CLASSES, Change
 from kottoc._diff.review import Entry, Review
+from kottoc._invisible import visible
 from kottoc._tokens import Cost
 
 MARKER = "<!-- kottoc diff -->"
@@ -129,7 +129,7 @@ def _section(entry: Entry) -> str:
 
 
 def _folded(entry: Entry) -> str:
-    if not (patch := printable(entry.patch)):
+    if not (patch := visible(entry.patch)):
         return ""
     if len(patch) > _MAX_PATCH:
         patch = f"{patch[:_MAX_PATCH]}\n@@ cut here: `kottoc diff` prints the rest"
@@ -139,7 +139,7 @@ def _folded(entry: Entry) -> str:
 
 
 def _code(text: str) -> str:
-    line = " ".join(printable(text).split())
+    line = " ".join(visible(text).split())
     return code_span(line if len(line) <= _MAX_SPAN else f"{line[:_MAX_SPAN]}...")
 
 

@@ -1,5 +1,6 @@
-"""The setting `exclude`: the files that a review of a folder leaves out."""
+"""The files that a review of a folder leaves out: tests, and those in the setting `exclude`."""
 
+import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -7,6 +8,29 @@ from kotto._manifest import documents
 from kottoc import _files
 from kottoc._diagnostics import Fault
 from kottoc._files import observed
+
+_TEST_FOLDERS = {"test", "tests"}
+
+
+def is_test(file: Path, named: Path) -> bool:
+    """Return whether a file under the folder `named` is a test that was not asked for."""
+    *folders, name = file.parts[len(named.parts) :]
+    is_suspect = name.startswith("test_") or name.endswith("_test.py") or name == "tests.py"
+    if name == "conftest.py" or not _TEST_FOLDERS.isdisjoint(folders):
+        return not _is_among_tests(named)
+    # A module of tools may well be called `test_runs.py`.
+    signs = (b"pytest", b"unittest", b"assert")
+    is_one = is_suspect and any(_files.mentions(file, sign) for sign in signs)
+    return is_one and not _is_among_tests(named)
+
+
+@observed.shared
+def _is_among_tests(folder: Path) -> bool:
+    """Return whether a folder is, or is inside, one of its own project's folders of tests."""
+    is_top = any(os.path.exists(folder / sign) for sign in (".git", "pyproject.toml"))
+    if is_top or folder == folder.parent:
+        return False
+    return folder.name in _TEST_FOLDERS or _is_among_tests(folder.parent)
 
 
 def is_excluded(file: Path) -> bool:

@@ -61,12 +61,17 @@ def shared(function: Callable[_P, _T]) -> Callable[_P, _T]:
             except BaseException:
                 mark_uncacheable()
                 raise
-        for question, answer in found[1].items() if _open else ():
-            _note(question, answer)
+        replay(found[1])
         result: _T = found[0]
         return result
 
     return kept
+
+
+def replay(answers: Answers) -> None:
+    """Record what an inner or an earlier piece of work learned."""
+    for question, answer in answers.items() if _open else ():
+        _note(question, answer)
 
 
 def ask(kind: Literal["file", "folder"], path: Path | str) -> bool:

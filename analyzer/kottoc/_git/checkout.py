@@ -74,6 +74,6 @@ def checkout(
     with tempfile.TemporaryDirectory(prefix="kottoc-") as scratch:
         # The folder keeps its name, since a repository may itself be a package.
         root = Path(scratch).resolve() / repository.root.name
-        root.mkdir(exist_ok=True)
+        (root / ".git").mkdir(parents=True)  # Searches for the top of a project stop here.
         uncopied = repository.copy(commit, root, also) if commit else set()
         yield Checkout(root, repository.root, uncopied)
