@@ -200,6 +200,7 @@ def _build(context: typer.Context) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make no garbage, yet would start hundreds of collections.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Files and pipes get UTF-8 whatever the locale, which is also what JSON needs.

@@ -134,8 +134,8 @@ def with_cost(usage: Usage, look_up: Callable[[], Decimal | None]) -> Usage:
     """
     if None not in usage._parts:
         return usage
-    priced = Usage(**asdict(usage))
-    vars(priced)["_parts"] = (look_up,)
+    priced = Usage()
+    vars(priced).update(vars(usage), _parts=(look_up,))
     return priced
 
 

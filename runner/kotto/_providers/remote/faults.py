@@ -53,38 +53,39 @@ _WORDS: dict[type[errors.ProviderError], tuple[str, str]] = {
     errors.RefusalError: ("declined to answer", "Reword the request, or choose another model."),
 }
 
-_QUOTA = re.compile(
+# Patterns, which are compiled only once something has failed.
+_QUOTA = (
     r"insufficient.(quota|balance|credit)|credit.balance|usage.?limit.?(reached|exceeded)"
     r"|spend.limit|billing_(error|hard_limit|not_active)|exceeded_current_quota"
     r"|reached your (specified|monthly)[\w ]* (usage|spending) limit|spending.(cap|limit)"
 )
-_OVERFLOW = re.compile(
+_OVERFLOW = (
     r"context.?(length|window|size)|maximum (prompt|model) length|max_model_len|model token limit"
     r"|(prompt|input|request) (is )?too long|input token count.*exceeds|request_too_large"
     r"|reduce the length of the messages|exceed context limit"
 )
-_BAD_KEY = re.compile(r"(invalid|incorrect|valid).(x.)?api.key|api.key.(not.valid|invalid|expired)")
-_REFUSAL = re.compile(
+_BAD_KEY = r"(invalid|incorrect|valid).(x.)?api.key|api.key.(not.valid|invalid|expired)"
+_REFUSAL = (
     r"content.(filter|policy|management)|invalid_prompt|(cyber|bio).?policy|policy.?violation"
     r"|requires moderation|(input|prompt|content) (was|has been) flagged|violates usage guidelines"
 )
-_REGION = re.compile(
+_REGION = (
     r"unsupported_country|(country|region|territory|location) (is )?not supported"
     r"|not available in your (country|region)"
 )
-_RATE_LIMIT = re.compile(r"rate.?limit|resource_exhausted|throttl|too.?many.?requests")
+_RATE_LIMIT = r"rate.?limit|resource_exhausted|throttl|too.?many.?requests"
 # Google's `retryDelay`, a field such as `retry_after_seconds`, or a sentence of the message.
-_DELAY = re.compile(
+_DELAY = (
     r"""(?:retry_?delay|retry_after(?:_seconds)?)[\\"':{\s]+(?:seconds[\\"':\s]+)?(\d+(?:\.\d+)?)"""
 )
-_DELAY_IN_WORDS = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)")
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h)")
+_DELAY_IN_WORDS = r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)"
+_DURATION = r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h)"
 _UNITS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3_600}
 # An error inside a 200 has no status of its own, but its type or code tells which it would have.
 _STATUS_BY_WORD = (
     (_RATE_LIMIT, 429),
-    (re.compile(r"authenticat|unauthorized|permission"), 401),
-    (re.compile(r"invalid_|image_|not_found|bad.?request|validationexception"), 400),
+    (r"authenticat|unauthorized|permission", 401),
+    (r"invalid_|image_|not_found|bad.?request|validationexception", 400),
 )
 
 
@@ -102,6 +103,9 @@ class Fault(Exception):
     headline: str = ""
     remedy: str = ""
     """Each in place of the usual words for its kind."""
+
+    def __str__(self) -> str:
+        return self.kind.__name__  # An SDK may log an exception that passes through it.
 
     @property
     def transient(self) -> bool:
@@ -158,13 +162,13 @@ def parse_error(body: Any, status: int | None = None) -> Fault:
     words = " ".join(map(str, labels)).lower()
     text = f"{words} {message[:4_000].lower()}"
     # Groq answers 413 to a request that is larger than a minute's allowance.
-    limited = status == 413 and _RATE_LIMIT.search(words)
+    limited = status == 413 and re.search(_RATE_LIMIT, words)
     kind = _classify(429 if limited else status or _implied_status(labels, words), text)
     fault = Fault(kind, message or words, status, body=error)
     if kind is errors.RateLimitError and "request too large" in text:
         fault.should_retry = False
         fault.remedy = "Send less, lower `max_tokens`, or ask the provider for a higher limit."
-    elif kind is errors.RequestError and _REGION.search(text):
+    elif kind is errors.RequestError and re.search(_REGION, text):
         fault.remedy = "Choose a provider that serves your region."
     elif fault.transient:
         fault.retry_after = _find_delay(exact_json.dumps(body)[:20_000].lower())
@@ -173,8 +177,8 @@ def parse_error(body: Any, status: int | None = None) -> Fault:
 
 def _find_delay(body: str) -> float | None:
     """Return the seconds that an error's body asks to wait. A router nests its provider's body."""
-    delays = [float(found[1]) for found in [_DELAY.search(body)] if found]
-    if (said := _DELAY_IN_WORDS.search(body)) and (parts := _DURATION.findall(said[1])):
+    delays = [float(found[1]) for found in [re.search(_DELAY, body)] if found]
+    if (said := re.search(_DELAY_IN_WORDS, body)) and (parts := re.findall(_DURATION, said[1])):
         delays.append(sum(float(number) * _UNITS[unit] for number, unit in parts))
     # Gemini rounds its field down, and gives the exact time in the message.
     return max(delays, default=None)
@@ -184,22 +188,22 @@ def _implied_status(labels: list[Any], words: str) -> int | None:
     for label in labels:
         if re.fullmatch(r"[45]\d\d", str(label)):
             return int(label)
-    return next((status for word, status in _STATUS_BY_WORD if word.search(words)), None)
+    return next((status for word, status in _STATUS_BY_WORD if re.search(word, words)), None)
 
 
 def _classify(status: int | None, text: str) -> type[errors.ProviderError]:
-    if status == 402 or _QUOTA.search(text):
+    if status == 402 or re.search(_QUOTA, text):
         return errors.QuotaError
     if status == 429:
         return errors.RateLimitError
-    if status == 413 or (status != 401 and _OVERFLOW.search(text)):
+    if status == 413 or (status != 401 and re.search(_OVERFLOW, text)):
         return errors.ContextOverflowError
     if status and (status >= 500 or status in (408, 409, 498)):
         return errors.ServerError
-    if _REFUSAL.search(text):
+    if re.search(_REFUSAL, text):
         return errors.RefusalError
-    if _REGION.search(text):
+    if re.search(_REGION, text):
         return errors.RequestError
-    if status in (401, 403) or _BAD_KEY.search(text):
+    if status in (401, 403) or re.search(_BAD_KEY, text):
         return errors.AuthenticationError
     return errors.RequestError if status else errors.ServerError
