@@ -33,6 +33,8 @@ def test_every_model_of_anthropics_sdk_is_listed():
 
 def test_every_current_model_of_openais_sdk_is_listed():
     notes = inspect.getsource(chat_model).partition("Deprecated values")[2]
+    if not notes:
+        pytest.skip("This openai is too old to say which models are deprecated.")
     current = named_by(ResponsesModel) - set(re.findall(r'"([\w.-]+)"', notes))
     assert len(current) > 40
     assert unlisted("openai", {name for name in current if not UNUSABLE.search(name)}) == []

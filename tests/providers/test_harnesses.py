@@ -158,6 +158,12 @@ def test_faults(harness, fault, error):
     assert KEY not in str(caught.value)
 
 
+def test_loopback_is_never_proxied(harness, monkeypatch):
+    with Server(says("Direct")) as server, Server(then=says("Proxied")) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.origin)
+        assert ask(server, harness, retries=0, timeout=30).message.text == "Direct"
+
+
 def test_a_stall_ends_the_program(harness, processes):
     with Server(Broken("stall")) as server, pytest.raises(kotto.RequestTimeoutError):
         ask(server, harness, retries=0, timeout=0.7)

@@ -52,6 +52,8 @@ def _access(provider: Provider, settings: dict[str, str]) -> str:
         return f"needs {access.key_variable}"
     if access.wire == "embedded":
         return "runs on this machine"
+    if access.wire == "claude-code":
+        return "uses its own login; Anthropic's terms limit what a subscription may be used for"
     if access.is_harness:
         return "uses its own login"
     return "any model of your server" if access.base_url else "needs a base URL"

@@ -16,8 +16,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import httpx2
+
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
+from kotto._host.http import is_loopback
 from kotto._manifest import exact_json
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
 from kotto._providers.remote.faults import Fault
@@ -123,6 +126,11 @@ class Harness(ABC):
 
     @asynccontextmanager
     async def started(self, arguments: list[str], folder: Path) -> AsyncIterator[Child]:
+        variables = self.environment()
+        if self.target.url and is_loopback(httpx2.URL(self.target.url)):
+            exempt = variables.get("no_proxy") or variables.get("NO_PROXY")
+            hosts = ",".join(filter(None, [exempt, httpx2.URL(self.target.url).host]))
+            variables["NO_PROXY"] = variables["no_proxy"] = hosts
         with (folder / "stderr").open("wb") as stderr:
             process = await asyncio.create_subprocess_exec(
                 self._path,
@@ -131,7 +139,7 @@ class Harness(ABC):
                 stdout=asyncio.subprocess.PIPE,
                 stderr=stderr,
                 cwd=folder,
-                env=self.environment(),
+                env=variables,
                 limit=MAX_REPLY,
             )
         try:

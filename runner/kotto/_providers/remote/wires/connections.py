@@ -7,6 +7,7 @@ client carries one request at a time, and waits in kotto's pool between them.
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from functools import lru_cache
+from typing import Any, cast
 
 import httpx2
 
@@ -103,6 +104,11 @@ async def _raise_failure(response: httpx2.Response) -> None:
     if not response.is_success:
         async with aclosing(response.aiter_bytes()) as chunks:
             raise parse_failure(response.status_code, response.headers, await read_body(chunks))
+
+
+def unwrap_response(posted: Any) -> httpx2.Response:
+    """Return the response from an SDK's `post`. openai 2 wraps it in a stream of events."""
+    return cast(httpx2.Response, getattr(posted, "response", posted))
 
 
 async def read_body(chunks: Incoming) -> bytes:

@@ -11,11 +11,10 @@ import math
 import re
 import sys
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager, closing, suppress
-from functools import partial
-from queue import SimpleQueue
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import aclosing, asynccontextmanager, closing
+from typing import Any, TypeAlias
 
 import httpx2
 
@@ -25,6 +24,7 @@ from kotto._providers.remote import pool
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.model import find_sdk
 from kotto._providers.remote.target import Target
+from kotto._providers.remote.wires.connections import unwrap_response
 from kotto._providers.remote.wires.http import Incoming, parse_failure
 
 _ABOUT_CREDENTIALS = re.compile(r"credential|auth|token|api.key", re.IGNORECASE)
@@ -32,6 +32,9 @@ _CREDENTIALS = (
     *("api_key", "auth_token", "access_token"),
     *("aws_access_key", "aws_secret_key", "aws_session_token"),
 )
+
+_Put: TypeAlias = Callable[[object], bool]
+"""Hands on the response, a chunk, an exception or a final None. Says whether more is wanted."""
 
 
 class SdkSender:
@@ -58,57 +61,72 @@ class SdkSender:
             raise errors.UsageError("The `client` is closed. Keep it open while kotto uses it.")
         # The cloud clients take the model out of the body and put it in the path, so need a dict.
         fields = json.loads(body, parse_float=_parse_finite)
+        loop, items = asyncio.get_running_loop(), asyncio.Queue[Any]()
+        ended = threading.Event()
+
+        def put(item: object) -> bool:
+            loop.call_soon_threadsafe(items.put_nowait, item)
+            return not ended.is_set()
+
+        working = self._start(client, fields, put)
+        try:
+            if isinstance(response := await items.get(), Exception):
+                raise self._explain(response, begun=False)
+            self._target.secrets.add_values(response.request.headers)
+            async with aclosing(self._read(items)) as chunks:
+                yield chunks
+        finally:
+            ended.set()
+            working.cancel()
+
+    def _start(self, client: Any, fields: dict[str, Any], put: _Put) -> Future[None]:
+        if not inspect.iscoroutinefunction(client.post):
+            # An executor would cap the concurrency, and delay the program's exit. A blocked read
+            # cannot be interrupted, so the thread outlives a cancellation until it returns.
+            threading.Thread(target=self._pump, args=(client, fields, put), daemon=True).start()
+            return Future()
         # A connection works only on the event loop that opened it, and the program may share the
         # client's. So they are opened on the caller's loop or, if there is none, not kept.
-        if not inspect.iscoroutinefunction(client.post):
-            parts = _iterate_in_thread(partial(self._exchange_sync, client, fields))
-        elif loop := pool.CALLER_LOOP.get():
-            parts = _iterate_on(loop, self._exchange_async(client, fields))
-        else:
+        if (loop := pool.CALLER_LOOP.get()) is None:
             self._options["headers"]["connection"] = "close"
-            parts = self._exchange_async(client, fields)
-        async with aclosing(parts):
-            try:
-                response = await anext(parts)
-            except Exception as error:
-                raise self._explain(error, begun=False) from None
-            self._target.secrets.add_values(response.request.headers)
-            async with aclosing(self._read(parts)) as chunks:
-                yield chunks
+        work = self._pump_async(client, fields, put)
+        return asyncio.run_coroutine_threadsafe(work, loop or asyncio.get_running_loop())
 
     def _post(self, client: Any, fields: dict[str, Any]) -> Any:
         return client.post(
             self._path, cast_to=httpx2.Response, body=fields, options=self._options, stream=True
         )
 
-    def _exchange_sync(self, client: Any, fields: dict[str, Any]) -> Iterator[Any]:
-        """Yield the response, then its chunks."""
-        with closing(self._post(client, fields)) as response:
-            yield response
-            if _is_aws_stream(response):
-                events = self._sdk.Stream(cast_to=object, response=response, client=client)
-                yield from map(_as_sse, events)
-            else:
-                yield from response.iter_bytes()
-
-    async def _exchange_async(self, client: Any, fields: dict[str, Any]) -> AsyncGenerator[Any]:
-        """Yield the response, then its chunks."""
-        async with aclosing(await self._post(client, fields)) as response:
-            yield response
-            if _is_aws_stream(response):
-                events = self._sdk.AsyncStream(cast_to=object, response=response, client=client)
-                async for event in events:
-                    yield _as_sse(event)
-            else:
-                async for chunk in response.aiter_bytes():
-                    yield chunk
-
-    async def _read(self, parts: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    def _pump(self, client: Any, fields: dict[str, Any], put: _Put) -> None:
         try:
-            async for chunk in parts:
-                yield chunk
+            with closing(unwrap_response(self._post(client, fields))) as response:
+                chunks = response.iter_bytes()
+                if _is_aws_stream(response):
+                    chunks = self._sdk.Stream(cast_to=object, response=response, client=client)
+                if put(response):
+                    all(map(put, chunks))
+            put(None)
         except Exception as error:
-            raise self._explain(error, begun=True) from None
+            put(error)
+
+    async def _pump_async(self, client: Any, fields: dict[str, Any], put: _Put) -> None:
+        try:
+            async with aclosing(unwrap_response(await self._post(client, fields))) as response:
+                chunks = response.aiter_bytes()
+                if _is_aws_stream(response):
+                    chunks = self._sdk.AsyncStream(cast_to=object, response=response, client=client)
+                put(response)
+                async for chunk in chunks:
+                    put(chunk)
+            put(None)
+        except Exception as error:
+            put(error)
+
+    async def _read(self, items: asyncio.Queue[Any]) -> AsyncGenerator[bytes]:
+        while (item := await items.get()) is not None:
+            if isinstance(item, Exception):
+                raise self._explain(item, begun=True)
+            yield item if isinstance(item, bytes) else b"data: %s\n\n" % json.dumps(item).encode()
 
     def _explain(self, error: Any, *, begun: bool) -> Exception:
         """Return what the client's exception comes to. The callers handle each kind."""
@@ -144,61 +162,3 @@ def _is_aws_stream(response: Any) -> bool:
     """Return whether the events come in Bedrock's binary format, which the client can unwrap."""
     asked = response.request.url.path.endswith("/invoke-with-response-stream")
     return asked and "text/event-stream" not in response.headers.get("content-type", "")
-
-
-def _as_sse(event: object) -> bytes:
-    return b"data: %s\n\n" % json.dumps(event).encode()
-
-
-async def _iterate_in_thread(produce: Callable[[], Any]) -> AsyncGenerator[Any]:
-    """Yield what a blocking generator yields, taking one item at a time.
-
-    Each gets a daemon thread: an executor would cap the concurrency, and delay the program's exit.
-    A blocked read cannot be interrupted, so the thread outlives a cancellation until it returns.
-    """
-    loop = asyncio.get_running_loop()
-    items: asyncio.Queue[Any] = asyncio.Queue()
-    wanted: SimpleQueue[bool] = SimpleQueue()
-
-    def work() -> None:
-        with suppress(Exception), closing(produce()) as source:
-            while wanted.get():
-                try:
-                    item = next(source, None)
-                except Exception as error:
-                    item = error
-                loop.call_soon_threadsafe(items.put_nowait, item)
-
-    threading.Thread(target=work, name="kotto-client", daemon=True).start()
-    try:
-        while True:
-            wanted.put(True)
-            if (item := await items.get()) is None:
-                return
-            if isinstance(item, Exception):
-                raise item
-            yield item
-    finally:
-        wanted.put(False)
-
-
-async def _iterate_on(
-    home: asyncio.AbstractEventLoop, source: AsyncGenerator[Any]
-) -> AsyncGenerator[Any]:
-    """Yield what a generator yields on another event loop."""
-    items: asyncio.Queue[Any] = asyncio.Queue()
-    loop = asyncio.get_running_loop()
-
-    async def work() -> None:
-        async with aclosing(source):
-            async for item in source:
-                loop.call_soon_threadsafe(items.put_nowait, item)
-
-    working = asyncio.run_coroutine_threadsafe(work(), home)
-    working.add_done_callback(lambda _: loop.call_soon_threadsafe(items.put_nowait, None))
-    try:
-        while (item := await items.get()) is not None:
-            yield item
-        working.result()
-    finally:
-        working.cancel()
