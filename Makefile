@@ -3,13 +3,19 @@ VENV ?= .venv
 RESULTS ?= .results
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EVERYTHING := '.[claude-code,codex,dev,local,mcp,postgres,temporal,testing,tokens]'
+EXTRAS := claude-code,codex,local,mcp,postgres,temporal,testing,tokens
+EVERYTHING := '.[dev,$(EXTRAS)]'
 # Not called CONDA: GitHub's runners set that to a folder.
 INSTALLER ?= $(firstword $(foreach each,micromamba mamba conda,$(shell command -v $(each))))
 TEMPORAL := $(VENV)/temporal/bin/temporal
 POSTGRES := $(VENV)/postgres/bin/postgres
+LOWEST := .venv-lowest
+LOWEST_PIP := VIRTUAL_ENV=$(LOWEST) $(LOWEST)/bin/uv --quiet pip
+LOWEST_TESTS ?= tests
+TEST_TOOLS := 'anthropic[bedrock,vertex]' attrs fastapi hatchling hypothesis opentelemetry-sdk \
+	pandas pexpect pytest-xdist
 
-.PHONY: demo helpdesk test lint generated pictures bench constraints
+.PHONY: demo helpdesk test lowest lint generated pictures bench constraints
 
 demo: $(VENV)/demo.done
 	$(BIN)/kotto debug examples/extract.py --model local -- \
@@ -22,6 +28,17 @@ helpdesk: $(VENV)/helpdesk.done
 test: lint $(VENV)/peers.done $(TEMPORAL) $(POSTGRES)
 	rm -f examples/*.kotto.json examples/helpdesk/src/*/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
+
+# Tests with the oldest version of each dependency that pyproject.toml allows. What only the tests
+# need is installed afterwards, at versions that fit. Other frameworks need newer ones.
+lowest: $(TEMPORAL) $(POSTGRES)
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	ln -s $(abspath $(VENV))/temporal $(abspath $(VENV))/postgres $(LOWEST)
+	$(LOWEST_PIP) install --resolution lowest-direct --editable '.[$(EXTRAS)]'
+	$(LOWEST_PIP) freeze --exclude-editable > $(LOWEST)/pins.txt
+	$(LOWEST_PIP) install --constraint $(LOWEST)/pins.txt $(TEST_TOOLS)
+	$(LOWEST)/bin/pytest --quiet --numprocesses auto --dist worksteal $(LOWEST_TESTS)
 
 lint: $(VENV)/all.done
 	$(BIN)/ruff check .

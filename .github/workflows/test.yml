@@ -22,3 +22,12 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: .ci/run
+
+  lowest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: make lowest
