@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 import kotto
-from kotto.mcp._config_file import read_servers
+from kotto.mcp._servers_file import read_servers
 from kotto.testing import call
 from support import servers
 from support.mcp_client import Peer, results

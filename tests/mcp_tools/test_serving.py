@@ -282,6 +282,6 @@ def test_kottos_client_outlasts_a_restart():
 
 
 def test_what_cannot_be_served():
-    for things, options in [((), {}), ((studio.Studio,), {}), ((studio.Studio(),), {"hosts": "*"})]:
+    for things, options in [((), {}), ((studio.Order,), {}), ((studio.Studio(),), {"hosts": "*"})]:
         with pytest.raises(kotto.UsageError):
             kotto.mcp.app(*things, **options)

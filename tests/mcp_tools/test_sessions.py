@@ -92,7 +92,7 @@ def test_a_server_that_cannot_start_says_why_and_repeats_no_key():
     with pytest.raises(ConnectError, match=r"`no-such-server`.*no such program"):
         results(Server(["no-such-server"]))
     program = "import os, sys; sys.exit('\\x1b[2Jbad key ' + os.environ['KEY'])"
-    with pytest.raises(ConnectError, match=r"(?s)bad key \*\*\*.*status 1") as raised:
+    with pytest.raises(ConnectError, match=r"(?s)bad key \[key\].*status 1") as raised:
         Server([sys.executable, "-c", program], env={"KEY": "dummy-key-1"}).__enter__()
     assert "\x1b" not in str(raised.value)
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from kotto._manifest.nodes import ANY, STR, Alias, Field, Record, Refined
 from kottoc._diagnostics import Fault
 from kottoc._evaluate.classes import Lineage, lineage
-from kottoc._extract import config, fields, generics, types
+from kottoc._extract import config, fields, generics, serializers, types
 from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
@@ -94,13 +94,16 @@ def declared(family: Lineage, form: Form, key: str, context: Context) -> Record 
     if base := family.external("pydantic.RootModel"):
         subclass = contexts[base.child].inside(base.written_in.header)
         if root := found.get("root"):
-            return Alias(key, cls.name, root.type, join_texts(text, root.text), path=path)
-        target = types.read(base.arguments[0], subclass) if base.arguments else ANY
-        return Alias(key, cls.name, target, text, path=path)
+            target, text = root.type, join_texts(text, root.text)
+        else:
+            target = types.read(base.arguments[0], subclass) if base.arguments else ANY
+        is_free = serializers.rewrites_root(family, base.arguments, settings, subclass)
+        return Alias(key, cls.name, target, text, path=path, writes_itself=is_free)
     shown = [_documented(field, doc) for field in found.values() if field]
     shown = [_configured(field, settings, context) for field in shown]
     is_open = form == "model" and config.value(settings, "extra", context) != "forbid"
-    return Record(key, cls.name, form, path, _distinct(shown, cls), text, open=is_open)
+    record = Record(key, cls.name, form, path, _distinct(shown, cls), text, open=is_open)
+    return serializers.applied(record, family, settings, context) if form == "model" else record
 
 
 def _own_fields(

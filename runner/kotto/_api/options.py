@@ -9,3 +9,5 @@ class AgentOptions:
 
     argv: list[str] = field(default_factory=list)
     """The words after `--` on the command line."""
+    caller: str = ""
+    """Whom the agent is made for, where an MCP server tells its callers apart."""

@@ -91,6 +91,12 @@ def part_of(thing: Any) -> Part:
     raise UsageError(f"`{name}` is not an agent. Put `@use` on one of its methods.")
 
 
+def is_tool(function: Any) -> bool:
+    """Return whether a function or a bound method is marked, or wraps one that is."""
+    marked = any(id(each) in MARKED for each in _unwrapped(getattr(function, "__func__", function)))
+    return marked or bool(_method(function) if ismethod(function) else _function(function))
+
+
 def _check_approvals(part: Part) -> None:
     """Refuse a manifest that would let a tool skip the approval that its loaded mark asks for."""
     for tool in part.agent.tools:

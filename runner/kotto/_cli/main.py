@@ -164,6 +164,8 @@ app.command("cases")(evals.make_cases)
 app.command()(temporal.worker)
 app.command()(mcp.serve)
 app.command()(mcp.pin)
+app.command()(mcp.login)
+app.command()(mcp.logout)
 
 
 @app.command("config")

@@ -21,7 +21,7 @@ class Start:
     takes_argv: bool = False
 
 
-def start_of(module: ModuleType, name: str, argv: list[str]) -> Start:
+def start_of(module: ModuleType, name: str, argv: list[str], caller: str = "") -> Start:
     manifest = manifests.compiled(vars(module)).manifest
     agents = [agent.name for agent in manifest.agents]
     functions = [tool.path.name for tool in manifest.functions if tool.path]
@@ -45,7 +45,7 @@ def start_of(module: ModuleType, name: str, argv: list[str]) -> Start:
         raise UsageError(f"{file} does not define `{name}`.{known}") from None
     if name in functions or not callable(found):
         return Start(lambda: found)
-    return _factory(found, name, AgentOptions(argv))
+    return _factory(found, name, AgentOptions(argv, caller))
 
 
 def _named(module: ModuleType, name: str) -> Any:

@@ -33,16 +33,16 @@ def parse_toml(text: str) -> dict[str, Any]:
     # tomllib's time and memory grow with the square of the number of parts in a dotted key.
     if _LONG_KEY.search(_STRING_OR_COMMENT.sub("", text)):
         raise TooDeep(f"it is too deep: a key has more than {MAX_KEY_PARTS} parts")
-    table: dict[str, Any] = _within_depth(lambda: tomllib.loads(text))
+    table: dict[str, Any] = within_depth(lambda: tomllib.loads(text))
     return table
 
 
 def parse_json(text: str | bytes) -> Any:
     """Return the value, or raise `TooDeep` or another `ValueError`."""
-    return _within_depth(lambda: json.loads(text))
+    return within_depth(lambda: json.loads(text))
 
 
-def _within_depth(parse: Callable[[], Any]) -> Any:
+def within_depth(parse: Callable[[], Any]) -> Any:
     """Refuse what would parse and then overflow the stack of code that walks it."""
     try:
         value = parse()

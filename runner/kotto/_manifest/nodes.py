@@ -137,6 +137,10 @@ class Field:
     """The default as JSON text, where it is a literal. Any other default stays private."""
     alias: str | None = None
     positional_only: bool = False
+    written: Literal["same", "retyped", "hidden"] = "same"
+    """In a pydantic model's own JSON it has this type, or any, or may be missing under this key."""
+    written_key: str | None = None
+    """Its name in that JSON, where this differs from `key`."""
 
     @property
     def key(self) -> str:
@@ -162,6 +166,8 @@ class Record:
     variables: tuple[str, ...] = ()
     open: bool = False
     """Whether keys that are not fields are accepted."""
+    writes_itself: bool = False
+    """Whether a serializer of its own decides on all of its JSON."""
 
 
 @dataclass(frozen=True)
@@ -191,6 +197,7 @@ class Alias:
     variables: tuple[str, ...] = ()
     path: ImportPath | None = None
     """Set where the object validates itself: it is handed to pydantic, and `target` only shown."""
+    writes_itself: bool = False
 
 
 Definition: TypeAlias = Record | Enumeration | Alias

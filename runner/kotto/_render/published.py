@@ -67,9 +67,28 @@ def output_schema(tool: Function, types: Types) -> Json | None:
 
 
 class _ResultWriter(SchemaWriter):
+    """Describes values as they are written, where its base describes what can be read."""
+
     def object(self, fields: Sequence[nodes.Field], open: bool = False) -> Json:
+        written = [
+            replace(field, alias=field.written_key or field.alias)
+            if field.written == "same"
+            else nodes.Field(field.written_key or field.key, nodes.ANY, field.text, field.required)
+            for field in fields
+            if field.written != "hidden"
+        ]
         # A result may hold more than its constructor takes: computed fields, or a subclass's.
-        return super().object(fields, open=True)
+        return super().object(written, open=True)
+
+    def definition(self, definition: nodes.Definition) -> Json:
+        if not isinstance(definition, nodes.Enumeration) and definition.writes_itself:
+            return self.described({}, definition.text)
+        return super().definition(definition)
+
+    def type(self, node: nodes.Type) -> Json:
+        # It is written as stars, which keep none of its bounds.
+        is_secret = underlying(node, self._types) == nodes.Scalar("SecretStr")
+        return {"type": "string"} if is_secret else super().type(node)
 
 
 def _has_media(node: nodes.Type, types: Types) -> bool:

@@ -12,6 +12,18 @@ _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True, repr=False)
+class OAuthOptions:
+    """What a servers file may say of signing in. Without it, the server is asked for all of it."""
+
+    client_id: str | None = None
+    client_secret: str | None = None
+    scopes: tuple[str, ...] | None = None
+    redirect_uri: str | None = None
+    entry: tuple[str, ...] = ()
+    """The file and the server's name in it, for `kotto login`."""
+
+
+@dataclass(frozen=True, repr=False)
 class Address:
     """Either a `command` with its `env` and `cwd`, or a `url` with its `headers`."""
 
@@ -30,6 +42,11 @@ class Address:
     def _place(self) -> str:
         """The program or the host. Arguments, paths and queries may hold keys."""
         return self.command[0] if self.command else urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def has_credentials(self) -> bool:
+        """Whether its requests have an `Authorization` header, which OAuth would replace."""
+        return "@" in urlsplit(self.url).netloc or "authorization" in map(str.lower, self.headers)
 
     def masked(self, text: str) -> str:
         """Return text without the values of the environment and the headers, or the URL."""

@@ -9,6 +9,8 @@ from kotto._errors import UsageError
 class ConnectError(SourceError):
     """An MCP server could not be started or reached, or did not list its tools."""
 
+    _needs_sign_in = False
+
 
 class PinError(SourceError):
     """An MCP server's definitions differ from its pin file, or that file cannot be used."""

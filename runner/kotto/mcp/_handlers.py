@@ -2,7 +2,9 @@
 
 import asyncio
 import json
-from functools import partial
+import re
+from contextvars import ContextVar
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -10,26 +12,32 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from kotto._engine.scoping.user_code import TimedOut
+from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 from kotto._manifest.version import __version__
 from kotto._render import published, wording
 from kotto._secrets import mask
-from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
+from kotto._signals import Exit, Feedback, Handoff, Interrupt, OutcomeUnknown, Pause
 from kotto.mcp._approval import Approvals, Question
+from kotto.mcp._calls import Calls
 from kotto.mcp._published import Published, ServedTool
 from kotto.mcp._replies import ReplyWriter, failure, resource_contents
 
 Context: TypeAlias = ServerRequestContext[Any]
+LINE: ContextVar[str] = ContextVar("kotto.mcp.line")
+"""The request as read from standard input. The SDK runs a handler in its reader's context."""
+_FLOAT = re.compile(r"\d[.e]|Infinity")
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError)
 """What user code may raise without ending the server."""
 _NO_RUN = "The tool tried to pause or hand over a run, and over MCP it is not part of one."
 
 
-def sdk_server(served: Published) -> Server[Any]:
+def sdk_server(served: Published, calls: Calls) -> Server[Any]:
     """Return a server for either transport, and for both eras of the protocol."""
-    handlers = _Handlers(served)
+    handlers = _Handlers(served, calls)
     server: Server[Any] = Server(
         served.name,
         version=__version__,
@@ -48,22 +56,26 @@ def sdk_server(served: Published) -> Server[Any]:
 
 
 class _Handlers:
-    def __init__(self, served: Published) -> None:
-        self._served = served
+    def __init__(self, served: Published, calls: Calls) -> None:
+        self._served, self._calls = served, calls
         self._approvals = Approvals()
         self._writers = {name: ReplyWriter(tool.bound) for name, tool in served.tools.items()}
         self._uris = {f"kotto://state/{quote(name, safe='')}": name for name in served.state}
-        self._definitions = {
-            name: types.Tool.model_validate(published.definition(each.declaration, each.types))
-            for name, tool in served.tools.items()
-            for each in [tool.bound]
-        }
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
-        return self._definitions[name].input_schema if name in self._definitions else None
+        """Return the schema, if it has arguments that a client must repeat in headers."""
+        tool = self._served.tools.get(name)
+        given = tool.bound.declaration.schema if tool else None
+        return json.loads(given) if given and "x-mcp-header" in given else None
+
+    @cached_property
+    def _definitions(self) -> list[types.Tool]:
+        bound = (tool.bound for tool in self._served.tools.values())
+        written = (published.definition(each.declaration, each.types) for each in bound)
+        return [types.Tool.model_validate(each) for each in written]
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(self._definitions.values()))
+        return types.ListToolsResult(tools=self._definitions)
 
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams
@@ -81,6 +93,8 @@ class _Handlers:
             return failure(mask(str(feedback.text), guess=False))
         except TimedOut:
             return failure(wording.timed_out(tool.bound.declaration.timeout or 0))
+        except OutcomeUnknown as unknown:
+            return failure(unknown)
         except (Pause, Handoff):
             return failure(_NO_RUN)
         except _FAILURES as error:
@@ -93,12 +107,14 @@ class _Handlers:
         self, context: Context, params: types.CallToolRequestParams, tool: ServedTool
     ) -> object:
         run_code, declaration = self._served.runner(), tool.bound.declaration
-        values = tool.decode(json.dumps(params.arguments or {}))
+        values = tool.decode(await _arguments(context, params))
         if declaration.confirm:
             values = await self._approvals.approved(context, params, tool.bound, values, run_code)
         try:
-            async with tool.turn:
-                return await run_code.within(declaration.timeout, partial(tool.run, values))
+            # With a time limit, `inline_tools` would keep the loop from seeing it pass.
+            run_code = run_code.on_event_loop() if declaration.timeout else run_code
+            work = partial(tool.run, values, run_code)
+            return await self._calls.run(tool, work, partial(_is_withdrawn, context))
         except Exit as end:
             return end.value
 
@@ -129,6 +145,24 @@ class _Handlers:
             told = self._served.report(error, f"The property `{name}`")
             raise MCPError(types.INTERNAL_ERROR, told) from None
         return types.ReadResourceResult(contents=[contents])
+
+
+async def _arguments(context: Context, params: types.CallToolRequestParams) -> str:
+    """Return the arguments as JSON, with the digits that were sent. The SDK has rounded them."""
+    if not _FLOAT.search(text := json.dumps(params.arguments or {})):
+        return text
+    request = await context.request.body() if context.request else LINE.get()
+    return exact_json.dumps(exact_json.loads(request)["params"]["arguments"])
+
+
+def _is_withdrawn(context: Context) -> bool:
+    """Tell a client that cancelled its request from one that left."""
+    if context.request and context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        # Here, closing the response is the protocol's one way to cancel.
+        return True
+    # The SDK's low-level handlers have no public way to ask.
+    channel: Any = context.session._request_outbound
+    return bool(channel.cancel_requested.is_set())
 
 
 def _is_cancelled(error: BaseException) -> bool:

@@ -3,12 +3,13 @@
 import difflib
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from kotto._host import atomic, bounded
+from kotto._host.policy import POLICY
 from kotto._manifest import documents, pin
 from kotto._manifest.pin import Pin
 from kotto.mcp._errors import PinError
@@ -53,25 +54,41 @@ def of(tools: Iterable[dict[str, Any]], only: Sequence[str] | None) -> Pin:
     return Pin(tuple(chosen), None if only is None else tuple(sorted(only)))
 
 
-def enforce(path: Path, now: Pin, server: str) -> Pin:
-    """Return what the model is to read, or raise `PinError`. The first use writes the file."""
+def enforce(path: Path, now: Pin, server: str, is_excluded: Callable[[str], bool]) -> Pin:
+    """Return what the model is to read, or raise `PinError`.
+
+    The first use writes the file, except in a frozen deployment, which writes nothing.
+    """
+    is_frozen, remedy = POLICY.is_frozen, f"kotto pin {shlex.quote(str(path))}"
     if (stored := read(path)) is None:
+        if is_frozen:
+            raise PinError(
+                f"The pin {path} of the MCP server `{server}` is missing, and this deployment is"
+                f" frozen. Write it with `{remedy} -- COMMAND` or `--url URL`, read it, and deploy"
+                " it with your code."
+            )
         write(path, now)
         return now
-    pinned = of(stored.tools, now.only)
+    pinned = of((tool for tool in stored.tools if not is_excluded(tool["name"])), now.only)
     if not (lines := changes(pinned, now)):
-        with suppress(OSError):
-            pending(path).unlink()
+        if not is_frozen:
+            with suppress(OSError):
+                pending(path).unlink()
         return pinned
-    remedy = f"kotto pin {shlex.quote(str(path))}"
-    try:
-        atomic.write(pending(path), pin.dumps(now))
-    except OSError:
+    if is_frozen or not _set_aside(path, now):
         remedy += " -- COMMAND"
     more = [f"... and {len(lines) - MAX_LINES} more lines"] * (len(lines) > MAX_LINES)
     head = f"The MCP server `{server}` is refused: its tools differ from {path}."
     foot = f"If you trust the change, accept it with `{remedy}`."
     raise PinError("\n".join([head, *lines[:MAX_LINES], *more, foot]))
+
+
+def _set_aside(path: Path, refused: Pin) -> bool:
+    """Keep refused definitions for `kotto pin`. Return whether they could be written."""
+    with suppress(OSError):
+        atomic.write(pending(path), pin.dumps(refused))
+        return True
+    return False
 
 
 def changes(old: Pin, new: Pin) -> list[str]:

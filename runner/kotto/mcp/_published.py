@@ -1,11 +1,9 @@
 """What is served, apart from any transport: tools to run, and state to read."""
 
-import asyncio
-import json
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from inspect import isasyncgenfunction
 from typing import Any
 
 from kotto._api import prompt
@@ -24,6 +22,7 @@ from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import ArgumentError, PromptError, UsageError, describe_error
 from kotto._host import person
 from kotto._host.log import LOG
+from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 from kotto._render import published, wording
 from kotto._render.brief import Goal
@@ -37,12 +36,13 @@ class ServedTool:
     bound: BoundTool
     decode: Callable[[str], Any]
     run: Callable[[Any, UserCodeRunner], Coroutine[Any, Any, object]]
-    turn: AbstractAsyncContextManager[Any] = field(default_factory=nullcontext)
-    """Held during a call, so that an instance's plain methods do not race in their threads."""
+    is_async: bool = True
+    takes_turns_on: object = None
+    """The instance of a plain method. Such methods would otherwise race in their threads."""
 
 
 class Published:
-    """Agents, functions, `Tool`s, servers and typed prompts, bound once for all clients."""
+    """Agents, functions, `Tool`s, servers and typed prompts, bound for one caller or all."""
 
     def __init__(self, things: Iterable[object]) -> None:
         around = replace(scopes.current(), enabled=(), views=(), branch=None).adding(things)
@@ -62,6 +62,7 @@ class Published:
             for each, (_, read) in zip(bound.prompt_spec.state, bound.state, strict=True)
         }
         self.tools = dict(self._plain_tools(parts, bound))
+        self.instances = [part.owner for part in parts if part.owner is not None]
         names = [part.agent.name for part in parts if part.agent.name]
         for each in around.every(prompt.Prompt):
             tool = self._prompt_tool(each)
@@ -89,14 +90,12 @@ class Published:
         return wording.HIDDEN_ERROR if hidden else escape_surrogates(describe_error(error))
 
     def _plain_tools(self, parts: list[Part], bound: Bound) -> Iterable[tuple[str, ServedTool]]:
-        turns: dict[int, asyncio.Lock] = {}
         for part in parts:
             for tool in (bound.tools[each.name] for each in part.agent.tools):
                 served = ServedTool(tool, partial(_decode, tool), partial(_run, tool))
-                if part.owner is not None and not (
-                    tool.declaration.parallel or is_async(tool.function)
-                ):
-                    served.turn = turns.setdefault(id(part.owner), asyncio.Lock())
+                served.is_async = is_async(tool.function) or isasyncgenfunction(tool.function)
+                if not (served.is_async or tool.declaration.parallel):
+                    served.takes_turns_on = part.owner
                 yield tool.declaration.name, served
 
     def _prompt_tool(self, typed: object) -> ServedTool:
@@ -109,7 +108,7 @@ class Published:
             if published.record_of(task.input, types):
                 return prompt.Json(text)
             tool.decode(text)
-            return prompt.Json(json.dumps(json.loads(text)["input"]))
+            return prompt.Json(exact_json.dumps(exact_json.loads(text)["input"]))
 
         async def run(input: prompt.Json, run_code: UserCodeRunner) -> object:
             try:

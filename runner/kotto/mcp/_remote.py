@@ -1,36 +1,32 @@
 """A server's tools as kotto's own: listed, held to the pin, named, and called."""
 
 import asyncio
-from collections.abc import Sequence, Set
+import difflib
+import json
+from collections.abc import Awaitable, Callable, Sequence, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kotto._binding.lookup import Part
 from kotto._engine.agents.tool import Tool
 from kotto._engine.concurrency import io_loop
 from kotto._errors import MisuseError, UsageError
 from kotto._host.log import MCP_LOG
+from kotto._manifest.pin import Pin
 from kotto._render.terminal import printable
 from kotto._signals import Feedback
-from kotto.mcp import _pins
-from kotto.mcp._errors import ConnectError
+from kotto.mcp import _pins, _resources
 from kotto.mcp._names import local_names
 from kotto.mcp._session import Session
 
 if TYPE_CHECKING:
-    from mcp_types import CallToolResult
-
     from kotto.mcp._connection import Connection
 
-_NOT_SENT = "The tool's server cannot be reached, so the call was not made."
-_LOST = "The tool's server stopped before it answered. The call may have taken effect."
-_UNREADABLE = "The server's answer cannot be read. The call may have taken effect."
-
+T = TypeVar("T")
 Definitions = Sequence[dict[str, Any]]
 
 
@@ -41,7 +37,13 @@ class Remote:
     only: Sequence[str] | None
     prefix: str
     confirm: bool | Sequence[str]
+    read_only: Sequence[str]
+    resources: bool
     timeout: float | None
+    excluded: Sequence[str] = ()
+    """The tools that the server's entry in a servers file turns off."""
+    excluded_everywhere: Sequence[str] = ()
+    """Those that the file turns off for all servers. Most are not this one's."""
     clash_prefix: str = ""
     """The prefix for tools whose names are taken. Without it, a clash is an error."""
     _made: tuple[object, list[Tool]] = (None, [])
@@ -51,6 +53,7 @@ class Remote:
         """List the tools now. Return the connection, and what the model is to read."""
         connection, listed = await self.session.list_tools()
         names = [tool["name"] for tool in listed]
+        listed = [tool for tool in listed if not self._is_excluded(tool["name"])]
         if self.pin and self.pin.exists():
             # A tool that has gone is a change to show, and not a mistake in the program.
             pinned = self._enforce(self.pin, listed)
@@ -61,9 +64,15 @@ class Remote:
             return connection, self._enforce(self.pin, listed)
         return connection, [t for t in listed if self.only is None or t["name"] in self.only]
 
+    async def pin_now(self) -> Pin:
+        """Return the pin of what the server lists now."""
+        _, listed = await self.session.list_tools()
+        return _pins.of((t for t in listed if not self._is_excluded(t["name"])), self.only)
+
     def tools(self, definitions: Definitions, taken: Set[str]) -> list[Tool]:
         """Return the tools, under names that are not `taken`."""
-        names = local_names([tool["name"] for tool in definitions], self.prefix)
+        own = self._resource_tools({tool["name"] for tool in definitions})
+        names = local_names([*(tool["name"] for tool in definitions), *own], self.prefix)
         if self.clash_prefix:
             clashing = [name for name in names if names[name] in taken]
             names |= local_names(clashing, self.clash_prefix)
@@ -75,85 +84,103 @@ class Remote:
         source, tools = self._made
         if source != (definitions, names):
             tools = [t for each in definitions if (t := self._tool(each, names[each["name"]]))]
+            tools += [make(names[name]) for name, make in own.items()]
             self._made = (definitions, names), tools
         return tools
 
+    def _is_excluded(self, name: str) -> bool:
+        patterns = (*self.excluded, *self.excluded_everywhere)
+        return any(name == each or fnmatchcase(name, each) for each in patterns)
+
     def _enforce(self, path: Path, listed: Definitions) -> Definitions:
-        return _pins.enforce(path, _pins.of(listed, self.only), str(self.session.address)).tools
+        now = _pins.of(listed, self.only)
+        return _pins.enforce(path, now, str(self.session.address), self._is_excluded).tools
 
     def _check_names(self, names: Sequence[str]) -> None:
         """Refuse unknown names. A misspelt one in `confirm` would let the tool run unasked."""
-        for option, given in {"only": self.only, "confirm": self.confirm}.items():
+        server, unknown = self.session.address, set(self.excluded) - set(names)
+        options = {"only": self.only, "confirm": self.confirm, "read_only": self.read_only}
+        for option, given in options.items():
             for name in sorted(set(given) - set(names)) if isinstance(given, Sequence) else ():
                 raise MisuseError(
-                    f"`{option}` names `{name}`, which the MCP server `{self.session.address}` does"
-                    f" not have. Its tools: {printable(', '.join(names)) or 'none'}."
+                    f"`{option}` names `{name}`, which the MCP server `{server}` does not have."
+                    f" Its tools: {printable(', '.join(names)) or 'none'}."
+                )
+        # Editors keep the names of tools that have gone, so only a near miss is refused.
+        offered = {name.lower(): name for name in names if not self._is_excluded(name)}
+        for name in sorted(unknown):
+            for meant in difflib.get_close_matches(name.lower(), offered, 1, 0.85):
+                raise MisuseError(
+                    f"`{name}` is turned off, but the MCP server `{server}` has no such tool. Write"
+                    f" `{printable(offered[meant])}` if you mean that one, or else remove the name."
                 )
 
     def _tool(self, definition: dict[str, Any], local_name: str) -> Tool | None:
         from kotto.mcp._schemas import checkable
 
         name = definition["name"]
-        schema, dropped = checkable(definition["inputSchema"])
-        if dropped:
-            MCP_LOG.info("Left out of the schema of `%s`: %s.", local_name, ascii(dropped))
         try:
+            schema, dropped = checkable(definition["inputSchema"])
+            if dropped:
+                MCP_LOG.info("Left out of the schema of `%s`: %s.", local_name, ascii(dropped))
             return Tool(
                 local_name,
                 definition.get("description", ""),
                 schema,
                 partial(self._call, name),
                 confirm=self.confirm if isinstance(self.confirm, bool) else name in self.confirm,
+                read_only=name in self.read_only,
                 timeout=self.timeout,
             )
-        except UsageError as error:
-            MCP_LOG.warning(
-                "Left out a tool of `%s`. %s", self.session.address, printable(str(error))
-            )
+        except Exception as error:
+            # jsonschema and referencing raise all manner of errors for a schema that is odd enough.
+            odd = f"The schema of `{local_name}` cannot be read ({type(error).__name__})."
+            reason = printable(str(error)) if isinstance(error, UsageError) else odd
+            MCP_LOG.warning("Left out a tool of `%s`. %s", self.session.address, reason)
             return None
 
+    def _resource_tools(self, names: Set[str]) -> dict[str, Callable[[str], Tool]]:
+        """Return how to make each of kotto's own tools, by a name that the server leaves free."""
+
+        def make(about: Any, request: Callable[..., Awaitable[object]], local_name: str) -> Tool:
+            async def call(**arguments: Any) -> object:
+                return await self._send(partial(request, **arguments))
+
+            text, schema = about["description"], about["inputSchema"]
+            options: Any = {"confirm": self.confirm is True, "timeout": self.timeout}
+            return Tool(local_name, text, schema, call, read_only=True, **options)
+
+        return {
+            f"{'kotto_' * (about['name'] in names)}{about['name']}": partial(make, about, request)
+            for about, request in (_resources.TOOLS if self.resources else ())
+        }
+
     async def _call(self, name: str, /, **arguments: Any) -> Any:
-        """Run on the caller's loop. The hold is for a tool that is used outside a generation."""
         from kotto.mcp._results import value_of
+
+        try:
+            json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
+        except ValueError:
+            # The SDK would send `null` for the one, and lose the connection over the other.
+            raise Feedback("An argument has an infinite number or half a character.") from None
+        return value_of(await self._send(lambda each: each.client.call_tool(name, arguments)))
+
+    async def _send(self, request: Callable[["Connection"], Awaitable[T]]) -> T:
+        """Run on the caller's loop. The hold is for a tool that is used outside a generation."""
+        from kotto.mcp._requests import send
 
         hold = RemoteHold(self)
         try:
-            result = await asyncio.wrap_future(io_loop.submit(self._send(name, arguments)))
+            sending = io_loop.submit(send(self.session, self._connect, request))
+            return await asyncio.wrap_future(sending)
         finally:
             if not (closing := hold.release()).done():
                 await asyncio.shield(asyncio.wrap_future(closing))
-        return value_of(result)
 
-    async def _send(self, name: str, arguments: dict[str, Any]) -> "CallToolResult":
-        from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-
+    async def _connect(self) -> "Connection":
         # A server need not announce a change, so a pinned one is listed before every call.
         connection = None if self.pin else self.session.connected()
-        for _ in range(2):
-            try:
-                connection = connection or (await self.definitions())[0]
-                return await connection.client.call_tool(name, arguments)
-            except ConnectError as error:
-                MCP_LOG.warning("%s", error)
-                raise Feedback(_NOT_SENT) from None
-            except SessionNotFoundError:
-                # The server has forgotten the session, and so has not run the call.
-                assert connection
-                self.session.drop(connection)
-                connection = None
-            except ConnectionClosedError as error:
-                assert connection
-                reason = await connection.explain(error)
-                self.session.drop(connection)
-                MCP_LOG.warning("The MCP server `%s` was lost. %s", self.session.address, reason)
-                raise Feedback(_LOST) from None
-            except MCPError as error:
-                raise Feedback(self.session.address.masked(error.message)) from None
-            except ValidationError as error:
-                where = printable(".".join(map(str, error.errors()[0]["loc"][:2])))
-                MCP_LOG.warning("The MCP server `%s` sent a bad `%s`.", self.session.address, where)
-                raise Feedback(_UNREADABLE) from None
-        raise Feedback(_NOT_SENT)
+        return connection or (await self.definitions())[0]
 
 
 class RemoteHold:

@@ -54,7 +54,8 @@ class ReplyWriter:
             content.insert(0, types.TextContent(text=text))
         if not (returns and self._validator):
             return types.CallToolResult(content=content)
-        if published.is_wrapped(returns, self._tool.types):
+        # A model's own serializer may make it something other than an object.
+        if published.is_wrapped(returns, self._tool.types) or not isinstance(data, dict):
             data = {published.WRAPPER: data}
         for fault in self._validator.iter_errors(data):
             # A client would raise on it, and its model would never learn that the tool had run.

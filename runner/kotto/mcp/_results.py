@@ -6,21 +6,33 @@ from typing import Any
 
 import mcp_types as types
 
+from kotto._conversation.encode import Attachments, Encoder
 from kotto._conversation.media import PDF, Document, Image
 from kotto._errors import UsageError
 from kotto._render.published import WRAPPER
 from kotto._secrets import mask
 from kotto._signals import Feedback
+from kotto.mcp._repairs import AS_SENT
 
 _PICTURES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
 
 
 def value_of(result: types.CallToolResult) -> Any:
     """Return one value, or a list if the result has several parts. An error raises `Feedback`."""
-    blocks, data = result.content, result.structured_content
-    if result.is_error:
-        texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
-        raise Feedback(mask("\n".join(texts) or (json.dumps(data) if data else "The call failed.")))
+    value = _value(result.content, (result.meta or {}).get(AS_SENT))
+    if not result.is_error:
+        return value
+    parts = value if isinstance(value, list) and len(result.content) > 0 else [value]
+    texts = [each if isinstance(each, str) else _as_text(each) for each in parts if each]
+    raise Feedback(mask("\n".join(texts) or "The call failed."))
+
+
+def _as_text(value: object) -> str:
+    """Return a value as JSON, in which pictures and documents are only named."""
+    return Encoder(Attachments()).text(value)
+
+
+def _value(blocks: list[types.ContentBlock], data: Any) -> Any:
     parts = [_part(block) for block in blocks]
     if data is not None:
         inner = data[WRAPPER] if isinstance(data, dict) and list(data) == [WRAPPER] else data
@@ -52,12 +64,17 @@ def _part(block: types.ContentBlock) -> object:
             return _opened(block.text)
         case types.ImageContent() | types.AudioContent():
             return _file(block.data, block.mime_type)
-        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            return {"uri": resource.uri, "text": resource.text}
-        case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
-            return {"uri": blob.uri, "content": _file(blob.blob, blob.mime_type or "binary data")}
+        case types.EmbeddedResource():
+            return resource_part(block.resource)
     shown = {"uri", "name", "description", "mime_type"}
     return block.model_dump(mode="json", by_alias=True, exclude_none=True, include=shown)
+
+
+def resource_part(resource: types.TextResourceContents | types.BlobResourceContents) -> object:
+    if isinstance(resource, types.TextResourceContents):
+        return {"uri": resource.uri, "text": resource.text}
+    content = _file(resource.blob, resource.mime_type or "binary data")
+    return {"uri": resource.uri, "content": content}
 
 
 def _opened(text: str) -> object:

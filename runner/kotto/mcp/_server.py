@@ -5,16 +5,19 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from kotto._engine.agents.sources import Hold, ToolSource, await_future
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._errors import UsageError
-from kotto.mcp._address import Address
+from kotto.mcp._address import Address, OAuthOptions
 from kotto.mcp._errors import require_sdk
 from kotto.mcp._remote import Remote, RemoteHold
 from kotto.mcp._session import Session
+
+if TYPE_CHECKING:
+    import httpx2
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -31,11 +34,14 @@ class Server(ToolSource):
         cwd: The program's working folder.
         url: In place of `command`: the address of a server on streamable HTTP.
         headers: Sent with each request to `url`.
+        auth: "oauth" to sign in to `url` in the browser, or one of the SDK's auth objects.
         pin: A file of the tools' definitions, written on first use. Commit it. From then on, a
             server whose definitions differ raises `PinError`.
         only: The tools to use, by the server's names. The default is all of them.
         prefix: Put before each name, with `_` between.
         confirm: True if every call needs approval, or the names of the tools whose calls do.
+        read_only: The tools that you vouch change nothing. They may run together, and again.
+        resources: Whether the model may list and read the server's resources.
         timeout: Seconds after which a call fails, or None for no limit.
         start_timeout: Seconds that the server gets to start and to list its tools.
     """
@@ -48,18 +54,25 @@ class Server(ToolSource):
         cwd: StrPath | None = None,
         url: str | None = None,
         headers: Mapping[str, str] | None = None,
+        auth: "Literal['oauth'] | httpx2.Auth | None" = None,
         pin: StrPath | None = None,
         only: Iterable[str] | None = None,
         prefix: str = "",
         confirm: bool | Iterable[str] = False,
+        read_only: Iterable[str] = (),
+        resources: bool = False,
         timeout: float | None = 60,
         start_timeout: float = 30,
     ) -> None:
         require_sdk()
         if (command is None) == (url is None):
             raise UsageError("Give an MCP server either a `command` or a `url`.")
-        if (headers and url is None) or ((env or cwd) and command is None):
-            raise UsageError("`headers` goes with a `url`; `env` and `cwd` go with a `command`.")
+        if ((headers or auth) and url is None) or ((env or cwd) and command is None):
+            raise UsageError(
+                "`headers` and `auth` go with a `url`; `env` and `cwd` go with a `command`."
+            )
+        if not isinstance(resources, bool):
+            raise UsageError(f"`resources` is {resources!r}. Give True or False.")
         if not (isinstance(prefix, str) and re.fullmatch(r"[A-Za-z0-9_.-]{0,40}", prefix)):
             raise UsageError(f"`prefix` is {prefix!r}. Give up to 40 letters, digits, `_` and `-`.")
         address = Address(
@@ -70,11 +83,13 @@ class Server(ToolSource):
             _texts("headers", headers, r"[!-9;-~]+", r"([!-~]([ -~]*[!-~])?)?"),
         )
         self._remote = Remote(
-            Session(address, _seconds("start_timeout", start_timeout)),
+            Session(address, _seconds("start_timeout", start_timeout), _auth(auth, address)),
             _path("pin", pin),
             None if only is None else _names("only", only),
             prefix,
             confirm if isinstance(confirm, bool) else _names("confirm", confirm),
+            _names("read_only", read_only),
+            resources,
             None if timeout is None else _seconds("timeout", timeout),
         )
         self._entered: list[Hold] = []
@@ -126,6 +141,19 @@ def _url(url: Any) -> str:
     except ValueError:
         pass
     raise UsageError("`url` must be an HTTP address, as https://example.com/mcp.")
+
+
+def _auth(auth: Any, address: Address) -> "httpx2.Auth | OAuthOptions | None":
+    if auth is None:
+        return None
+    import httpx2
+
+    if auth != "oauth" and not isinstance(auth, httpx2.Auth):
+        # It is not shown, since it may be a token.
+        raise UsageError('`auth` must be "oauth" or an auth object. Give a token in `headers`.')
+    if address.has_credentials:
+        raise UsageError("`auth` would replace the credentials in `headers` or `url`. Give one.")
+    return auth if isinstance(auth, httpx2.Auth) else OAuthOptions()
 
 
 def _texts(option: str, given: Any, name_form: str, value_form: str) -> dict[str, str]:

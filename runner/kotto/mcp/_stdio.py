@@ -1,12 +1,19 @@
 """Serving on standard input and output."""
 
+import asyncio
 import os
+import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from typing import Any
+
+from mcp.server.stdio import stdio_server
 
 from kotto._engine.concurrency.runtimes import Awaiting, start_thread
 from kotto._engine.concurrency.tool_loop import wait_for
+from kotto.mcp._calls import Calls
+from kotto.mcp._handlers import LINE, sdk_server
 from kotto.mcp._published import Published
 
 
@@ -28,6 +35,9 @@ class Streams:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         put, get = Awaiting().mailbox()
+        # Clients send this soon after they close the input. It must not cut a tool off either.
+        with suppress(NotImplementedError, RuntimeError):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, put, "")
 
         def read() -> None:
             try:
@@ -38,6 +48,7 @@ class Streams:
 
         start_thread(read)
         while line := await get():
+            LINE.set(line)
             yield line
 
     async def write(self, text: str) -> None:
@@ -49,12 +60,8 @@ class Streams:
 
 
 def serve(things: Sequence[object], streams: Streams) -> None:
-    """Serve until the client closes the input."""
-    from mcp.server.stdio import stdio_server
-
-    from kotto.mcp._handlers import sdk_server
-
-    server = sdk_server(Published(things))
+    """Serve until the client closes the input, and the calls under way have ended."""
+    server = sdk_server(Published(things), calls := Calls())
     files: Any = streams
 
     async def run() -> None:
@@ -63,6 +70,7 @@ def serve(things: Sequence[object], streams: Streams) -> None:
                 await server.run(incoming, outgoing, server.create_initialization_options())
         except* BrokenPipeError:
             pass
+        await calls.finish()
 
     if streams.is_terminal:
         print("Serving MCP on standard input and output. For a port, use --http.", file=sys.stderr)
