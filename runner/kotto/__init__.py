@@ -17,6 +17,10 @@ if _typing.TYPE_CHECKING:
     from kotto import toolbox as toolbox
     from kotto._api.actor import Actor as Actor
     from kotto._api.blocks import Block as Block
+    from kotto._api.budgets import CostBudget as CostBudget
+    from kotto._api.budgets import TokenBudget as TokenBudget
+    from kotto._api.budgets import cost_budget as cost_budget
+    from kotto._api.budgets import token_budget as token_budget
     from kotto._api.chat import Chat as Chat
     from kotto._api.chat import Snapshot as Snapshot
     from kotto._api.hooks import Listener as Listener
@@ -38,10 +42,7 @@ if _typing.TYPE_CHECKING:
     from kotto._api.scopes import fresh as fresh
     from kotto._api.serving import Handler as Handler
     from kotto._api.serving import handler as handler
-    from kotto._api.spending import CostBudget as CostBudget
     from kotto._api.spending import Spent as Spent
-    from kotto._api.spending import cost_budget as cost_budget
-    from kotto._api.spending import token_budget as token_budget
     from kotto._api.spending import track as track
     from kotto._api.watching import Watch as Watch
     from kotto._api.watching import watch as watch
@@ -57,18 +58,20 @@ if _typing.TYPE_CHECKING:
     from kotto._conversation.messages import Message as Message
     from kotto._conversation.messages import Sealed as Sealed
     from kotto._conversation.usage import Usage as Usage
-    from kotto._engine.agents.approval import Returned as Returned
     from kotto._engine.agents.tool import Tool as Tool
     from kotto._engine.agents.tool import tools as tools
+    from kotto._engine.records.decisions import Edited as Edited
+    from kotto._engine.records.decisions import Returned as Returned
+    from kotto._engine.records.decisions import WaitingCall as WaitingCall
     from kotto._engine.records.run_info import RunInfo as RunInfo
-    from kotto._engine.scoping.current_call import CallInfo as CallInfo
+    from kotto._engine.scoping.call_info import CallInfo as CallInfo
     from kotto._engine.scoping.current_call import current_call as current_call
     from kotto._engine.scoping.enablements import Check as Check
     from kotto._engine.scoping.enablements import Instruction as Instruction
+    from kotto._engine.scoping.enablements import Label as Label
     from kotto._engine.scoping.enablements import Resumable as Resumable
     from kotto._engine.scoping.enablements import Thought as Thought
     from kotto._engine.scoping.pausing import Paused as Paused
-    from kotto._engine.scoping.pausing import WaitingCall as WaitingCall
     from kotto._errors import ActorClosedError as ActorClosedError
     from kotto._errors import ApprovalError as ApprovalError
     from kotto._errors import ArgumentError as ArgumentError
@@ -112,6 +115,7 @@ if _typing.TYPE_CHECKING:
 _HOMES = {
     "_api.actor": ("Actor",),
     "_api.blocks": ("Block",),
+    "_api.budgets": ("CostBudget", "TokenBudget", "cost_budget", "token_budget"),
     "_api.chat": ("Chat", "Snapshot"),
     "_api.hooks": ("Listener", "Mode", "Observer", "Turn"),
     "_api.one_shot": ("agen", "arun", "astream", "gen", "run", "stream"),
@@ -119,7 +123,7 @@ _HOMES = {
     "_api.prompt": ("Prompt",),
     "_api.scopes": ("configure", "current_config", "enable", "forget", "fresh"),
     "_api.serving": ("Handler", "handler"),
-    "_api.spending": ("CostBudget", "Spent", "cost_budget", "token_budget", "track"),
+    "_api.spending": ("Spent", "track"),
     "_api.watching": ("Watch", "watch"),
     "_api.web": ("Request", "Response"),
     "_config": ("Config", "Settings"),
@@ -128,11 +132,12 @@ _HOMES = {
     "_conversation.media": ("Document", "Image"),
     "_conversation.messages": ("Call", "Message", "Sealed"),
     "_conversation.usage": ("Usage",),
-    "_engine.agents.approval": ("Returned",),
-    "_engine.scoping.current_call": ("CallInfo", "current_call"),
-    "_engine.scoping.enablements": ("Check", "Instruction", "Resumable", "Thought"),
+    "_engine.records.decisions": ("Edited", "Returned", "WaitingCall"),
+    "_engine.scoping.call_info": ("CallInfo",),
+    "_engine.scoping.current_call": ("current_call",),
+    "_engine.scoping.enablements": ("Check", "Instruction", "Label", "Resumable", "Thought"),
     "_engine.records.run_info": ("RunInfo",),
-    "_engine.scoping.pausing": ("Paused", "WaitingCall"),
+    "_engine.scoping.pausing": ("Paused",),
     "_engine.agents.tool": ("Tool", "tools"),
     "_errors": (
         "ActorClosedError",

@@ -147,4 +147,7 @@ class RefusalError(ProviderError):
 
 def describe_error(error: BaseException) -> str:
     """Return an exception's class and message, as a traceback would end, without credentials."""
+    if isinstance(error, BaseExceptionGroup):
+        # Its own message only counts the errors.
+        return "; ".join(dict.fromkeys(map(describe_error, error.exceptions)))
     return f"{type(error).__name__}: {mask(str(error))}".removesuffix(": ")

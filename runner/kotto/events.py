@@ -3,6 +3,7 @@
 from kotto._loop.events import (
     ApprovalNeeded,
     CallFinished,
+    CallProgress,
     CallStarted,
     Event,
     Reasoning,
@@ -17,6 +18,7 @@ from kotto._loop.events import (
 __all__ = [
     "ApprovalNeeded",
     "CallFinished",
+    "CallProgress",
     "CallStarted",
     "Event",
     "Reasoning",

@@ -19,16 +19,18 @@ def test_a_run_pauses_is_listed_decided_and_goes_on(kotto, folder):
 
     both = Turn(calls=[("shred", {"page": 1}), ("shred", {"page": 2})])
     paused = run(calls("note", text="\x1b[2J"), both)
-    assert (paused.returncode, "kotto decide 't 1' CALL" in paused.stderr) == (3, True)
+    assert (paused.returncode, paused.stderr.count("`kotto decide 't 1' call")) == (3, 2)
     assert (folder / ".kotto" / ".gitignore").exists()
     assert ask("runs").stdout.splitlines()[1].split()[:4] == ["t", "1", "paused", "Desk"]
     several = ask("decide", "t 1", "--approve")
     first, second = (line.split()[0] for line in several.stderr.splitlines()[1:])
     assert ask("decide", "t 1", first, "--deny", "--reason", "Keep it.").returncode == 0
-    assert ask("decide", "t 1", "--approve").returncode == 0
+    unseen = ask("decide", "t 1", "--approve")
+    assert (unseen.returncode, "not the run's first question" in unseen.stderr) == (2, True)
+    assert ask("decide", "t 1", second, "--edit", '{"page": 3}').returncode == 0
     twice = ask("decide", "t 1", second, "--approve")
     assert (twice.returncode, "decided already" in twice.stderr) == (2, True)
-    assert run(calls("exit", value="ok")).stdout == "shredded 2\nok\n"
+    assert run(calls("exit", value="ok")).stdout == "shredded 3\nok\n"
     assert run().stdout == "ok\n"
     trace = ask("runs", "t 1").stdout
     assert [text in trace for text in ("shred(page=2)", "Keep it.", "done", "\x1b")] == [1, 1, 1, 0]

@@ -79,9 +79,9 @@ def dies_at(folder, number):
         if next(points) == number:
             os._exit(9)
 
-    def commit_one_by_one(self, events):
-        for event in events:
-            append(self, [event])
+    def commit_one_by_one(self, start, events):
+        for at, event in enumerate(events, start):
+            append(self, at, [event])
             point()
 
     try:

@@ -46,7 +46,7 @@ def test_a_refund_waits_is_decided_and_then_is_stored(journal):
         journal.decide("t-1", run.calls[0].id, False)
     assert go(journal, Bank(log), "done") == "done"
     events = journal.events("t-1")
-    assert (go(journal, bank := Bank(log)), bank.paid) == ("done", 895)
+    assert (go(journal, bank := Bank(log)), bank.paid) == ("done", 0)
     assert (log, journal.events("t-1")) == ([("charge", 5), ("refund", 900)], events)
     assert [e.outcome for e in events if e.type == "run_finished"] == ["paused", "done"]
 
@@ -156,19 +156,21 @@ def test_threads_and_tasks_share_a_new_file(journal):
 
 
 def test_a_cancel_inside_a_tool_leaves_its_outcome_to_a_person(journal):
-    async def main():
-        using = [Doer(lambda: over.wait(30)), Config(model=Script(call("act"))), journal.run("t-1")]
-        async with kotto.watch(kotto.agen(str, "Go.", using=using)) as run:
-            async for event in run:
-                if event.type == "call_started":
-                    break
+    async def hang():
+        entered.set()
+        await asyncio.Event().wait()
 
-    over = threading.Event()
+    async def main():
+        using = [Doer(hang), Config(model=Script(call("act"))), journal.run("t-1")]
+        async with kotto.watch(kotto.agen(str, "Go.", using=using)):
+            await entered.wait()
+
+    entered = asyncio.Event()
     asyncio.run(main())
-    over.set()
+    (run,) = journal.runs()
     with pytest.raises(Paused) as caught:
         go(journal, Doer(None))
-    assert caught.value.calls[0].needs == "outcome"
+    assert (run.status, run.calls, run.calls[0].needs) == ("paused", caught.value.calls, "outcome")
 
 
 @pytest.mark.parametrize("use", ["events", "delete", "decide"])

@@ -62,7 +62,7 @@ def test_events_are_frozen_and_their_json_holds_nothing_private(script):
 
 
 def test_every_call_finishes_once_even_if_refused_or_skipped(script, do):
-    script([call("nothing"), call("add"), call("refund", n=1), call("exit"), call("add", n=1)])
+    script([call("nothing"), call("add"), call("refund", n=1)], [call("exit"), call("add", n=1)])
     heard = []
     do(kotto, "run", Till(), using=[Listener(heard.append), Config(approve=lambda *_: False)])
     finished = [(e.call.name, e.failed) for e in heard if e.type == "call_finished"]

@@ -66,7 +66,7 @@ def test_every_front_pauses_and_goes_on(model, do, front):
 @pytest.mark.parametrize("reply", [REFUND, call("ask_customer", question="Which?")])
 @pytest.mark.parametrize(
     ("decision", "told"),
-    [(False, "failed: The user"), (Feedback("Too much."), "Too much."), (Returned([1]), "[1]")],
+    [(False, "declined: The user"), (Feedback("Too much."), "Too much."), (Returned([1]), "[1]")],
 )
 def test_a_call_can_be_refused_or_answered(model, reply, decision, told):
     asked, bank = model(reply, "done"), Bank()
@@ -237,7 +237,7 @@ def test_bad_decisions_and_bad_json_are_refused(model):
         with pytest.raises(kotto.UsageError, match="not a paused run"):
             Paused.from_json(bad)
     with pytest.raises(kotto.UsageError, match="Upgrade"):
-        Paused.from_json(json.dumps(stored | {"format": 2}))
+        Paused.from_json(json.dumps(stored | {"format": 3}))
 
 
 def test_the_key_of_a_call_is_the_same_after_a_pause():

@@ -19,6 +19,7 @@ from kotto._loop import events as ev
 from kotto._loop.data import Decision, Opening, Outcome, Setup, ToolRules
 from kotto._loop.reading import ReplyReader
 from kotto._loop.state import RunState
+from kotto._loop.tree import RunTree
 
 TOOLS = {
     "plain": ToolRules(),
@@ -88,7 +89,8 @@ def play(seed, between):
                 return state, log
             resumes -= 1
             verdicts = [Decision("run"), Decision("refuse"), Decision("return", "1")]
-            decided = [ev.CallDecided(e.call.id, dice.choice(verdicts)) for e in state.waiting()]
+            waiting = [each for each in state.open_calls() if each.waits]
+            decided = [ev.CallDecided(e.call.id, dice.choice(verdicts)) for e in waiting]
             new = [*decided[: dice.randrange(1, 4)], ev.RunStarted("Agent", "one", setup=SETUP)]
         elif not state.outcome and dice.random() < 0.02:
             new = [ev.Ended(Outcome("cancelled"))]
@@ -116,7 +118,7 @@ def test_a_state_that_passes_through_json_goes_the_same_way(first):
         state, log = play(seed, lambda state: state)
         assert play(seed, through_json) == (state, log)
         stored = [codec.read_event(json.loads(json.dumps(codec.write_event(e)))) for e in log]
-        assert RunState.fold(stored) == state
+        assert RunTree.fold(stored).generations[""] == state
         outcomes |= {event.outcome for event in log if isinstance(event, ev.RunFinished)}
     assert outcomes == {"done", "failed", "paused", "cancelled"}
 

@@ -30,7 +30,8 @@ def test_the_refund_example_waits_for_its_decision(server, tmp_path):
     ):
         paused = kotto(*run)
         assert paused.returncode == 3 and "refund(order=7, cents=9000)" in paused.stderr
-        assert f"kotto decide t-812 --temporal {server.address}" in paused.stderr
+        assert "kotto decide t-812 " in paused.stderr
+        assert f" --temporal {server.address}`" in paused.stderr
         assert kotto("decide", "t-812", "--approve").returncode == 0
         assert kotto(*run).returncode == 0
         assert worker.output.count("9000 cents refunded") == 1
@@ -51,7 +52,7 @@ def test_a_batch_is_a_run_for_each_line_and_yes_approves(site, tmp_path):
     paused = command(*words, "--", message, cwd=tmp_path, input=line + "{\n")
     errors = [json.loads(each)["error"] for each in paused.stdout.splitlines()]
     assert [each["type"] for each in errors] == ["paused", "invalid input"]
-    assert errors[0]["run_id"] == "batch:1"
+    assert errors[0]["run_id"].startswith("batch:")
     done = command(*words, "--yes", "--", message, cwd=tmp_path, input=line * 2)
     assert (done.returncode, done.stdout) == (0, '{"shipped": 0, "calls": 0}\n' * 2)
     assert len(site.did("batch")) == 2

@@ -7,7 +7,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
 from temporalio.worker import Replayer
 
-from kotto._loop.state import RunState
+from kotto._loop.tree import RunTree
 from kotto.temporal import _log
 from kotto.temporal._workflow import RunWorkflow
 from support.process import REPOSITORY
@@ -27,6 +27,6 @@ def test_its_events_can_be_read():
         get_workflow_handle=lambda *_, **__: handle, data_converter=DataConverter.default
     )
     stored = asyncio.run(_log.read(client, "t-812", None))
-    state = RunState.fold(_log.read_lines("t-812", stored.log))
+    state = RunTree.fold(_log.read_lines("t-812", stored.log)).generations["t-812"]
     assert stored.start.inputs.argv == ["Refund order 7"]
     assert state.outcome.kind == "done" and state.acted()[0].calls[0].name == "refund"

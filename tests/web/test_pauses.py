@@ -18,6 +18,7 @@ def test_a_pause_is_a_202_and_the_same_request_goes_on(tmp_path):
         lambda request: [Bank(log), journal.run(request.path[1:])], using=kotto.Config(model=model)
     )
     waiting = {"id": "call_1", "name": "refund", "arguments": {"cents": 900}, "needs": "approval"}
+    waiting |= {"agent": "Bank", "path": [], "defaults": {"dry_run": False}}
     paused = post("Refund.")
     assert (paused.status_code, paused.json()) == (202, {"run_id": "t-1", "calls": [waiting]})
     journal.decide("t-1", "call_1", True)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kotto._manifest.declarations import Function
-from kotto._manifest.nodes import ANY, Field
+from kotto._manifest.nodes import ANY, Field, Scalar, walk
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._extract import fields, injected, options, roots
 from kottoc._extract.context import Context, join_texts
+from kottoc._extract.defaults import default_digest
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding, unquoted
@@ -44,6 +45,7 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     return replace(
         declared,
         parameters=parameters,
+        default_digests=tuple(_default_digests(parameters, written, context)),
         text=join_texts(build.comment(binding), build.comment(function), doc.prose),
         returns=roots.read_result(_awaited(node.returns, context), function, context)
         if has_result and node.returns
@@ -106,6 +108,18 @@ def _parameters(
         if field:
             keys.add(field.key)
             yield replace(field, positional_only=positional)
+
+
+def _default_digests(
+    parameters: tuple[Field, ...],
+    written: list[tuple[ast.arg, ast.expr | None, bool]],
+    context: Context,
+) -> Iterator[tuple[str, str]]:
+    defaults = {node.arg: default for node, default, _ in written}
+    for field in (each for each in parameters if not each.required and each.default is None):
+        # Even a hash of a password could be guessed at.
+        if (node := defaults[field.name]) and Scalar("SecretStr") not in walk(field.type):
+            yield field.name, default_digest(node, context)
 
 
 def _warn_of_variadics(function: Binding, context: Context) -> None:

@@ -24,6 +24,7 @@ def read(mark: Mark, context: Context) -> Function:
         with context.noting(node):
             options[option] = _value(option, node, context)
     if options.get("read_only"):
+        options["says_parallel"] = bool(options.get("parallel"))
         for implied in ("parallel", "idempotent"):
             if options.get(implied) is False:
                 message = f"a `read_only` tool is always `{implied}`"

@@ -57,7 +57,7 @@ class Actor(Generic[In, Out]):
             raise UsageError(f"An actor's mailbox cannot hold {mailbox} messages. Give 1 or more.")
         self.chat = Chat(*using)
         self._behaviour = behaviour
-        self._home = replace(scope.current(), views=(), branch=None)
+        self._home = replace(scope.current(), views=(), frame=None)
         self._room = asyncio.Semaphore(mailbox)
         self._queue: deque[_Envelope[In, Out]] = deque()
         self._left: list[In] = []
@@ -143,14 +143,15 @@ class Actor(Generic[In, Out]):
     async def _behave(self, envelope: _Envelope[In, Out]) -> object:
         asker = envelope.asker
         # The asker follows its own message, and may resume it, but does not shape the actor.
-        following = [each for each in asker.watchers if not isinstance(each, Observer)]
+        following = [each for each in asker.followers if not isinstance(each, Observer)]
         around = replace(
-            self._home, config=self.chat._own.config, parent_id=asker.parent_id, branch=asker.branch
+            self._home, config=self.chat._own.config, parent_id=asker.parent_id, frame=asker.frame
         ).adding([following, asker.every(Resumable), envelope.using])
         inline = is_async(self._behaviour) or around.config.inline_tools
-        async with Run(around, Awaiting(), several=True) as inside:
+        async with (run := Run(around, Awaiting(), several=True)) as inside:
             with scope.entered(inside):
                 work = partial(self._behaviour, self.chat, envelope.message)
+                work = partial(run.frame.run, work) if run.frame else work
                 return await Awaiting().call(work, inline=inline)
 
 

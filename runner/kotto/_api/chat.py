@@ -20,8 +20,7 @@ from kotto._engine.scoping.memory import Memory
 from kotto._engine.scoping.scope import Scope
 
 if TYPE_CHECKING:
-    from functools import partial
-from typing_extensions import TypeForm
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 
@@ -124,7 +123,7 @@ class Chat:
         return RunSpec(self, self._memory, user_messages(inputs, refuse_private), **fields)
 
     def _scope(self, using: object, around: Scope | None = None) -> Scope:
-        own = [self._own.config, self._own.enabled, self._own.watchers]
+        own = [self._own.config, self._own.enabled, self._own.followers]
         return (around or scope.current()).adding([own, as_tuple(using)])
 
     async def _run(
@@ -151,9 +150,9 @@ class Chat:
             config=made_in.config,
             enabled=made_in.enabled,
             replay=made_in.replay or read_in.replay,
-            testing=made_in.testing or read_in.testing,
+            halting=made_in.halting or read_in.halting,
         )
-        following = [each for each in made_in.watchers if each._goes_with_stream]
+        following = [each for each in made_in.followers if each._goes_with_stream]
         return self._scope(using, around.adding(following))
 
 

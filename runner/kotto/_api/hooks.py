@@ -11,9 +11,9 @@ from kotto._config import Config
 from kotto._conversation.history import History
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
-from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.context import RunContext, Watcher
 from kotto._engine.scoping import scope
-from kotto._engine.scoping.enablements import Middleware, Watcher
+from kotto._engine.scoping.enablements import Middleware
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import UsageError
 from kotto._loop.events import Event, Reconsidered, Reply
@@ -57,7 +57,7 @@ class Listener(Watcher):
                 if isawaitable(work := self.function(without_private_fields(event))):
                     await run.runtime.call(lambda: work, inline=True)
         except Exception as error:
-            run.branch.record.listener_errors.append((self, error))
+            run.record.listener_errors.append((self, error))
             raise
 
 
@@ -97,6 +97,6 @@ def _runner_without(watcher: Watcher, run: RunContext) -> UserCodeRunner:
     """
     run_code, key = run.agent.run_code, (id(watcher), len(run.state.handoffs))
     if key not in run.run_code_for:
-        others = tuple(each for each in run_code.scope.watchers if each is not watcher)
-        run.run_code_for[key] = run_code.under(watchers=others)
+        others = tuple(each for each in run_code.scope.followers if each is not watcher)
+        run.run_code_for[key] = run_code.under(followers=others)
     return run.run_code_for[key]

@@ -11,11 +11,12 @@ from kotto._engine.agents.sources import ToolSource
 from kotto._engine.agents.tool import Tool
 from kotto._engine.scoping.enablements import (
     Check,
+    Follower,
     Instruction,
+    Label,
     Middleware,
     Resumable,
     Thought,
-    Watcher,
 )
 from kotto._errors import KottoError, UsageError
 from kotto._marks import LOCAL_SCOPES, NAMESPACES
@@ -29,7 +30,8 @@ _ENABLEMENTS = (
     Thought,
     Tool,
     ToolSource,
-    Watcher,
+    Follower,
+    Label,
 )
 _IS_PRIVATE: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
 

@@ -15,6 +15,7 @@ from kotto._conversation.media import Document, Image
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._engine.running import runs
 from kotto._errors import ArgumentError, PromptError, UsageError
+from kotto._loop.tree import canonical
 from kotto._manifest.declarations import Task
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import Goal
@@ -91,11 +92,11 @@ async def answer(
         raise UsageError(f"`{name}` has no error {kind!r}. Its kinds: {kinds}.")
     # A large body would hold up every other request on a server's event loop.
     is_large = isinstance(input, Json) and len(input) > _LARGE_INPUT
-    inputs = await runtime.call(
-        partial(_read_input, input, linked, bound, name), inline=not is_large
+    text, inputs = await runtime.call(
+        partial(read_input, input, linked, bound, name), inline=not is_large
     )
     chat = chat or Chat()
-    spec = chat._spec(inputs, prompt=part, handlers=handlers)
+    spec = chat._spec(inputs, prompt=part, typed_input=text, handlers=handlers)
     return await runs.answer(spec, chat._scope(using).adding([prompt]), runtime)
 
 
@@ -108,8 +109,10 @@ def bind(prompt: object) -> tuple[Part, Bound, Task]:
     return part, bound, task
 
 
-def _read_input(input: object, task: Task, bound: Bound, name: str) -> tuple[object, ...]:
-    """Return the filled template and the files in the input, or raise `ArgumentError`."""
+def read_input(
+    input: object, task: Task, bound: Bound, name: str
+) -> tuple[str, tuple[object, ...]]:
+    """Return the input as JSON, and the filled template and its files. Raises `ArgumentError`."""
     files: list[Image | Document] = []
 
     def check(each: object) -> None:
@@ -127,4 +130,4 @@ def _read_input(input: object, task: Task, bound: Bound, name: str) -> tuple[obj
         valid = input
     write = Encoder(attached := Attachments(), known_files=files).text
     message = task_message(task.message, bound.written(valid, task.input, write))
-    return (message, *attached.images, *attached.documents)
+    return canonical(text), (message, *attached.images, *attached.documents)

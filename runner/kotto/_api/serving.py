@@ -13,8 +13,8 @@ from kotto._api.chat import Chat
 from kotto._api.web import Request, Response
 from kotto._binding.manifests import compiled
 from kotto._engine.concurrency.runtimes import Awaiting, in_thread
+from kotto._engine.performing.context import Watcher
 from kotto._engine.scoping import scope as scopes
-from kotto._engine.scoping.enablements import Watcher
 from kotto._engine.scoping.pausing import Paused
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._host import person
@@ -57,7 +57,7 @@ def handler(
         )
     if type(max_bytes) is not int or max_bytes < 0:
         raise errors.UsageError(f"`max_bytes` is {max_bytes!r}. Give a whole number from 0 up.")
-    kept = replace(scopes.current(), views=(), branch=None)
+    kept = replace(scopes.current(), views=(), frame=None)
     return Handler(factory, Chat()._scope(using, kept), exit, max_bytes)
 
 

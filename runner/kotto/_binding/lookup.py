@@ -55,6 +55,13 @@ def resolve(modules: Iterable[Compiled], path: ImportPath) -> Any:
     return found
 
 
+def find_class(module: str, name: str) -> Any:
+    """Return what a loaded module holds under a qualified name, or None. Nothing is imported."""
+    marked = [each for each in NAMESPACES.copy().values() if each.get("__name__") == module]
+    places = [*marked[::-1], getattr(sys.modules.get(module), "__dict__", {})]
+    return next((it for each in places if (it := _walk(each, name)) is not _ABSENT), None)
+
+
 def _walk(namespace: Namespace, dotted: str) -> Any:
     first, *rest = dotted.split(".")
     found = namespace.get(first, _ABSENT)

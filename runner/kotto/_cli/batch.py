@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from kotto._cli.failures import describe_with_place
+from kotto._cli.lines import Line, LineCounter
 from kotto._conversation.encode import encode
 from kotto._engine.concurrency.runtimes import start_thread
 from kotto._engine.scoping.pausing import Paused
@@ -41,7 +42,7 @@ _FATAL = (AuthenticationError, JournalError, ManifestError, QuotaError, UsageErr
 _STOPPED = PromptError("interrupted", "The batch stopped before this line was answered.")
 
 
-def run_lines(answer: Callable[[str, int], object]) -> int:
+def run_lines(answer: Callable[[Line], object]) -> int:
     """Answer each line of standard input, and return the exit status."""
     out, failures, pauses = sys.stdout, 0, 0
     columns = (BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn())
@@ -134,15 +135,16 @@ def _failure(error: BaseException) -> dict[str, str]:
 
 
 def _read(
-    answer: Callable[[str, int], object],
+    answer: Callable[[Line], object],
     jobs: _Jobs,
     counted: Callable[[int], None],
 ) -> None:
-    places = threading.Semaphore(AT_ONCE)
+    places, counter = threading.Semaphore(AT_ONCE), LineCounter()
 
-    def work(line: str, number: int) -> object:
+    def work(line: Line) -> object:
         try:
-            return answer(_checked(line), number)
+            _check(line.text)
+            return answer(line)
         finally:
             places.release()
 
@@ -157,7 +159,8 @@ def _read(
             places.acquire()
             if jobs.stopped.is_set():
                 return
-            jobs.unwritten.append((number, job := start_thread(partial(work, line, number))))
+            job = start_thread(partial(work, counter.identify(line)))
+            jobs.unwritten.append((number, job))
             jobs.arrivals.put(job)
             total += 1
         counted(total)
@@ -177,11 +180,10 @@ def _lines() -> Iterator[tuple[int, str]]:
             yield number, line.removesuffix("\n")
 
 
-def _checked(line: str) -> str:
+def _check(line: str) -> None:
     if len(line) > MAX_LINE:
         raise ArgumentError(f"The line is longer than {MAX_LINE:,} characters. Split its data.")
     try:
         line.encode()
     except UnicodeEncodeError:
         raise ArgumentError("The line is not UTF-8 text. Save the file as UTF-8.") from None
-    return line

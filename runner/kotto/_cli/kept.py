@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +13,13 @@ from rich.table import Table
 from rich.text import Text
 
 from kotto._cli.temporal import cluster_at
-from kotto._engine.agents.approval import Returned
+from kotto._engine.records.decisions import Edited, Returned, Verdict, WaitingCall, describe_terms
 from kotto._engine.records.run_info import RunInfo
-from kotto._engine.scoping.pausing import WaitingCall
 from kotto._errors import UsageError
+from kotto._host import person
 from kotto._journal.journal import Journal
 from kotto._loop.events import Event
+from kotto._loop.tree import RunTree
 from kotto._render.terminal import printable, spelled_call
 from kotto._signals import Feedback
 
@@ -72,43 +74,68 @@ def show_run(run: RunInfo, events: Sequence[Event]) -> None:
         trace.line("waiting", _described(call), "yellow")
 
 
-def only_call(run: RunInfo) -> str:
-    """Return the id of the one call that waits."""
-    if len(run.calls) == 1:
-        return run.calls[0].id
+def only_call(run: RunInfo, events: Sequence[Event]) -> str:
+    """Return the id of the one call that waits, if whoever decides can have meant no other."""
     if not run.calls:
         raise UsageError(
             f"No call of run {run.id!r} waits for a decision: it may have been decided already. The"
             f" run is {run.status}. Give its `kotto run` command again to go on."
         )
     listed = "\n".join(f"  {_described(call)}" for call in run.calls)
-    raise UsageError(f"Several calls wait. Name one: `kotto decide ID CALL ...`.\n{listed}")
+    if len(run.calls) > 1:
+        raise UsageError(f"Several calls wait. Name one: `kotto decide ID CALL ...`.\n{listed}")
+    if next(iter(RunTree.fold(events).asked), None) == run.calls[0].id:
+        return run.calls[0].id
+    later = "This is not the run's first question, so it may not be the one that you have seen."
+    if person.is_present() and person.agrees(f"{later}\n{listed}\nDecide on this one?"):
+        return run.calls[0].id
+    raise UsageError(f"{later} Name it: `kotto decide ID CALL ...`.\n{listed}")
 
 
 def decision_of(
-    approve: bool, deny: bool, reason: str | None, result: str | None
-) -> bool | Feedback | Returned:
-    if approve + deny + (result is not None) != 1 or (reason is not None and not deny):
-        raise UsageError("Give one of --approve, --deny [--reason TEXT] and --result JSON.")
-    if result is None:
+    approve: bool, deny: bool, reason: str | None, result: str | None, edit: str | None
+) -> Verdict:
+    given = approve + deny + (result is not None) + (edit is not None)
+    if given != 1 or (reason is not None and not deny):
+        raise UsageError(
+            "Give one of --approve, --deny [--reason TEXT], --edit JSON and --result JSON."
+        )
+    if result is not None:
+        return Returned(_json("--result", result, "Quote text twice: '\"done\"'."))
+    if edit is None:
         return Feedback(reason) if reason else approve
+    remedy = "Give all of the arguments: '{\"cents\": 500}'."
+    if not isinstance(_json("--edit", edit, remedy), dict):
+        raise UsageError(f"--edit is no JSON object. {remedy}")
+    return Edited(json.loads(edit, parse_float=_exact_number))
+
+
+def _json(flag: str, text: str, remedy: str) -> object:
     try:
-        return Returned(json.loads(result))
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"--result is not JSON: {error}. Quote text twice: '\"done\"'.") from None
+        raise UsageError(f"{flag} is not JSON: {error}. {remedy}") from None
+
+
+def _exact_number(text: str) -> float | Decimal:
+    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
 
 
 def tell_pause(run_id: str | None, calls: Sequence[WaitingCall], where: Sequence[str]) -> None:
     """Say what waits, and how to go on. `where` holds the flags that name the run's keeper."""
-    lines = [f"paused: {_described(call)}" for call in calls]
+    lines = []
+    for call in calls:
+        lines.append(f"paused: {_described(call)}")
+        if run_id is not None:
+            command = shlex.join(["kotto", "decide", run_id, call.id, *where])
+            lines.append(f"Decide with `{command}` and --approve, --deny, --edit or --result.")
     if run_id is None:
         lines.append("Nothing keeps this run. To be able to go on with one, give it a --run-id.")
     else:
-        words = ["kotto", "decide", run_id, *(["CALL"] if len(calls) > 1 else []), *where]
-        lines.append(f"Decide with `{shlex.join(words)}` and --approve, --deny or --result JSON.")
         lines.append("Then give this command again.")
     print(printable("\n".join(lines)), file=sys.stderr)
 
 
 def _described(call: WaitingCall) -> str:
-    return f"{call.id} {spelled_call(call.name, call.arguments)} needs its {call.needs}"
+    text = f"{call.id} {spelled_call(call.name, call.arguments)} needs its {call.needs}"
+    return f"{text} ({terms})" if (terms := describe_terms(call)) else text

@@ -88,6 +88,7 @@ def _run(
     servers: mcp.ServersOption = None,
 ) -> None:
     from kotto._cli.run import Options, run
+    from kotto._engine.concurrency.executions import finish_executions
 
     settings = drop_unset(
         model=model, base_url=base_url, protocol=protocol and protocol.value, max_steps=max_steps
@@ -113,7 +114,8 @@ def _run(
         servers=servers,
     )
     try:
-        raise typer.Exit(run(options))
+        status = run(options)
+        raise typer.Exit(status if finish_executions() else status or 1)
     except KeyboardInterrupt:
         interrupted()
 
@@ -138,11 +140,15 @@ def _runs(
 def _decide(
     run_id: Annotated[str, typer.Argument(metavar="ID")],
     call: Annotated[
-        str | None, typer.Argument(metavar="[CALL]", help="Needed if several calls wait.")
+        str | None,
+        typer.Argument(metavar="[CALL]", help="Needed for all but a run's first question."),
     ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Run the call.")] = False,
     deny: Annotated[bool, typer.Option("--deny", help="Do not run it.")] = False,
     reason: Annotated[str | None, typer.Option(help="With --deny: tell the model why.")] = None,
+    edit: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Run the call with these arguments.")
+    ] = None,
     result: Annotated[
         str | None, typer.Option(metavar="JSON", help="Do not run it: this was its result.")
     ] = None,
@@ -152,9 +158,10 @@ def _decide(
     """Decide on a call that waits."""
     from kotto._cli import kept
 
-    decision = kept.decision_of(approve, deny, reason, result)
+    decision = kept.decision_of(approve, deny, reason, result, edit)
     keeper = kept.keeper_of(journal, address)
-    keeper.decide(run_id, call or kept.only_call(keeper._info_of(run_id)), decision)
+    call = call or kept.only_call(keeper._info_of(run_id), keeper._all_events(run_id))
+    keeper.decide(run_id, call, decision)
     then = "to go on" if address is None else "for its result: the workers go on with it now"
     print(f"Decided. Give the run's `kotto run` command again {then}.", file=sys.stderr)
 

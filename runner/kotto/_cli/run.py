@@ -14,9 +14,11 @@ from kotto._api import prompt
 from kotto._api.chat import Chat
 from kotto._cli import loader, mcp, temporal
 from kotto._cli.failures import reporting_user_errors
+from kotto._cli.lines import Line, LineRuns
 from kotto._cli.start import Start, start_of
 from kotto._config import Config
 from kotto._conversation.encode import encode, escape_surrogates
+from kotto._conversation.inputs import user_messages
 from kotto._engine.concurrency.runtimes import Blocking, block
 from kotto._engine.scoping import scope
 from kotto._engine.scoping.pausing import Paused
@@ -25,8 +27,8 @@ from kotto._host.policy import POLICY
 from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
-Answerer: TypeAlias = Callable[[str | None, int], object]
-"""Given an input and its line in a batch, or 0, it returns the run's value."""
+Answerer: TypeAlias = Callable[[str | Line | None], object]
+"""Given an input, which may be a line of a batch, it returns the run's value."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +114,8 @@ def _answerer(options: Options, servers: list[object]) -> Answerer:
         place = str(approved_copy(place, yes=options.yes))
     sys.argv[:] = [place, *options.argv]
     start = start_of(loader.load(Path(place), options.prompts), name, options.argv)
-    return partial(_answer, start, options, servers)
+    lines = _line_runs(options) if options.input == "-" and options.run_id is not None else None
+    return partial(_answer, start, options, servers, lines)
 
 
 def _show(answer: Answerer, options: Options) -> int:
@@ -120,7 +123,7 @@ def _show(answer: Answerer, options: Options) -> int:
         from kotto._cli.batch import run_lines
 
         return run_lines(answer)
-    value = answer(options.input, 0)
+    value = answer(options.input)
     if value is not None:
         text = value if isinstance(value, str) else encode(value)
         print(printable(text) if sys.stdout.isatty() else escape_surrogates(text))
@@ -129,20 +132,28 @@ def _show(answer: Answerer, options: Options) -> int:
     return 0
 
 
-def _checked(answer: Answerer, input: str | None, line: int) -> object:
+def _checked(answer: Answerer, input: str | Line | None) -> object:
     if input is not None:
         try:
-            json.loads(input)
+            json.loads(input.text if isinstance(input, Line) else input)
         except (ValueError, RecursionError) as error:
             raise ArgumentError(f"The input is not JSON: {error}.") from None
-    return answer(input, line)
+    return answer(input)
 
 
 def _answer(
-    start: Start, options: Options, servers: list[object], input: str | None, line: int
+    start: Start,
+    options: Options,
+    servers: list[object],
+    lines: LineRuns | None,
+    input: str | Line | None,
 ) -> Any:
     words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
-    thing, using = start.make(), [*servers, *_kept(start, options, line)]
+    thing, run_id = start.make(), options.run_id
+    if isinstance(input, Line):
+        as_recorded = partial(_as_recorded, thing, words)
+        run_id, input = lines.find(input, as_recorded) if lines else (None, input.text)
+    using = [*servers, *_kept(start, options, run_id)]
     if not isinstance(thing, prompt.Prompt):
         return Chat().run(thing, *words, *filter(None, [input]), using=using, exit=options.exit)
     if input is None or words:
@@ -153,14 +164,34 @@ def _answer(
     return block(prompt.answer(thing, prompt.Json(input), {}, using, None, Blocking()))
 
 
-def _kept(start: Start, options: Options, line: int) -> list[object]:
-    """Return the enablement that keeps the run, if it has an id. Each line of a batch is a run."""
-    if options.run_id is None:
+def _as_recorded(thing: object, words: list[str], input: str) -> str:
+    """Return the user's message that a run of this input starts with."""
+    if not isinstance(thing, prompt.Prompt):
+        return user_messages([*words, input])[0].text
+    _, bound, task = prompt.bind(thing)
+    return str(prompt.read_input(prompt.Json(input), task, bound, type(thing).__name__)[1][0])
+
+
+def _line_runs(options: Options) -> LineRuns:
+    from kotto._cli.kept import journal_at
+
+    journal = journal_at(options.journal, writing=True)
+
+    def recorded_input(id: str) -> str:
+        opening = getattr(journal._all_events(id)[0], "opening", None)
+        return "".join(each.text for each in opening.inputs) if opening else ""
+
+    return LineRuns(options.run_id or "", (run.id for run in journal.runs()), recorded_input)
+
+
+def _kept(start: Start, options: Options, run_id: str | None) -> list[object]:
+    """Return the enablement that keeps the run, if it has an id."""
+    if run_id is None:
         return []
     from kotto._cli.kept import journal_at
     from kotto._engine.records.run_info import checked_id
     from kotto._journal.journal import JournalRun
 
-    run_id = checked_id(checked_id(options.run_id) + (f":{line}" if line else ""))
     arguments = json.dumps(options.argv) if start.takes_argv and options.argv else ""
-    return [JournalRun(journal_at(options.journal, writing=True).path, run_id, arguments)]
+    path = journal_at(options.journal, writing=True).path
+    return [JournalRun(path, checked_id(run_id), arguments)]

@@ -5,35 +5,45 @@ import sys
 
 from kotto._cli.trace import Trace
 from kotto._conversation.exchange import Request
-from kotto._engine.performing.calls import Amend
-from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.context import Control, RunContext
 from kotto._loop import events as ev
+from kotto._loop.driver import Effects, EffectsWrapper
 from kotto._loop.reading import object_text
+from kotto._loop.steps import Step, Validate
 from kotto._render.terminal import printable
-from kotto._signals import Feedback
 
 _MENU = "[r]un, [v]iew request, [e]dit, [f]eedback, [q]uit? "
 
 
-class Stepper(Trace):
+class Stepper(Trace, Control):
     _request = Request("", ())
+
+    def _wrap(self, effects: Effects, run: RunContext) -> Effects:
+        return _Stepping(effects, self, run)
 
     def _hear(self, event: ev.Event, run: RunContext) -> None:
         super()._hear(event, run)
         if isinstance(event, ev.Sending):
             self._request = event.request
-        while isinstance(event, ev.CallReached):
+
+    def stop_at(self, step: Validate, run: RunContext) -> ev.Event | None:
+        """Ask what to do with a call. Return what the person puts in place of its validation."""
+        call, turn = step.call, run.state.turn
+        assert turn
+        self.show_once(call, run.state.run_id)
+        while True:
             match _ask(_MENU).lower():
                 case "" | "r" | "run":
-                    return
+                    return None
                 case "v" | "view":
                     self._view()
                 case "e" | "edit":
-                    if edited := self._edit(event.call.arguments):
-                        raise Amend(edited)
+                    if edited := self._edit(call.arguments):
+                        self.show_call(call.name, json.loads(edited))
+                        return ev.CallAmended(call.id, edited)
                 case "f" | "feedback":
                     if text := _ask("feedback: "):
-                        raise Feedback(text)
+                        return turn.calls[call.id].finished(run.cut(text), ours=False)
                 case "q" | "quit":
                     raise KeyboardInterrupt
 
@@ -56,6 +66,16 @@ class Stepper(Trace):
         if text and edited is None:
             self.line("error", "That is not a JSON object. The arguments are unchanged.", "red")
         return edited
+
+
+class _Stepping(EffectsWrapper):
+    def __init__(self, inner: Effects, stepper: Stepper, run: RunContext) -> None:
+        super().__init__(inner)
+        self._stepper, self._run = stepper, run
+
+    async def perform(self, step: Step) -> ev.Event:
+        chosen = self._stepper.stop_at(step, self._run) if isinstance(step, Validate) else None
+        return chosen or await self.inner.perform(step)
 
 
 def _ask(question: str) -> str:

@@ -6,7 +6,6 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +20,7 @@ from kotto._manifest.layout import split_target
 from kotto._render.terminal import printable
 
 if TYPE_CHECKING:
-    from kotto._cli.run import Options
+    from kotto._cli.run import Answerer, Options
     from kotto.temporal import Cluster
 
 AddressOption = Annotated[
@@ -88,21 +87,24 @@ def cluster_at(address: str, journal: Path | None = None) -> Cluster:
     return Cluster(address)
 
 
-def answerer(address: str, options: Options) -> Callable[[str | None, int], object]:
+def answerer(address: str, options: Options) -> Answerer:
     """Return what has the workers answer one input. Each line of a batch is a run."""
     cluster, run_id = cluster_at(address, options.journal), options.run_id
     if run_id is None:
         raise UsageError("--temporal keeps a run under an id. Give --run-id too.")
     _refuse_local_options(options)
 
-    from kotto._engine.records.run_info import checked_id
+    from kotto._cli.lines import Line, LineRuns
     from kotto.temporal import _protocol
 
     queue = _queue_of(options.target) if options.queue is None else options.queue
     sent = _protocol.Options(options.exit, options.settings.get("max_steps"), options.yes)
 
-    def answer(input: str | None, line: int) -> object:
-        id = checked_id(run_id) + (f":{line}" if line else "")
+    stored = (run.id for run in cluster.runs()) if options.input == "-" else ()
+    lines = LineRuns(run_id, stored, lambda id: cluster._inputs_of(id).json or "")
+
+    def answer(input: str | Line | None) -> object:
+        id, input = lines.find(input) if isinstance(input, Line) else (run_id, input)
         return json.loads(cluster._run(id, queue, _protocol.Inputs(options.argv, input), sent))
 
     return answer

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from kotto._conversation.exchange import Delta
+from kotto._conversation.messages import Call
 from kotto._conversation.usage import Usage, spell_dollars
-from kotto._engine.performing.context import RunContext
-from kotto._engine.scoping.enablements import Watcher
+from kotto._engine.performing.context import RunContext, Watcher
 from kotto._loop import events as ev
 from kotto._loop.data import Setup
 from kotto._manifest.declarations import RESERVED_NAMES
@@ -33,6 +33,7 @@ class Trace(Watcher):
         self._began = time.monotonic()
         self._mid_line = False
         self._started = False
+        self._shown: set[tuple[str, str]] = set()
 
     def _hear(self, event: ev.Event, run: RunContext) -> None:
         match event:
@@ -46,11 +47,13 @@ class Trace(Watcher):
                 self._end_line()
                 self._spent += event.usage
                 self.show(event)
-            case ev.CallReached(call):
-                self.show_call(call.name, json.loads(call.arguments))
-            case ev.CallFinished(handoff=Setup()):
+            case ev.CallValidated(call_id) if run.state.turn:
+                self.show_once(run.state.turn.calls[call_id].to_run, event.run_id)
+            case ev.CallFinished(call, closing=False):
+                self.show_once(Call(call.id, call.name, json.dumps(call.arguments)), event.run_id)
                 self.show(event)
-                self._show_scope(run)
+                if event.handoff:
+                    self._show_scope(run)
             case _:
                 self.show(event)
 
@@ -94,8 +97,8 @@ class Trace(Watcher):
                 self._step("summary", "of the older turns, to fit the context window", "yellow")
             case ev.Corrected(text):
                 self._step("retry", text, "yellow")
-            case ev.CallPaused(call_id, needs) if needs != "nested":
-                self._step("pause", f"{call_id} needs its {needs}", "yellow")
+            case ev.CallPaused(call_id, needs, question=question) if needs != "nested":
+                self._step("pause", f"{question or call_id} needs its {needs}", "yellow")
             case ev.CallFinished(closing=True):
                 pass
             case ev.CallFinished(handoff=Setup(agent)):
@@ -106,6 +109,12 @@ class Trace(Watcher):
                 self._step("return", result, "green")
             case ev.CallFinished(call) if call.name not in RESERVED_NAMES:
                 self._step("exit", f"raised by {call.name}", "magenta")
+
+    def show_once(self, call: Call, run_id: str) -> None:
+        """Show a call, unless it has been shown."""
+        if (run_id, call.id) not in self._shown:
+            self._shown.add((run_id, call.id))
+            self.show_call(call.name, json.loads(call.arguments))
 
     def show_call(self, name: str, arguments: dict[str, object]) -> None:
         if name == "exit" and arguments.keys() <= {"value"}:

@@ -1,9 +1,11 @@
 """Messages, in one form for every provider and protocol."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from kotto._conversation.media import Document, Image
+
+CallStatus: TypeAlias = Literal["declined", "waiting", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Message:
     call_id: str = ""
     """For a `tool` message: the call that it answers."""
     name: str = ""
-    """For a `tool` message: the tool that was called."""
+    """For a `tool` message: the tool that was called. For a reminder: the handoff it came with."""
     failed: bool = False
     """For a `tool` message: whether `text` tells of an error."""
     kind: Literal["said", "wording", "reminder", "state", "summary"] = "said"
@@ -48,3 +50,5 @@ class Message:
     keeps: int = 0
     """For a summary: how many of the messages before it are still sent as they are."""
     documents: tuple[Document, ...] = ()
+    status: CallStatus | None = None
+    """For a failed `tool` message, where the call was not simply wrong: why it has no result."""

@@ -9,9 +9,9 @@ from kotto._conversation.exchange import Reply
 from kotto._conversation.messages import Call, Message
 from kotto._errors import UsageError
 from kotto._journal.journal import Journal
-from kotto._loop import events as ev
 from kotto._loop import reading
 from kotto._loop.state import RunState
+from kotto._loop.tree import RunTree
 
 _DECLARED = re.compile(r"def ([\w-]+)\(")
 _SPOKEN = re.compile(r"(system|user|assistant|call|(\S+) (returned|failed))(?:: (.*))?", re.S)
@@ -45,15 +45,11 @@ def read_journal(journal: Journal, ids: Sequence[str]) -> Iterator[Conversation]
             " give --recording FILE."
         )
     for id in ids:
-        generations: dict[str, list[ev.Event]] = {}
-        for event in journal._all_events(id):
-            if isinstance(event, ev.RunStarted) or event.run_id in generations:
-                generations.setdefault(event.run_id, []).append(event)
-        yield from (_from_events(id, events) for events in generations.values())
+        tree = RunTree.fold(journal._all_events(id))
+        yield from (_from_state(id, state) for state in tree.generations.values())
 
 
-def _from_events(name: str, events: list[ev.Event]) -> Conversation:
-    state, first = RunState.fold(events), RunState.fold(events[:1])
+def _from_state(name: str, state: RunState) -> Conversation:
     outcome, unusable = state.outcome, ""
     opening, at = state.opening, len(state.opening.history)
     # With no inputs, a generation answers what `chat.user` has added.
@@ -66,7 +62,7 @@ def _from_events(name: str, events: list[ev.Event]) -> Conversation:
     elif not (outcome and (outcome.kind == "done" or outcome.error == "PromptError")):
         unusable = "it has not finished"
     messages = tuple(state.history())
-    return Conversation(name, frozenset(first.setup.tools), messages[at:], unusable, messages[:at])
+    return Conversation(name, frozenset(state.first_tools), messages[at:], unusable, messages[:at])
 
 
 def read_recording(

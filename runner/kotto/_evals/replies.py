@@ -18,6 +18,7 @@ from kotto._conversation.messages import Message
 from kotto._conversation.usage import read_usage, write_usage
 from kotto._errors import ContextOverflowError, OutputLimitError, RefusalError
 from kotto._host import atomic
+from kotto._loop.steps import Send
 
 ANSWERS = (ContextOverflowError, OutputLimitError, RefusalError)
 """The errors that are the model's own answer to a request, and no fault of the provider."""
@@ -76,7 +77,7 @@ class TrialReplies:
         self._asked: Counter[str] = Counter()
 
     async def complete(
-        self, model: Model, config: Config, request: Request, emit: Emit | None
+        self, model: Model, config: Config, send: Send, request: Request, emit: Emit | None
     ) -> Reply:
         """Return the kept reply to a request, or else ask the model and keep its reply."""
         settings = [getattr(config, name) for name in _SETTINGS]
@@ -91,26 +92,13 @@ class TrialReplies:
         else:
             began = time.perf_counter()
             try:
-                answer = await model.complete(request, emit)
+                answer = await send(request, emit)
             except ANSWERS as error:
                 answer = error
             await asyncio.to_thread(self._cache.put, key, answer, time.perf_counter() - began)
         if isinstance(answer, Exception):
             raise answer
         return answer
-
-
-class CachedModel:
-    """A model that is asked only what a trial's cache does not hold."""
-
-    def __init__(self, model: Model, config: Config, replies: TrialReplies) -> None:
-        self._model, self._config, self._replies = model, config, replies
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-    async def complete(self, request: Request, emit: Emit | None) -> Reply:
-        return await self._replies.complete(self._model, self._config, request, emit)
 
 
 def _hash(value: object) -> str:

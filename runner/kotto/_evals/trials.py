@@ -6,29 +6,30 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 from kotto import _errors
 from kotto._conversation.usage import Usage
-from kotto._engine.agents.models import Candidate
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block, cancel_tasks
 from kotto._engine.concurrency.tool_loop import wait_for
-from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.context import Control, RunContext, Watcher
+from kotto._engine.performing.intercepting import Intercepting
 from kotto._engine.scoping import scope
-from kotto._engine.scoping.enablements import Watcher
 from kotto._errors import HaltError, KottoError, ProviderError, describe_error
-from kotto._evals.replies import ANSWERS, CachedModel, ReplyCache, TrialReplies
+from kotto._evals.replies import ANSWERS, ReplyCache, TrialReplies
 from kotto._evals.report import Report
 from kotto._evals.results import CaseResult, Trial
 from kotto._host import preferences
 from kotto._loop import events as ev
+from kotto._loop.driver import Effects
 from kotto._providers.choice import select
 
 CONCURRENCY = 8
 _MOST_FAULTS_IN_A_ROW = 10
 
 
-class TrialLog(Watcher):
+class TrialLog(Watcher, Control):
     """What happens in one trial. It also puts the cache in front of each model that is asked."""
 
     def __init__(self, replies: TrialReplies | None) -> None:
@@ -43,12 +44,13 @@ class TrialLog(Watcher):
         """For each generation that got no reply to its last request, the provider's error."""
         self.value: Any = None
 
+    def _wrap(self, effects: Effects, run: RunContext) -> Effects:
+        if (replies := self.replies) is None:
+            return effects
+        return Intercepting(effects, run, lambda c: partial(replies.complete, c.model, c.config))
+
     def _hear(self, event: ev.Event, run: RunContext) -> None:
         match event:
-            case ev.Sending() if self.replies and not isinstance(event.model, CachedModel):
-                for each in run.agent.models.candidates:
-                    if isinstance(each, Candidate) and each.model is event.model:
-                        each.model = CachedModel(each.model, each.config, self.replies)
             case ev.Reply():
                 self.usage += event.usage
                 self.models[event.model] = None

@@ -8,16 +8,14 @@ from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
-from kotto._engine.agents.approval import Returned, decision_for
+from kotto._engine.records.decisions import Verdict, decision_for, waiting_calls
 from kotto._engine.records.record import Record
 from kotto._engine.records.run_info import RunInfo, checked_id
 from kotto._engine.scoping.enablements import Resumable
-from kotto._engine.scoping.pausing import waiting_calls
 from kotto._errors import RunBusyError, UsageError
 from kotto._journal import database, holds, store
 from kotto._loop.events import Event
 from kotto._loop.public import public_events
-from kotto._signals import Feedback
 
 # Seconds to wait for a hold. One that only lists or decides is brief, and a run that has just
 # asked for a decision is about to pause.
@@ -52,18 +50,18 @@ class Journal:
         """
         return JournalRun(self.path, checked_id(id))
 
-    def decide(self, id: str, call_id: str, decision: bool | Feedback | Returned, /) -> None:
+    def decide(self, id: str, call_id: str, decision: Verdict, /) -> None:
         """Store the decision on a waiting call. The run goes on when its call is made again.
 
         Args:
-            decision: True runs the call, False or `Feedback("why")` does not, and
-                `Returned(value)` gives its result.
+            decision: True runs the call, `Edited(arguments)` runs it with those, False or
+                `Feedback("why")` does not, and `Returned(value)` gives its result.
         """
         decided = decision_for(decision)
         with self._reading(id):
             pass
         with closing(store.open_record(self.path, id, wait=_TO_DECIDE)) as record:
-            record.decide(call_id, decided)
+            record.decide({call_id: decided})
 
     def runs(self) -> list[RunInfo]:
         """Return every run, oldest first, with its status and the calls that wait."""
@@ -139,6 +137,4 @@ class JournalRun(Resumable):
     """What else the run depends on, such as a command's arguments."""
 
     def _open(self) -> Record:
-        record = store.open_record(self.path, self.id, wait=_TO_RUN)
-        record.other_inputs = self.other_inputs
-        return record
+        return store.open_record(self.path, self.id, wait=_TO_RUN, other_inputs=self.other_inputs)

@@ -7,16 +7,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from kotto._engine.records.record import Record
-from kotto._engine.scoping.pausing import DAMAGE
+from kotto._engine.records.record import DAMAGE, Record, Status
 from kotto._errors import JournalError
 from kotto._journal import database, holds
 from kotto._loop import events as ev
 from kotto._loop.codec import read_event, write_event
-from kotto._loop.state import RunState
 
 
-def open_record(path: Path, run_id: str, *, wait: float) -> Record:
+def open_record(path: Path, run_id: str, *, wait: float, other_inputs: str = "") -> Record:
     """Take hold of a run, and return its record. Closing the record ends the hold."""
     with database.translating_errors(path), ExitStack() as stack:
         connection = stack.enter_context(closing(database.connect(path)))
@@ -24,7 +22,7 @@ def open_record(path: Path, run_id: str, *, wait: float) -> Record:
         events = read_events(connection, path, run_id)
         store = _Store(path, run_id, connection, events)
         record = checked_record(path, run_id, events, store)
-        record.on_end = store.end
+        record.was_done, record.other_inputs = store.status == "done", other_inputs
         store.resources = stack.pop_all()
         return record
 
@@ -45,12 +43,8 @@ def checked_record(
 ) -> Record:
     try:
         record = Record(run_id, events, store)
-        for log in record.logs.values():
-            RunState.fold(log)
     except DAMAGE:
         raise _damaged(path, run_id) from None
-    if events and not record.logs:
-        raise _damaged(path, run_id)
     return record
 
 
@@ -62,48 +56,50 @@ def _damaged(path: Path, run_id: str) -> JournalError:
 
 
 class _Store:
+    is_durable = True
+
     def __init__(
         self, path: Path, run_id: str, connection: sqlite3.Connection, events: Sequence[ev.Event]
     ) -> None:
         self.resources: ExitStack | None = None
         self._path, self._run_id, self._connection = path, run_id, connection
-        self._count = len(events)
         found = connection.execute("SELECT status FROM runs WHERE id = ?", [run_id]).fetchone()
-        self._status: str | None = found[0] if found else None
-        self._ending: str | None = None
+        self.status: str | None = found[0] if found else None
 
-    def end(self, status: str) -> None:
-        """Have the last commit store the status. A call that could not go on leaves it as it is."""
-        if self._status == "running" or (status == "done" and self._status not in (None, status)):
-            self._ending = status
-
-    def append(self, events: Sequence[ev.Event]) -> None:
+    def append(self, start: int, events: Sequence[ev.Event]) -> None:
         if self.resources is None:
             raise JournalError(f"The run {self._run_id!r} has ended, so no more can be recorded.")
         now = time.time()
-        # The numbers are a primary key, so two writers could never both go on with a run.
         rows = [
             (self._run_id, number, now, json.dumps(write_event(event), separators=(",", ":")))
-            for number, event in enumerate(events, self._count)
+            for number, event in enumerate(events, start)
         ]
         first = next((each for each in events if isinstance(each, ev.RunStarted)), None)
-        status = self._ending or ("running" if first else self._status)
-        self._ending = None
+        self._connection.rollback()
         with database.translating_errors(self._path), database.transaction(self._connection):
-            self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
-            if status != self._status:
+            self._connection.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", rows)
+            if first:
                 self._connection.execute(
-                    "INSERT INTO runs VALUES (?, ?, ?, ?)"
-                    " ON CONFLICT (id) DO UPDATE SET status = excluded.status",
-                    [self._run_id, first.agent if first else "", status, now],
+                    "INSERT INTO runs VALUES (?, ?, 'running', ?)"
+                    " ON CONFLICT (id) DO UPDATE SET status = 'running'",
+                    [self._run_id, first.agent, now],
                 )
-        self._count, self._status = self._count + len(rows), status
+        self.status = "running" if first else self.status
 
-    def close(self) -> None:
+    def note(self, status: Status) -> None:
+        """Store the status. A call that could not go on leaves it as it is."""
+        if self.status == "running" or (status == "done" and self.status not in (None, status)):
+            self._connection.rollback()
+            with database.translating_errors(self._path), database.transaction(self._connection):
+                update = "UPDATE runs SET status = ? WHERE id = ?"
+                self._connection.execute(update, [status, self._run_id])
+            self.status = status
+
+    def close(self, status: Status | None) -> None:
         if self.resources:
             with database.translating_errors(self._path), self.resources:
                 try:
-                    if self._ending:
-                        self.append([])
+                    if status:
+                        self.note(status)
                 finally:
                     self.resources = None

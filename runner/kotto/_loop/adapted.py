@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
-from kotto._loop.requests import RequestWriter
+from kotto._loop.requests import Omit, RequestWriter
 from kotto._render import prompt, wording
 from kotto._render.brief import PromptSpec
 from kotto._render.forms import adapt
@@ -30,8 +30,8 @@ class AdaptedWriter(RequestWriter):
         self._informed = False
         """Whether a tool has returned a value since the user's latest request."""
 
-    def write(self, messages: Sequence[Message]) -> Request:
-        request = super().write(messages)
+    def write(self, messages: Sequence[Message], omit: Omit | None = None) -> Request:
+        request = super().write(messages, omit)
         last = next(each for each in reversed(messages) if each.kind not in ("state", "reminder"))
         grammar = self._grammar_after_value if _holds_a_value(last) else self._grammar
         return replace(request, system=request.system + self._suffix, grammar=grammar)

@@ -7,6 +7,7 @@ from kotto._conversation.messages import Message
 from kotto._render.wording import Ending
 
 Needs: TypeAlias = Literal["approval", "result", "outcome"]
+COMPUTED = "<computed>"
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,29 @@ class Opening:
     carried: tuple[Message, ...] = ()
     """What a failed attempt of the same mode did. It holds the inputs already."""
     fingerprint: str = ""
-    """A hash of what was asked, by which a resumed run finds the generation again."""
+    """A hash of the inputs and the wanted type."""
     place: str = ""
-    """The id of the call that the generation was started in. Empty at the top."""
+    """The id of the parent call: the one whose tool started the generation. Empty at the top."""
     concurrent: bool = False
-    """Whether another generation was under way in that place, or had run there in another task."""
+    """True if the generation may start before or after its siblings when the run is resumed."""
     nonce: str = ""
-    """Makes the idempotency keys of this generation unique."""
+    """Random. It tells the generation, and so its idempotency keys, from those of other runs."""
+    agents: tuple[str, ...] = ()
+    """The names of the enabled agents and loose tools, sorted."""
+    number: tuple[int, ...] = ()
+    """The call's number in its task, then the attempt's in each mode. Earlier releases had none."""
+    instructions: str = ""
+    """A hash of the instructions, which tells apart concurrent generations that only read."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What an approver is shown of a call, besides its tool and arguments."""
+
+    agent: str = ""
+    label: str = ""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """For each argument that was left out: its default as JSON, or `COMPUTED` and a digest."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +91,8 @@ class Outcome:
     """Whether resuming gives this failure again, instead of going on."""
     decoded: str | None = None
     """A final call's arguments with their defaults, where those make a difference."""
+    exact: str | None = None
+    """A value from the user's code with its classes, where JSON alone would lose them."""
 
     @property
     def error_text(self) -> str:
@@ -85,8 +104,8 @@ class Outcome:
 class Decision:
     """What is to become of a call that waits."""
 
-    verdict: Literal["run", "refuse", "return"]
+    verdict: Literal["run", "edit", "refuse", "return"]
     text: str = ""
-    """The reason for a refusal, or the result as JSON text."""
+    """The reason for a refusal, or the new arguments or the result as JSON text."""
     attached: tuple[Message, ...] = field(default=(), repr=False)
     """The pictures and documents of that result."""

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Literal
 
 from kotto._conversation import exchange
 from kotto._conversation.history import write_message
-from kotto._conversation.messages import Call, Message
+from kotto._conversation.messages import Call, CallStatus, Message
 from kotto._conversation.usage import Usage, write_usage
-from kotto._loop.data import Decision, Needs, Opening, Outcome, Setup
+from kotto._loop.data import Decision, Needs, Opening, Outcome, Setup, Terms
 
 
 def _private(default: Any) -> Any:
@@ -74,6 +74,7 @@ class RunStarted(Event):
     setup: Setup | None = _private(None)
     opening: Opening | None = _private(None)
     """None on resuming."""
+    label: str = _private("")
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,18 @@ class CallStarted(Event):
 
 
 @dataclass(frozen=True)
+class CallProgress(Event):
+    """A running tool has reported how far it is, in units of its own. It is not stored."""
+
+    type = "call_progress"
+    _transient = True
+    call: ToolCall
+    done: float
+    total: float | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True)
 class CallFinished(Event):
     """A call has its `result`, the text that the model is told. Every call gets one of these.
 
@@ -153,6 +166,10 @@ class CallFinished(Event):
     """The `Use[T]` attributes that have changed, as JSON text."""
     closing: bool = _private(False)
     """True where the generation ended first. Resuming takes such a result back."""
+    late: bool = _private(False)
+    """True where the tool returned after the generation had stopped. Resuming takes it up."""
+    status: CallStatus | Literal["withheld"] | None = _private(None)
+    """`withheld` marks an answer that the user's code blocked, which no history is to keep."""
 
 
 @dataclass(frozen=True)
@@ -219,6 +236,9 @@ class CallValidated(Internal):
     call_id: str
     arguments: str | None = None
     """The validated arguments as JSON text, where the call needs approval."""
+    terms: Terms | None = None
+    confirm: bool = False
+    """True if the call repeats one whose outcome is unknown, and so needs approval."""
 
 
 @dataclass(frozen=True)
@@ -230,6 +250,8 @@ class CallPaused(Internal):
     ask_again: bool = False
     """True where there was nobody to ask."""
     attributes: dict[str, str] | None = None
+    question: str = ""
+    """The question's id. Earlier releases always used the call's."""
 
 
 @dataclass(frozen=True)
@@ -253,6 +275,31 @@ class CallBlocked(Internal):
 
     type = "call_blocked"
     call_id: str
+    question: str = ""
+
+
+@dataclass(frozen=True)
+class CallReopened(Internal):
+    """Today's code would not run a call as it was shown, so its question or approval is void."""
+
+    type = "call_reopened"
+    call_id: str
+
+
+@dataclass(frozen=True)
+class CallRetried(Internal):
+    """A call repeats the failed call `earlier`, and takes over that call's generations."""
+
+    type = "call_retried"
+    call_id: str
+    earlier: str
+
+
+@dataclass(frozen=True)
+class TwinFound(Internal):
+    """A sibling that no record could tell from this generation has overlapped with it."""
+
+    type = "twin_found"
 
 
 @dataclass(frozen=True)
@@ -286,7 +333,7 @@ class Remembered(Internal):
 
 @dataclass(frozen=True)
 class Sending(Internal):
-    """A request is about to be sent. A watcher that raises stops it."""
+    """A request is about to be sent."""
 
     type = "sending"
     _transient = True
@@ -330,12 +377,3 @@ class Piece(Internal):
     type = "piece"
     _transient = True
     value: Any
-
-
-@dataclass(frozen=True)
-class CallReached(Internal):
-    """A call is about to be validated. A watcher may raise `Feedback` or `Amend` in its place."""
-
-    type = "call_reached"
-    _transient = True
-    call: Call

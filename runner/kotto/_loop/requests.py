@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from kotto._conversation.exchange import Request, ToolDefinition
 from kotto._conversation.messages import Call, Message
@@ -13,6 +14,8 @@ from kotto._render import prompt, wording
 from kotto._render.brief import PromptSpec
 from kotto._render.grammar import grammar
 from kotto._render.outline import outline
+
+Omit: TypeAlias = Callable[[Message], bool]
 
 
 class RequestWriter:
@@ -34,11 +37,12 @@ class RequestWriter:
         )
         self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
 
-    def write(self, messages: Sequence[Message]) -> Request:
+    def write(self, messages: Sequence[Message], omit: Omit | None = None) -> Request:
+        """Return the request for these messages, less those that `omit` is true of."""
         if self._seen and self._seen[0] is not messages[0]:
             self._forget()
         for message in messages[len(self._seen) :]:
-            self._worded += self._word(message)
+            self._worded += [] if omit and omit(message) else self._word(message)
         self._seen = messages
 
         def lines() -> list[str]:
@@ -76,7 +80,7 @@ class RequestWriter:
                 template, lambda v: message.name if v == "name" else message.text
             )
         if message.failed:
-            return wording.failed(message.name, message.text)
+            return wording.failed(message.name, message.text, message.status)
         if self.as_stubs:
             return wording.returned(message.name, message.text)
         return message.text

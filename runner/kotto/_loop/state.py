@@ -8,7 +8,6 @@ Invariants:
 - Every call gets one `CallFinished`, unless the generation pauses first. `RunFinished` comes last.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from kotto._conversation.history import Exchange
@@ -31,6 +30,11 @@ class RunState:
     parent_id: str | None
     setup: Setup
     opening: Opening
+    first_agent: str = ""
+    first_tools: tuple[str, ...] = ()
+    label: str = ""
+    has_twin: bool = False
+    """True if a sibling could take this generation's record for its own."""
     messages: list[Message] = field(default_factory=list)
     turn: TurnState | None = None
     held: list[Message] = field(default_factory=list)
@@ -50,6 +54,10 @@ class RunState:
     failed_turns: int = 0
     last_failure: str = ""
     usage: Usage = field(default_factory=Usage)
+    earlier_usage: Usage = field(default_factory=Usage)
+    """That of a mode's failed attempts, which this one goes on from."""
+    unsafe_tools: dict[str, None] = field(default_factory=dict)
+    """The names of the tools that have started and are not idempotent."""
     acts: list[Message] = field(default_factory=list)
     """The messages of the earlier turns in which a tool ran."""
     handoffs: list[Call] = field(default_factory=list)
@@ -59,22 +67,23 @@ class RunState:
     finished: bool = False
 
     @classmethod
-    def start(cls, event: ev.RunStarted) -> "RunState":
-        """Return the state after a generation's first event."""
+    def start(cls, event: ev.RunStarted, after: "RunState | None" = None) -> "RunState":
+        """Return the state after a first event. `after` is a mode's failed attempt before it."""
         assert event.setup and event.opening
         state = cls(event.run_id, event.parent_id, event.setup, event.opening)
+        state.first_agent, state.label = event.agent, event.label
+        state.first_tools = tuple(event.setup.tools)
+        if after:
+            # What the failed attempt did to the agent and to the world still stands.
+            state.attributes, state.unsafe_tools = after.attributes[:1], after.unsafe_tools
+            state.earlier_usage = after.spent
         state._open()
         return state
 
-    @classmethod
-    def fold(cls, events: Iterable[ev.Event]) -> "RunState":
-        """Return the state after all of one generation's events."""
-        first, *rest = events
-        assert isinstance(first, ev.RunStarted)
-        state = cls.start(first)
-        for event in rest:
-            state.apply(event)
-        return state
+    @property
+    def spent(self) -> Usage:
+        """What the turns of all its attempts have cost."""
+        return self.earlier_usage + self.usage
 
     @property
     def is_over(self) -> bool:
@@ -100,24 +109,29 @@ class RunState:
     def apply(self, event: ev.Event) -> None:
         """Change the state by one event."""
         match event:
-            case ev.RunStarted(opening=None):
-                self._resume(event.setup or self.setup)
-            case ev.RunStarted():
-                # A mode's next attempt. What the failed one did to the agent still stands.
-                vars(self).update(vars(self.start(event)), attributes=self.attributes[:1])
-            case ev.StateRead(lines, attached):
-                self._show_state(lines, attached)
             case ev.Reply():
                 self._take_reply(event)
+            case ev.CallFinished(call, late=True):
+                # The call may have been given a result meanwhile.
+                if self.turn and call.id in self.turn.unfinished:
+                    self.turn.calls[call.id].late = event
+                    self.attributes[-1] |= event.attributes or {}
+            case ev.CallFinished(call, closing=True):
+                assert self.turn
+                self.turn.calls[call.id].closed = True
+            case ev.RunStarted():
+                self.has_twin &= event.label == self.label
+                self.label = event.label
+                self._resume(event.setup or self.setup)
+            case ev.StateRead(lines, attached):
+                self._show_state(lines, attached)
             case ev.ReplyDiscarded(usage):
                 self.usage += usage
             case ev.RequestFailed():
                 self._take_failure(event)
             case ev.SummaryPlanned():
-                self.summary, self.must_summarise = (
-                    window.Summary.begin(event, self.messages),
-                    False,
-                )
+                self.summary = window.Summary.begin(event, self.messages)
+                self.must_summarise = False
             case ev.Retry():
                 self.retry = None
             case ev.Corrected(text, ours):
@@ -129,20 +143,21 @@ class RunState:
                 self.attributes[-1] |= attributes or {}
                 if self.turn and accepts_reply:
                     self.turn.accepted = True
-            case ev.CallFinished(call, closing=True):
-                assert self.turn
-                self.turn.find(call.id).closed = True
+                if self.turn and outcome.kind == "paused":
+                    self.turn.pause()
             case ev.RunFinished():
                 self.finished = True
-            case ev.Remembered():
+            case ev.TwinFound():
+                self.has_twin = True
+            case ev.Remembered() | ev.CallRetried():
                 pass
-            case _ if not event._transient:
+            case _:
                 assert self.turn
                 self._take_call_event(self.turn, event)
 
     def history(self) -> list[Message]:
         """Return the messages as they stand, with a result for every call."""
-        return self.messages + (self.turn.messages() if self.turn and self.turn.accepted else [])
+        return self.messages + (self._last_turn() if self.turn and self.turn.accepted else [])
 
     def exchange(self) -> Exchange:
         """Return what this generation has added to the history."""
@@ -151,23 +166,40 @@ class RunState:
 
     def acted(self) -> list[Message]:
         """Return the turns in which a tool ran. They must never be forgotten."""
-        return self.acts + (self.turn.messages() if self.turn and self.turn.has_acted else [])
+        return self.acts + (self._last_turn() if self.turn and self.turn.has_acted else [])
 
     def handoff_calls(self) -> list[Call]:
         """Return the calls that handed the conversation over, in this turn too."""
-        calls = self.turn.calls if self.turn else []
-        return self.handoffs + [e.call for e in calls if e.result and e.result.handoff][:1]
+        calls = self.turn.calls.values() if self.turn else ()
+        return self.handoffs + [e.to_run for e in calls if e.result and e.result.handoff][:1]
 
-    def waiting(self) -> list[CallState]:
-        """Return the calls that wait for someone's decision."""
-        calls = self.turn.calls if self.turn and not self.is_over else []
-        return [each for each in calls if each.waits]
+    def open_calls(self) -> list[CallState]:
+        """Return the calls that resuming would take up."""
+        turn = None if self.is_over else self.turn
+        return [turn.calls[each] for each in turn.unfinished] if turn else []
+
+    def is_idempotent(self, tool: str) -> bool:
+        return tool in self.setup.tools and self.setup.tools[tool].idempotent
+
+    def is_for_another_agent(self, message: Message) -> bool:
+        """Return whether a message is the reminder of an agent that is not the active one."""
+        return message.kind == "reminder" and message.name != self._handoff_id()
+
+    def _handoff_id(self) -> str:
+        return self.handoffs[-1].id if self.handoffs else ""
+
+    def _reminders(self) -> list[Message]:
+        return [replace(each, name=self._handoff_id()) for each in self.setup.reminders]
+
+    def _last_turn(self) -> list[Message]:
+        assert self.turn
+        return self.turn.messages(failed=bool(self.outcome and self.outcome.kind == "failed"))
 
     def _close(self, outcome: Outcome) -> ev.Event:
         if self.turn and outcome.kind != "paused":
-            for each in self.turn.calls:
-                if not (each.result or each.closed):
-                    return each.finished(each.closing_text(), closing=True)
+            for each in map(self.turn.calls.__getitem__, self.turn.unfinished):
+                if not each.closed:
+                    return each.cut_short()
         return ev.RunFinished(outcome.kind, self.usage)
 
     def _judge(self, reply: ev.Reply) -> ConcludeText:
@@ -256,7 +288,7 @@ class RunState:
             if self.summary.add(reply.message.text):
                 self.messages.append(self.summary.message(self.messages, self.opening.inputs))
                 self.meter.summarised(self.messages)
-                self.summary, self.shown_state, self.held = None, (), [*self.setup.reminders]
+                self.summary, self.shown_state, self.held = None, (), self._reminders()
                 self._prepare_request()
             return
         self.meter.measured(reply.usage)
@@ -266,7 +298,8 @@ class RunState:
         for call in reply.message.calls:
             arguments = reading.object_text(call.arguments)
             whole = replace(call, arguments=arguments or "{}")
-            self.turn.calls.append(CallState(whole, readable=arguments is not None))
+            self.turn.calls[call.id] = CallState(whole, readable=arguments is not None)
+            self.turn.unfinished[call.id] = None
 
     def _take_failure(self, failure: ev.RequestFailed) -> None:
         error = failure.outcome.error_text
@@ -285,6 +318,8 @@ class RunState:
 
     def _take_call_event(self, turn: TurnState, event: ev.Event) -> None:
         turn.apply(event)
+        if isinstance(event, ev.CallStarted) and not self.is_idempotent(event.call.name):
+            self.unsafe_tools[event.call.name] = None
         if isinstance(event, ev.CallFinished | ev.CallPaused):
             self.attributes[-1] |= event.attributes or {}
         if isinstance(event, ev.CallFinished):
@@ -298,18 +333,18 @@ class RunState:
         """End the generation or the turn, if the calls have got that far."""
         if self.outcome is None:
             self.outcome = turn.outcome
-        if self.outcome is None and turn.calls and all(each.result for each in turn.calls):
+        if self.outcome is None and turn.calls and not turn.unfinished:
             self._end_turn(turn)
 
     def _end_turn(self, turn: TurnState, *notes: Message) -> None:
         messages = turn.messages()
         self._append([*messages, *notes])
         self.acts += messages if turn.has_acted else []
-        for each in turn.calls:
+        for each in turn.calls.values() if turn.is_ending else ():
             if each.result and each.result.handoff:
                 self.setup, self.shown_state = each.result.handoff, ()
-                self.held = [*self.setup.reminders]
-                self.handoffs.append(each.call)
+                self.handoffs.append(each.to_run)
+                self.held = self._reminders()
                 self.attributes.append({})
                 self._fit_meter()
                 break

@@ -3,9 +3,15 @@
 A step that takes several events, such as a streamed request, is given again until it is over.
 """
 
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeAlias
 
+from kotto._conversation.exchange import Emit, Reply, Request
 from kotto._conversation.messages import Call
+
+Send: TypeAlias = Callable[[Request, Emit | None], Awaitable[Reply]]
+Interceptor: TypeAlias = Callable[[Send, Request, Emit | None], Awaitable[Reply]]
+"""Sends a request by way of the `Send` that it is given, or answers in its place."""
 
 
 class ReadState(NamedTuple):
@@ -20,6 +26,8 @@ class Ask(NamedTuple):
 
     model: int
     """An index into the setup's `models`."""
+    via: tuple[Interceptor, ...] = ()
+    """Added by wrappers of the effects, outermost first. These run on the I/O loop."""
 
 
 class Summarise(NamedTuple):
@@ -27,10 +35,11 @@ class Summarise(NamedTuple):
 
     model: int
     text: str
+    via: tuple[Interceptor, ...] = ()
 
 
 class Validate(NamedTuple):
-    """Decode a call's arguments. Gives `CallValidated`, `CallAmended` or `CallFinished`."""
+    """Decode a call's arguments. Gives `CallValidated` or `CallFinished`."""
 
     call: Call
     fault: str | None

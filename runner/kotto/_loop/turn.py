@@ -3,20 +3,24 @@
 Invariants:
 - Calls run in the model's order. Only neighbouring `parallel` calls overlap.
 - A call that has started runs again only if it is idempotent, or if someone decides so.
+- A call has at most one open question, and a question that was answered is never asked again.
 - Each call gets one result, and the results keep the model's order.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
 
 from kotto._conversation.messages import Call, Message
 from kotto._loop import events as ev
-from kotto._loop.data import Decision, Needs, Outcome, Setup, ToolRules
+from kotto._loop.data import Decision, Needs, Outcome, Setup, Terms, ToolRules
 from kotto._loop.steps import Approve, Conclude, Invoke, Step, Validate
 from kotto._render import wording
 
-_UNKNOWN = ToolRules()
+QUESTION_MARK = "~"
+"""Joins a call's id and a number in the id of a later question. No new call's id holds it."""
+_NO_RULES = ToolRules()
 
 
 @dataclass
@@ -25,158 +29,241 @@ class CallState:
     readable: bool = True
     """False where the model's arguments were no JSON object."""
     status: Literal["new", "valid", "asking", "started", "paused", "done"] = "new"
+    edited: str | None = None
+    """The arguments that an approver gave in place of the model's."""
     validated: str | None = None
+    terms: Terms | None = None
+    confirm: bool = False
+    """True if this call needs approval even where its tool does not."""
     approved: bool = False
     deferred: bool = False
     blocked: bool = False
-    has_started: bool = False
+    starts: int = 0
+    uncertain: bool = False
+    """True if nobody knows whether the call's last start took effect."""
     needs: Needs | Literal["nested"] | None = None
+    question: str | None = None
+    """The id of the last question, until the tool starts."""
+    answered: int = 0
+    """How many of the call's questions have been decided or withdrawn."""
     ask_again: bool = False
-    """Whether it waits only because there was nobody to ask, so that resuming tries again."""
+    """True if the call waits only because there was no approver, so resuming looks for one."""
     decision: Decision | None = None
+    late: ev.CallFinished | None = None
+    """A result that came after the generation had stopped."""
     result: ev.CallFinished | None = None
     closed: bool = False
-    """Whether listeners have been given a closing result for it."""
+    """Whether listeners have been given a closing result for the call."""
+
+    @property
+    def to_run(self) -> Call:
+        """The call with the arguments that the tool is to get."""
+        edits = self.decision and self.decision.verdict == "edit"
+        arguments = self.decision.text if self.decision and edits else self.edited
+        return self.call if arguments is None else replace(self.call, arguments=arguments)
 
     @property
     def shown(self) -> Call:
         """The call with the arguments that an approver sees."""
-        return self.call if self.validated is None else replace(self.call, arguments=self.validated)
+        arguments = self.validated or self.edited
+        return self.call if arguments is None else replace(self.call, arguments=arguments)
 
     @property
     def waits(self) -> bool:
-        """Whether it waits for someone's decision."""
-        paused = self.status == "paused" and self.needs != "nested"
-        return (paused or self.blocked) and self.decision is None
+        """Whether the call has an open question."""
+        asked = self.question is not None and (self.status == "paused" or self.blocked)
+        return asked and not (self.decision or self.late or self.result)
 
-    def finished(self, text: str, **more: object) -> ev.CallFinished:
+    @property
+    def next_question(self) -> str:
+        """The id of the question that the call would ask now."""
+        return self.call.id + (f"{QUESTION_MARK}{self.answered + 1}" if self.answered else "")
+
+    def finished(self, text: str, **more: Any) -> ev.CallFinished:
         """Return a result that needs no effect. By default it is a failure, in kotto's words."""
-        given = {"failed": True, "ours": True} | more
-        return ev.CallFinished(ev.ToolCall._of(self.shown), text, **given)  # type: ignore[arg-type]
+        given: dict[str, Any] = {"failed": True, "ours": True} | more
+        return ev.CallFinished(ev.ToolCall._of(self.shown), text, **given)
 
-    def closing_text(self) -> str:
-        """Return what the model is told of this call if the generation ends before it does."""
-        if self.status == "paused" and self.needs != "outcome":
-            return wording.WAITING
-        return wording.CANCELLED if self.has_started else wording.NOT_RUN
+    def cut_short(self) -> ev.CallFinished:
+        """Return what the model is told of this call if the generation ends first."""
+        if self.uncertain or (self.starts and self.status != "paused"):
+            return self.finished(wording.CANCELLED, status="unknown", closing=True)
+        if self.status == "paused":
+            return self.finished(wording.WAITING, status="waiting", closing=True)
+        return self.finished(wording.NOT_RUN, closing=True)
 
 
 @dataclass
 class TurnState:
     reply: ev.Reply
-    calls: list[CallState] = field(default_factory=list)
+    calls: dict[str, CallState] = field(default_factory=dict)
+    """By id, in the model's order."""
     accepted: bool = False
-    """False until the watchers have let the reply through, and work on it has begun."""
+    """False until the observers have let the reply through, and work on it has begun."""
+    unfinished: dict[str, None] = field(default_factory=dict)
+    """The ids of the calls that have no result, in the model's order."""
+    is_ending: bool = False
+    """True once a call has ended the generation or handed it over."""
 
     @property
     def has_acted(self) -> bool:
-        return any(each.has_started for each in self.calls)
+        return any(each.starts for each in self.calls.values())
 
     @property
     def results(self) -> list[ev.CallFinished]:
-        return [each.result for each in self.calls if each.result]
+        return [each.result for each in self.calls.values() if each.result]
 
     @property
     def outcome(self) -> Outcome | None:
         """The ending that the calls have reached, once none of them is still running."""
-        if self._with_status("started"):
+        if not self.is_ending or self.running:
             return None
         return next((each.outcome for each in self.results if each.outcome), None)
 
-    def find(self, call_id: str) -> CallState:
-        return next(each for each in self.calls if each.call.id == call_id)
+    @property
+    def running(self) -> list[CallState]:
+        return [each for each in self._open() if each.status == "started"]
+
+    @property
+    def withholds_answer(self) -> bool:
+        """Whether the user's code has blocked or replaced the model's answer."""
+        return not self.accepted or any(each.status == "withheld" for each in self.results)
 
     def next(self, setup: Setup) -> Step | ev.Event:
         """Return the next step for the calls. At least one of them has no result yet."""
-        waiting = [each for each in self.calls if each.status != "done"]
-        running = self._with_status("started")
-        if any(each.outcome or each.handoff for each in self.results):
-            told = wording.NOT_RUN_AGAIN if waiting[0].has_started else wording.HANDED_OFF
-            return _invoke(running) if running else waiting[0].finished(told)
-        group = list(_neighbours(waiting, setup))
+        if self.is_ending:
+            return _invoke(running) if (running := self.running) else _skip(next(self._open()))
+        group = list(_neighbours(self._open(), setup))
         for each in group:
             if step := _prepare(each, setup, early=False):
                 return step
         for each in group:
+            if each.status == "valid" and setup.tools[each.call.name].final:
+                return self._conclude(each, setup)
             if each.status == "valid":
-                final = setup.tools[each.call.name].final
-                return Conclude(each.call) if final else ev.CallStarted(ev.ToolCall._of(each.shown))
-        if running:
+                return ev.CallStarted(ev.ToolCall._of(each.shown))
+        if running := [each for each in group if each.status == "started"]:
             return _invoke(running)
-        # Nothing behind a paused call runs. But one pause lists every call that needs approval.
-        if any(each.needs == "approval" for each in group):
-            for each in waiting[len(group) :]:
-                wanted = setup.tools.get(each.call.name, _UNKNOWN).confirm and not each.deferred
-                if wanted and (step := _prepare(each, setup, early=True)):
-                    return step
+        # Nothing behind a paused call runs. But one pause lists every question of the turn.
+        lists_approvals = any(each.needs == "approval" for each in group)
+        for each in islice(self._open(), len(group), None):
+            confirm = setup.tools.get(each.call.name, _NO_RULES).confirm and not each.deferred
+            wanted = each.uncertain or (lists_approvals and confirm)
+            if wanted and (step := _prepare(each, setup, early=True)):
+                return step
         return ev.Ended(Outcome("paused"))
 
     def apply(self, event: ev.Event) -> None:
         self.accepted = True
         match event:
-            case ev.CallAmended(call_id, arguments):
-                each = self.find(call_id)
-                each.call, each.readable = replace(each.call, arguments=arguments), True
-            case ev.CallValidated(call_id, arguments):
-                each = self.find(call_id)
-                each.status, each.validated = "valid", arguments
-            case ev.ApprovalNeeded(call):
-                self.find(call.id).status = "asking"
-            case ev.CallDeferred(call_id):
-                each = self.find(call_id)
-                each.status, each.deferred = "valid", True
-            case ev.CallPaused(call_id, needs, ask_again):
-                each = self.find(call_id)
-                each.status, each.needs, each.ask_again = "paused", needs, ask_again
-            case ev.CallDecided(call_id, Decision("run")):
-                each = self.find(call_id)
-                each.status, each.needs, each.approved, each.blocked = "valid", None, True, False
-            case ev.CallDecided(call_id, decision):
-                each = self.find(call_id)
-                each.decision, each.blocked = decision, False
-            case ev.CallBlocked(call_id):
-                self.find(call_id).blocked = True
+            case ev.CallValidated(call_id, arguments, terms, confirm):
+                each = self.calls[call_id]
+                if each.decision and each.decision.verdict == "edit":
+                    each.edited, each.decision, each.approved = each.decision.text, None, True
+                each.starts -= each.status == "started"  # Its tool was never entered.
+                each.status, each.needs, each.validated = "valid", None, arguments
+                each.terms, each.confirm = terms or each.terms, each.confirm or confirm
             case ev.CallStarted(call):
-                each = self.find(call.id)
-                each.status, each.has_started = "started", True
-                each.blocked = each.ask_again = False
+                each = self.calls[call.id]
+                each.status, each.starts, each.question = "started", each.starts + 1, None
+                each.blocked = each.ask_again = each.uncertain = False
             case ev.CallFinished(call):
-                each = self.find(call.id)
-                each.status, each.needs, each.result = "done", None, event
+                self._finish(self.calls[call.id], event)
+            case ev.CallAmended(call_id, arguments):
+                each = self.calls[call_id]
+                each.call, each.readable = replace(each.call, arguments=arguments), True
+            case ev.ApprovalNeeded(call):
+                self.calls[call.id].status = "asking"
+            case ev.CallDeferred(call_id):
+                each = self.calls[call_id]
+                each.status, each.deferred = "valid", True
+            case ev.CallPaused(call_id, needs, ask_again, question=question):
+                each = self.calls[call_id]
+                each.status, each.needs, each.ask_again = "paused", needs, ask_again
+                each.question = None if needs == "nested" else question or call_id
+                each.uncertain |= needs == "outcome"
+            case ev.CallDecided(call_id, decision):
+                each = self.calls[call_id]
+                each.answered, each.blocked = each.answered + 1, False
+                if decision.verdict == "run":
+                    each.status, each.needs, each.approved = "valid", None, True
+                else:
+                    each.decision = decision
+            case ev.CallBlocked(call_id, question):
+                each = self.calls[call_id]
+                each.blocked, each.question, each.decision = True, question or call_id, None
+            case ev.CallReopened(call_id):
+                each = self.calls[call_id]
+                if each.decision:
+                    each.edited, each.decision = each.decision.text, None
+                each.status, each.needs, each.question, each.validated = "new", None, None, None
+                each.answered, each.confirm = each.answered + 1, True
+                each.approved = each.blocked = each.deferred = each.ask_again = False
+
+    def pause(self) -> None:
+        """Name the questions of a release that recorded none for an unknown outcome."""
+        for each in self._open():
+            if each.needs == "outcome" and each.question is None:
+                each.question = each.call.id
 
     def resume(self, setup: Setup) -> None:
         """Take up the calls again, under today's rules. A handoff's are the new agent's."""
-        for each in self.calls:
+        for each in self.calls.values():
             each.closed = False
+            if each.late and not each.result:
+                self._finish(each, each.late)
             if each.result and each.result.outcome and not each.result.outcome.final:
                 each.result = replace(each.result, outcome=None)
             if each.result and each.result.handoff:
                 each.result = replace(each.result, handoff=setup)
             if each.status == "started" or each.needs == "nested":
-                safe = setup.tools.get(each.call.name, _UNKNOWN).idempotent
+                safe = setup.tools.get(each.call.name, _NO_RULES).idempotent
                 each.status, each.needs = ("valid", None) if safe else ("paused", "outcome")
+                each.uncertain = not safe
             elif each.waits and each.ask_again:
                 each.status, each.needs = "valid", None
-            elif each.status == "valid" and not (each.approved or each.has_started):
-                each.status, each.validated = "new", None
+            elif each.status in ("valid", "asking") and not (each.approved or each.starts):
+                each.status = "new"
+        self.is_ending = any(each.outcome or each.handoff for each in self.results)
 
-    def messages(self) -> list[Message]:
-        """Return the turn as history: the reply, a result for each call, and attached files."""
-        said, calls = self.reply.message, tuple(each.call for each in self.calls)
+    def messages(self, *, failed: bool = False) -> list[Message]:
+        """Return the turn as history: the reply, a result for each call, and attached files.
+
+        Args:
+            failed: Whether the generation has failed. An answer that it left unchecked is omitted.
+        """
+        kept = [each for each in self.calls.values() if not _is_withheld(each, failed)]
+        if self.calls and not kept:
+            return []
+        said, calls = self.reply.message, tuple(each.call for each in kept)
         said = said if said.calls == calls else replace(said, calls=calls)
-        results = [each.result or each.finished(each.closing_text()) for each in self.calls]
+        results = [each.result or each.late or each.cut_short() for each in kept]
         return [said, *map(_as_message, results), *(m for each in results for m in each.attached)]
 
-    def _with_status(self, status: str) -> list[CallState]:
-        return [each for each in self.calls if each.status == status]
+    def _open(self) -> Iterator[CallState]:
+        return map(self.calls.__getitem__, self.unfinished)
+
+    def _finish(self, each: CallState, result: ev.CallFinished) -> None:
+        each.status, each.needs, each.result = "done", None, result
+        self.unfinished.pop(each.call.id, None)
+        self.is_ending |= bool(result.outcome or result.handoff)
+
+    def _conclude(self, answer: CallState, setup: Setup) -> Conclude | ev.Event:
+        """Check an answer, unless the model wrote it without knowing how its other calls went."""
+        for each in self.calls.values():
+            is_tool = not setup.tools.get(each.call.name, _NO_RULES).final
+            surprised = each.result and (each.result.failed or each.edited is not None)
+            if is_tool and surprised and answer.call.name != "error":
+                return answer.finished(wording.ANSWERED_TOO_SOON, status="declined")
+        return Conclude(answer.call)
 
 
-def _neighbours(waiting: list[CallState], setup: Setup) -> Iterator[CallState]:
+def _neighbours(calls: Iterator[CallState], setup: Setup) -> Iterator[CallState]:
     """Yield the first call, and those after it that may run at the same time."""
-    yield waiting[0]
-    if setup.tools.get(waiting[0].call.name, _UNKNOWN).parallel:
-        for each in waiting[1:]:
-            if not setup.tools.get(each.call.name, _UNKNOWN).parallel:
+    yield (first := next(calls))
+    if setup.tools.get(first.call.name, _NO_RULES).parallel:
+        for each in calls:
+            if not setup.tools.get(each.call.name, _NO_RULES).parallel:
                 return
             yield each
 
@@ -184,30 +271,49 @@ def _neighbours(waiting: list[CallState], setup: Setup) -> Iterator[CallState]:
 def _prepare(each: CallState, setup: Setup, *, early: bool) -> Step | ev.Event | None:
     """Return what must still happen before the call can start, if anything."""
     if each.decision:
-        return _decided(each, each.decision)
+        edits = each.decision.verdict == "edit"
+        return Validate(each.to_run, None) if edits else _decided(each, each.decision)
+    if each.status == "paused":
+        unasked = each.needs == "outcome" and each.question is None
+        question = each.next_question
+        return ev.CallPaused(each.call.id, "outcome", question=question) if unasked else None
     if each.status == "new":
         if each.call.name not in setup.tools:
             return Validate(each.call, wording.unknown_tool(each.call.name, list(setup.tools)))
-        return Validate(each.call, None if each.readable else wording.NOT_AN_OBJECT)
+        return Validate(each.to_run, None if each.readable else wording.NOT_AN_OBJECT)
     if each.status == "asking":
         return Approve(each.shown, early)
-    if each.status == "valid" and setup.tools[each.call.name].confirm and not each.approved:
-        return ev.ApprovalNeeded(ev.ToolCall._of(each.shown))
+    if each.status == "valid" and not each.approved:
+        confirm = each.confirm or setup.tools[each.call.name].confirm
+        return ev.ApprovalNeeded(ev.ToolCall._of(each.shown)) if confirm else None
     return None
 
 
 def _decided(each: CallState, decision: Decision) -> ev.CallFinished:
     if decision.verdict == "return":
         return each.finished(decision.text, failed=False, ours=False, attached=decision.attached)
+    status = "unknown" if each.uncertain else "declined"
     if decision.text:
-        return each.finished(decision.text, ours=False)
-    if each.needs == "outcome":
-        return each.finished(wording.NOT_RUN_AGAIN)
-    return each.finished(wording.DECLINED if each.has_started else wording.NOT_APPROVED)
+        return each.finished(decision.text, ours=False, status=status)
+    if each.uncertain:
+        return each.finished(wording.NOT_RUN_AGAIN, status=status)
+    return each.finished(wording.DECLINED if each.starts else wording.NOT_APPROVED, status=status)
+
+
+def _skip(each: CallState) -> ev.CallFinished:
+    if each.starts:
+        return each.finished(wording.NOT_RUN_AGAIN, status="unknown")
+    return each.finished(wording.HANDED_OFF)
+
+
+def _is_withheld(each: CallState, failed: bool) -> bool:
+    if each.result:
+        return each.result.status == "withheld"
+    return failed and each.call.name in ("result", "exit")
 
 
 def _invoke(running: list[CallState]) -> Invoke:
-    return Invoke(tuple(each.call for each in running))
+    return Invoke(tuple(each.to_run for each in running))
 
 
 def _as_message(result: ev.CallFinished) -> Message:
@@ -218,4 +324,5 @@ def _as_message(result: ev.CallFinished) -> Message:
         name=result.call.name,
         failed=result.failed,
         kind="wording" if result.ours else "said",
+        status=None if result.status == "withheld" else result.status,
     )

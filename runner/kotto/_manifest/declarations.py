@@ -1,6 +1,6 @@
 """What a module marks, and the manifest that holds it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kotto._manifest.nodes import Definition, Field, ImportPath, Type
@@ -37,6 +37,10 @@ class Function:
     """Where this is true, so are `parallel` and `idempotent`."""
     timeout: float | None = None
     """In seconds."""
+    says_parallel: bool = field(default=False, compare=False)
+    """For a `read_only` tool: whether its mark gives `parallel=True` as well."""
+    default_digests: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """For each parameter whose default is no literal: a hash of it and of the constants in it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,7 @@ class Pricing:
     """As `provider:name`."""
     server: str = ""
     """Where it is asked, since a reseller such as Azure or Bedrock has prices of its own."""
+    is_free: bool = False
 
     def apply(self, usage: Usage, terms: Terms = _USUAL) -> Usage:
         """Return a turn's usage with its cost at today's price."""
@@ -61,7 +62,7 @@ class Pricing:
 
     def calculate(self, usage: Usage, when: float, terms: Terms = _USUAL) -> Decimal | None:
         """Return the dollars for one turn, or None if the price or a count is unknown."""
-        if self.model == "script":  # `kotto.testing.Script`, or a recording of one.
+        if self.is_free:
             return Decimal(0)
         name, _, model = self.model.partition(":")
         if (provider := catalog.load().get(name)) is None:

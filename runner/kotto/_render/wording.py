@@ -25,6 +25,11 @@ NOT_RUN = "Not run, because the generation had ended."
 CANCELLED = "Cancelled before it returned. It may or may not have taken effect."
 WAITING = "Not finished: it is waiting for a person's decision."
 HANDED_OFF = "Not run, because the conversation was handed over."
+NOT_HANDED_OVER = "Another call of this turn handed the conversation over, so this one did not."
+ANSWERED_TOO_SOON = (
+    "This answer was not taken, because another call of the turn did not go as it was written."
+    " Read that call's result, and then answer."
+)
 TAKE_OVER = "The conversation is handed over to you. Go on with it."
 NOT_RUN_AGAIN = "Interrupted, and not run again. It may or may not have taken effect."
 DECLINED = "The user declined to give this call a result."
@@ -102,8 +107,20 @@ def go_on_or_finish(ending: Ending) -> str:
     return "Call `exit` if the user's request is met, or else make the next call that it needs."
 
 
-def failed(name: str, message: str) -> str:
-    return f"{name} failed: {message}\n{TRY_AGAIN}"
+def failed(name: str, message: str, status: str | None = None) -> str:
+    """Return what follows a call with no result. Only a mistake is worth another try."""
+    if status is None:
+        return f"{name} failed: {message}\n{TRY_AGAIN}"
+    how = {"declined": "was declined", "waiting": "is waiting"}.get(status, "has no known outcome")
+    return f"{name} {how}: {message}"
+
+
+def edited(arguments: str) -> str:
+    return f"\n[The user changed the call before it ran. Its arguments were: {arguments}]"
+
+
+def outcome_unknown(reason: str) -> str:
+    return f"{reason.rstrip('.')}. The call may or may not have taken effect."
 
 
 def no_call(ending: Ending, *, stubs: bool) -> str:

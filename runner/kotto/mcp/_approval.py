@@ -10,7 +10,7 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from kotto._binding.bound import BoundTool
-from kotto._engine.agents.approval import ask_approval, validated_json
+from kotto._engine.agents.approval import ask_approval, edited_values, question_for, validated_json
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._render import wording
 from kotto._render.terminal import printable, spelled_call
@@ -57,8 +57,9 @@ class Approvals:
         if not (isinstance(answer, types.ElicitResult) and answer.action == "accept"):
             raise Feedback(wording.NOT_APPROVED)
         if run_code.scope.config.approve:
-            name = tool.declaration.name
-            decision = await ask_approval(name, validated_json(tool, values), run_code)
+            decision = await ask_approval(question_for(tool, values), run_code)
+            if decision.verdict == "edit":
+                return edited_values(tool, decision)
             if decision.verdict != "run":
                 raise Feedback(f"{wording.NOT_APPROVED} {decision.text}".strip())
         return values

@@ -16,7 +16,7 @@ from kotto._engine.agents.tool import parts_now
 from kotto._engine.concurrency.runtimes import Awaiting, is_async
 from kotto._engine.performing.results import drain
 from kotto._engine.scoping import scope as scopes
-from kotto._engine.scoping.current_call import new_call_info
+from kotto._engine.scoping.call_info import new_call_info
 from kotto._engine.scoping.enablements import Instruction
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import ArgumentError, PromptError, UsageError, describe_error
@@ -45,7 +45,7 @@ class Published:
     """Agents, functions, `Tool`s, servers and typed prompts, bound for one caller or all."""
 
     def __init__(self, things: Iterable[object]) -> None:
-        around = replace(scopes.current(), enabled=(), views=(), branch=None).adding(things)
+        around = replace(scopes.current(), enabled=(), views=(), frame=None).adding(things)
         self.scope = replace(around, enabled=())
         self._shaping = [each for each in around.enabled if isinstance(each, ANSWER_ENABLEMENTS)]
         # A server that is passed on keeps its session until the process ends.

@@ -31,9 +31,10 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from kotto._engine.concurrency.runtimes import in_thread
 from kotto._engine.performing.outcomes import exception_for
+from kotto._engine.records.decisions import WaitingCall
 from kotto._engine.records.record import Record
 from kotto._engine.records.run_info import RunInfo
-from kotto._engine.scoping.pausing import Paused, WaitingCall
+from kotto._engine.scoping.pausing import Paused
 from kotto._errors import KottoError, ResumeError, RunBusyError, UsageError
 from kotto._loop.data import Decision, Outcome
 from kotto._loop.events import CallDecided, Event
@@ -86,7 +87,18 @@ class _Found:
 
     def info(self) -> RunInfo:
         memo = self.memo
-        calls = (WaitingCall(c.id, c.name, json.loads(c.arguments), c.needs) for c in memo.calls)
+        calls = (
+            WaitingCall(
+                c.id,
+                c.name,
+                json.loads(c.arguments),
+                c.needs,
+                c.agent,
+                tuple(c.path),
+                json.loads(c.defaults),
+            )
+            for c in memo.calls
+        )
         return RunInfo(
             self.execution.id,
             memo.agent or "",

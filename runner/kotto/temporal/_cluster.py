@@ -24,9 +24,9 @@ from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
 from kotto._conversation.history import write_message
 from kotto._conversation.inputs import user_messages
-from kotto._engine.agents.approval import Returned, decision_for
 from kotto._engine.concurrency import io_loop
 from kotto._engine.concurrency.tool_loop import wait_for
+from kotto._engine.records.decisions import Verdict, decision_for
 from kotto._engine.records.run_info import RunInfo, checked_id
 from kotto._engine.scoping import scope
 from kotto._errors import ResumeError, UsageError
@@ -34,8 +34,7 @@ from kotto._loop.events import Event
 from kotto._loop.public import public_events
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import Goal
-from kotto._signals import Feedback
-from kotto.temporal import _client
+from kotto.temporal import _client, _log
 from kotto.temporal._protocol import ClusterError, Inputs, Options
 from kotto.temporal._session import Factory, Made
 
@@ -92,16 +91,16 @@ class Cluster:
         decode = _decoder(returns)
         return decode(await self._await(_client.run, *self._asked(id, queue, inputs)))
 
-    def decide(self, id: str, call_id: str, decision: bool | Feedback | Returned, /) -> None:
+    def decide(self, id: str, call_id: str, decision: Verdict, /) -> None:
         """Store the decision on a waiting call. The run then goes on by itself.
 
         Args:
-            decision: True runs the call, False or `Feedback("why")` does not, and
-                `Returned(value)` gives its result.
+            decision: True runs the call, `Edited(arguments)` runs it with those, False or
+                `Feedback("why")` does not, and `Returned(value)` gives its result.
         """
         self._wait(_client.decide, checked_id(id), call_id, decision_for(decision))
 
-    async def adecide(self, id: str, call_id: str, decision: bool | Feedback | Returned, /) -> None:
+    async def adecide(self, id: str, call_id: str, decision: Verdict, /) -> None:
         """Store the decision on a waiting call. Async `decide`."""
         await self._await(_client.decide, checked_id(id), call_id, decision_for(decision))
 
@@ -171,6 +170,9 @@ class Cluster:
 
     def _info_of(self, id: str) -> RunInfo:
         return self._wait(_client.info, checked_id(id))
+
+    def _inputs_of(self, id: str) -> Inputs:
+        return self._wait(_log.read, checked_id(id), None).start.inputs
 
     def _all_events(self, id: str) -> list[Event]:
         return self._wait(_client.events, checked_id(id))

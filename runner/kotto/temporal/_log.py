@@ -8,7 +8,7 @@ from temporalio.api.enums.v1 import TimeoutType
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from kotto._engine.scoping.pausing import DAMAGE
+from kotto._engine.records.record import DAMAGE
 from kotto._loop.codec import read_event, write_event
 from kotto._loop.events import Event
 from kotto.temporal._protocol import ClusterError, Report, Start

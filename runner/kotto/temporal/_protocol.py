@@ -54,11 +54,15 @@ class Waiting:
     arguments: str
     """JSON text."""
     needs: Literal["approval", "result", "outcome"]
+    agent: str = ""
+    path: list[str] = field(default_factory=list)
+    defaults: str = "{}"
+    """JSON text."""
 
 
 @dataclass(frozen=True)
 class Decided:
-    """A decision. It holds only while its call waits for the same thing."""
+    """A decision on the question `call_id`. It holds only while that asks the same thing."""
 
     call_id: str
     needs: str

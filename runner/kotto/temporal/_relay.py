@@ -9,7 +9,7 @@ were stored, and a worker that the workflow has given up on can start nothing mo
 import asyncio
 import json
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -17,11 +17,12 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from kotto._engine.agents.sources import await_future
 from kotto._engine.concurrency import io_loop
-from kotto._engine.performing.context import RunContext
-from kotto._engine.records.record import Record
-from kotto._engine.scoping.enablements import Middleware, Watcher
+from kotto._engine.performing.context import Control, RunContext
+from kotto._engine.records.record import Record, Status
 from kotto._loop import events as ev
-from kotto._loop.steps import Approve, Invoke
+from kotto._loop import steps
+from kotto._loop.driver import Effects, EffectsWrapper
+from kotto._loop.tree import TOP
 from kotto.temporal._log import write_lines
 from kotto.temporal._protocol import (
     APPROVE,
@@ -58,6 +59,8 @@ class Relay:
         self._is_stopping = is_stopping
         self._loop = asyncio.get_running_loop()
         self._at, self._text = position, ""
+        self.questions: dict[str, str] = {}
+        """The ids of the questions that were open when the run came here, by their calls' ids."""
         self._agent: str | None = None
         self._settled: list[str] = []
         self._has_advanced = False
@@ -67,11 +70,16 @@ class Relay:
         self._due = asyncio.Event()
         self._idle: asyncio.TimerHandle | None = None
 
-    def append(self, events: Sequence[ev.Event]) -> None:
+    is_durable = True
+
+    def append(self, start: int, events: Sequence[ev.Event]) -> None:
         """Take events, from any thread. The next gate makes them durable."""
         self._loop.call_soon_threadsafe(self._add, list(events), write_lines(events))
 
-    def close(self) -> None:
+    def note(self, status: Status) -> None:
+        """Do nothing: the run's status is in the report of its stop."""
+
+    def close(self, status: Status | None) -> None:
         """Do nothing: the hold on the run ends with the report of its stop."""
 
     def stop(self, stop: Stop) -> None:
@@ -134,8 +142,8 @@ class Relay:
         self._text += text
         for event in events:
             self._has_advanced |= isinstance(event, ev.Reply | ev.CallFinished)
-            if isinstance(event, ev.CallDecided):
-                self._settled.append(event.call_id)
+            if isinstance(event, ev.CallDecided | ev.CallReopened):
+                self._settled += filter(None, [self.questions.pop(event.call_id, None)])
             elif isinstance(event, ev.RunStarted) and self._agent is None:
                 self._agent = event.agent
 
@@ -167,42 +175,48 @@ class Relay:
         return replace(report, step=replace(self._step, name=gates[0].activity, summary=summary))
 
 
-class Gatekeeper(Watcher):
+class Gatekeeper(Control):
     """Holds each generation of a run at the gate of its next effect."""
 
     def __init__(self, record: Record, relay: Relay) -> None:
-        self.is_final = False
-        """Whether the run has ended on purpose, so that resuming would give the same failure."""
         self._record, self._relay = record, relay
 
-    def _hear(self, event: ev.Event, run: RunContext) -> Awaitable[object] | None:
-        if run.branch.record is not self._record:
-            return None
-        if isinstance(event, ev.RunFinished) and not run.branch.place:
-            self.is_final = bool(run.state.outcome and run.state.outcome.final)
-        if gate := _gate_after(event, run):
-            self._record.commit()
-            return await_future(io_loop.submit(self._relay.wait_at(gate)), run.runtime)
-        return None
+    @property
+    def is_final(self) -> bool:
+        """Whether the run has ended on purpose, so that resuming would give the same failure."""
+        outcomes = [each.outcome for each in self._record.tree.started_in(TOP)]
+        return bool(outcomes and outcomes[-1] and outcomes[-1].final)
+
+    def _wrap(self, effects: Effects, run: RunContext) -> Effects:
+        return _Gated(effects, run, self._relay) if run.record is self._record else effects
 
 
-def _gate_after(event: ev.Event, run: RunContext) -> Gate | None:
-    state, is_top = run.state, run.state.run_id == run.branch.record.id
-    if isinstance(event, ev.Sending):
-        return Gate(ASK, event.model.name, is_between_turns=is_top)
-    if isinstance(event, ev.RunFinished):
-        # The code that started this generation may go on for long.
-        return Gate(CALL if run.branch.place else STORE) if _is_followed(event, run) else None
-    if event._transient or state.outcome or not state.turn:
-        return None
-    match state.next():
-        case Invoke(calls):
-            return Gate(CALL, ", ".join(call.name for call in calls))
-        case Approve(call):
-            return Gate(APPROVE, call.name)
-        case _:
-            return None
+class _Gated(EffectsWrapper):
+    def __init__(self, inner: Effects, run: RunContext, relay: Relay) -> None:
+        super().__init__(inner)
+        self._run, self._relay = run, relay
+        self._model: str | None = None
+        """The model that the next step sends a request to."""
 
+    async def perform(self, step: steps.Step) -> ev.Event:
+        model, self._model = self._model, None
+        if model is not None:
+            await self._wait_at(Gate(ASK, model, self._run.ids["run_id"] == self._run.record.id))
+        elif isinstance(step, steps.Invoke):
+            await self._wait_at(Gate(CALL, ", ".join(call.name for call in step.calls)))
+        elif isinstance(step, steps.Approve):
+            await self._wait_at(Gate(APPROVE, step.call.name))
+        event = await self.inner.perform(step)
+        self._model = event.model.name if isinstance(event, ev.Sending) else None
+        return event
 
-def _is_followed(event: ev.RunFinished, run: RunContext) -> bool:
-    return event.outcome == "done" and bool(run.branch.place or run.agent.scope.every(Middleware))
+    async def publish(self, event: ev.Event) -> None:
+        await self.inner.publish(event)
+        frame = self._run.frame
+        if isinstance(event, ev.RunFinished) and event.outcome == "done" and frame.has_more:
+            # The code that started this generation may go on for long.
+            await self._wait_at(Gate(CALL if frame.call_id else STORE))
+
+    async def _wait_at(self, gate: Gate) -> None:
+        self._run.record.commit()
+        await await_future(io_loop.submit(self._relay.wait_at(gate)), self._run.runtime)

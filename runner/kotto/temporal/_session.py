@@ -14,9 +14,10 @@ from kotto._conversation.encode import encode
 from kotto._conversation.history import read_messages
 from kotto._engine.concurrency.runtimes import Awaiting, in_thread
 from kotto._engine.performing.outcomes import Outcomes
+from kotto._engine.records.decisions import waiting_calls
 from kotto._engine.records.record import Record
 from kotto._engine.scoping.enablements import Resumable
-from kotto._engine.scoping.pausing import Paused, waiting_calls
+from kotto._engine.scoping.pausing import Paused
 from kotto._errors import KottoError, UsageError
 from kotto._host import person
 from kotto._host.log import LOG
@@ -41,6 +42,7 @@ Factory: TypeAlias = Callable[[list[str]], Made]
 @dataclass(frozen=True)
 class _Held(Resumable):
     record: Record
+    _blocks = False
 
     def _open(self) -> Record:
         return self.record
@@ -59,7 +61,16 @@ async def run(run_id: str, stored: Stored, resume: Resume, factory: Factory, rel
         if relay.ended.is_set() or ((task := asyncio.current_task()) and task.cancelling()):
             return
         calls = [
-            Waiting(c.id, c.name, json.dumps(c.arguments), c.needs) for c in waiting_calls(record)
+            Waiting(
+                c.id,
+                c.name,
+                json.dumps(c.arguments),
+                c.needs,
+                c.agent,
+                list(c.path),
+                json.dumps(c.defaults),
+            )
+            for c in waiting_calls(record)
         ]
         is_pause = isinstance(error, Paused) and error._record is record
         failure = None if is_pause else _failure(run_id, error, bool(keeper and keeper.is_final))
@@ -71,11 +82,14 @@ async def run(run_id: str, stored: Stored, resume: Resume, factory: Factory, rel
 def _open_record(run_id: str, stored: Stored, resume: Resume, relay: Relay) -> Record:
     record = Record(run_id, read_lines(run_id, stored.log), relay)
     waiting = [(each.id, each.needs) for each in waiting_calls(record)]
+    relay.questions = {each.call.call.id: each.id for each in record.tree.questions()}
+    decisions = {}
     for decided in resume.decided:
         if (decided.call_id, decided.needs) in waiting:
             (event,) = read_lines(run_id, decided.line)
             assert isinstance(event, CallDecided)
-            record.decide(event.call_id, event.decision)
+            decisions[decided.call_id] = event.decision
+    record.decide(decisions)
     return record
 
 

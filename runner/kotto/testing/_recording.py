@@ -1,29 +1,35 @@
 """Recording a model's replies, and playing them back while the real tools run."""
 
-import asyncio
 import difflib
 import re
 import threading
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 from kotto._api.blocks import with_block
 from kotto._conversation.exchange import Emit, ProtocolName, Reply, Request
-from kotto._engine.performing.context import RunContext
+from kotto._engine.agents.models import Candidate
+from kotto._engine.concurrency.tasks import current_task
+from kotto._engine.performing.context import Control, RunContext
+from kotto._engine.performing.intercepting import Intercepting
 from kotto._engine.scoping import scope
-from kotto._engine.scoping.enablements import Watcher
 from kotto._errors import ContextOverflowError, ReplayError, UsageError
-from kotto._loop import events as ev
 from kotto._loop import reading
+from kotto._loop.driver import Effects
+from kotto._loop.steps import Interceptor, Send
 from kotto._secrets import mask
 from kotto.testing import _recording_file
 from kotto.testing._recording_file import Entry
+from kotto.testing._script import Script
 
+_CALLER = ContextVar("kotto.recording.caller", default=0)
 _AGAIN = "If the change is meant, delete the recording and record it again."
 
 
@@ -45,7 +51,7 @@ def recording(
 
 @contextmanager
 def record_or_replay(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
-    around = replace(scope.current(), testing=testing)
+    around = replace(scope.current(), halting=Script.halting if testing else ())
     if mode == "replay" or (mode == "once" and file.exists()):
         player = _Player(file, _recording_file.read(file))
         with scope.entered(replace(around, replay=player.model).adding([player])):
@@ -74,68 +80,80 @@ class _Callers:
         self._numbers: dict[object, int] = {}
         self._of_run: dict[str | None, int] = {}
 
-    def number(self, event: ev.Event) -> int:
-        if event.run_id not in self._of_run:
-            caller: object = None
-            with suppress(RuntimeError):
-                caller = asyncio.current_task()
-            if caller is None and event.parent_id in self._of_run:
+    def number(self, run: RunContext) -> int:
+        run_id, parent_id = run.ids["run_id"], run.ids["parent_id"]
+        if run_id not in self._of_run:
+            caller = current_task()
+            if isinstance(caller, threading.Thread) and parent_id in self._of_run:
                 # A plain tool gets a new thread each time, but still works for the same caller.
-                self._of_run[event.run_id] = self._of_run[event.parent_id]
+                self._of_run[run_id] = self._of_run[parent_id]
             else:
-                caller = caller or threading.current_thread()
-                self._of_run[event.run_id] = self._numbers.setdefault(caller, len(self._numbers))
-        return self._of_run[event.run_id]
+                self._of_run[run_id] = self._numbers.setdefault(caller, len(self._numbers))
+        return self._of_run[run_id]
 
 
-class _Recorder(Watcher):
+class _Recorder(Control):
     def __init__(self, *, whole_replies: bool) -> None:
         # A test gets the pieces that its replay will, and may drop the stream with the reply kept.
-        self._needs_whole_replies = whole_replies
+        self._whole_replies = whole_replies
         self._callers = _Callers()
         self._asked: list[list[Entry]] = []
         """In the order of asking. Each holds an entry once its reply has come."""
-        self._open: dict[str, tuple[Entry, list[Entry]]] = {}
 
     def entries(self) -> list[Entry]:
         return [entry for place in self._asked for entry in place]
 
-    def _hear(self, event: ev.Event, run: RunContext) -> None:
-        if isinstance(event, ev.Sending):
-            model, caller = event.model, self._callers.number(event)
-            protocol: ProtocolName = "stubs" if event.stubs else "native"
-            entry = Entry(
-                model.name, protocol, model.context_window, event.request.outline(), None, caller
-            )
-            self._open[event.run_id] = entry, (place := list[Entry]())
-            self._asked.append(place)
-        elif isinstance(event, ev.Received):
-            # An overflow is kept too. The loop answers it with a summary, and so must a replay.
-            entry, place = self._open.pop(event.run_id)
-            place.append(replace(entry, reply=event.reply))
+    def _wrap(self, effects: Effects, run: RunContext) -> Effects:
+        def intercept(candidate: Candidate) -> Interceptor:
+            self._asked.append(place := list[Entry]())
+            return partial(self._record, place, candidate, self._callers.number(run))
+
+        return Intercepting(effects, run, intercept)
+
+    async def _record(
+        self,
+        place: list[Entry],
+        candidate: Candidate,
+        caller: int,
+        send: Send,
+        request: Request,
+        emit: Emit | None,
+    ) -> Reply:
+        model = candidate.model
+        protocol: ProtocolName = "stubs" if candidate.writer.as_stubs else "native"
+        entry = Entry(model.name, protocol, model.context_window, request.outline(), None, caller)
+        try:
+            reply = await send(request, None if self._whole_replies else emit)
+        except ContextOverflowError:
+            place.append(entry)  # The loop answers it with a summary, and so must a replay.
+            raise
+        place.append(replace(entry, reply=reply))
+        return reply
 
 
-class _Player(Watcher):
+async def _as_caller(caller: int, send: Send, request: Request, emit: Emit | None) -> Reply:
+    _CALLER.set(caller)
+    return await send(request, emit)
+
+
+class _Player(Control):
     def __init__(self, file: Path, entries: list[Entry]) -> None:
         self.unplayed = entries
         self._file = file
         self._total = len(entries)
         self._callers = _Callers()
-        self._askers: dict[int, int] = {}
-        """The caller of each request that is on its way, by the request's identity."""
         self._recorded_as: dict[int, int] = {}
 
     def model(self) -> "_Replayed":
         first = next(iter(self.unplayed), Entry("replay", "native", None, [], None))
         return _Replayed(first.model, first.protocol, first.context_window, self)
 
-    def _hear(self, event: ev.Event, run: RunContext) -> None:
-        if isinstance(event, ev.Sending):
-            self._askers[id(event.request)] = self._callers.number(event)
+    def _wrap(self, effects: Effects, run: RunContext) -> Effects:
+        return Intercepting(effects, run, lambda _: partial(_as_caller, self._callers.number(run)))
 
     def take(self, request: Request) -> Entry:
         """Return the reply to a request. Concurrent generations may ask in any order."""
-        lines, caller = request.outline(), self._askers.pop(id(request), 0)
+        lines, caller = request.outline(), _CALLER.get()
         wanted, own = _plain(lines), self._recorded_as.get(caller)
         others = set(self._recorded_as.values()) - {own}
         matches = (at for at, each in enumerate(self.unplayed) if _plain(each.request) == wanted)
@@ -176,6 +194,10 @@ class _Replayed:
     protocol: ProtocolName
     context_window: int | None
     player: _Player
+
+    @property
+    def is_free(self) -> bool:
+        return self.name == Script.name
 
     async def complete(self, request: Request, emit: Emit | None) -> Reply:
         entry = self.player.take(request)

@@ -30,7 +30,9 @@ class Script:
     name = "script"
     protocol: ProtocolName = "native"
     context_window = None
-    _is_script = True
+    is_free = True
+    halting = (AssertionError,)
+    """A failed `assert` in a tool fails the test, instead of being told to the model."""
 
     def __init__(self, *replies: object) -> None:
         self._replies = deque(replies)

@@ -47,7 +47,7 @@ class Desk:
                     tool_errors="hide",
                     inline_tools=True,  # A SQLite connection belongs to one thread.
                 ),
-                kotto.cost_budget(max(0, DOLLARS_A_DAY - session.dollars_today())),
+                kotto.cost_budget(max(0, DOLLARS_A_DAY - session.dollars_today(but=message))),
                 self.journal.run(message.id),
             ]
             message.status, message.answer = "failed", "We could not finish answering this."

@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS messages (
 );
 CREATE TABLE IF NOT EXISTS costs (
     user TEXT NOT NULL REFERENCES users,
+    message TEXT NOT NULL REFERENCES messages,
     day TEXT NOT NULL,
     dollars REAL NOT NULL
 );

@@ -74,16 +74,18 @@ class Session:
         history: str | None = self.db.execute(query, [self.user]).fetchone()[0]
         return history
 
-    def dollars_today(self) -> float:
-        query = "SELECT total(dollars) FROM costs WHERE user = ? AND day = date()"
-        return float(self.db.execute(query, [self.user]).fetchone()[0])
+    def dollars_today(self, but: Message) -> float:
+        """Return what today's other messages cost. A budget counts its own run's turns itself."""
+        query = "SELECT total(dollars) FROM costs WHERE user = ? AND day = date() AND message != ?"
+        return float(self.db.execute(query, [self.user, but.id]).fetchone()[0])
 
     def save(self, message: Message, history: str, dollars: float) -> None:
         with self.db:
             row = message.answer, message.status, message.id
             self.db.execute("UPDATE messages SET answer = ?, status = ? WHERE id = ?", row)
             self.db.execute("UPDATE users SET history = ? WHERE id = ?", [history, self.user])
-            self.db.execute("INSERT INTO costs VALUES (?, date(), ?)", [self.user, dollars])
+            cost = self.user, message.id, dollars
+            self.db.execute("INSERT INTO costs VALUES (?, ?, date(), ?)", cost)
 
 
 class Store:

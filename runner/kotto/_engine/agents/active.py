@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from kotto._binding.bound import Bound
+from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.expressions import Reader
 from kotto._binding.lookup import Part
 from kotto._conversation.encode import escape_surrogates
@@ -16,7 +16,8 @@ from kotto._engine.agents.models import Models
 from kotto._engine.agents.sources import ToolSource
 from kotto._engine.agents.spec import RunSpec
 from kotto._engine.agents.tool import as_part
-from kotto._engine.scoping.enablements import Check, Instruction, Middleware, Text, Thought
+from kotto._engine.concurrency.runtimes import is_async
+from kotto._engine.scoping.enablements import Check, Instruction, Label, Middleware, Text, Thought
 from kotto._engine.scoping.scope import Scope
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import UsageError
@@ -39,6 +40,7 @@ class ActiveAgent:
         bound: Bound,
         reminder: str,
         hooks: Sequence[tuple[str, Callable[[Any], object]]],
+        instructions: Sequence[str],
         computed_texts: Sequence[str],
     ) -> None:
         self.scope = scope
@@ -47,10 +49,30 @@ class ActiveAgent:
         self.name = next((part.agent.name for part in parts[::-1] if part.agent.name), "")
         self.hooks = hooks
         """Each thought's hook, with the name of the thought's argument."""
+        self.instructions = instructions
         self.computed_texts = computed_texts
         """The instructions that functions gave, which may differ from run to run."""
         self.attributes = Attributes(parts, bound)
-        self._reminder = reminder
+        self._parts, self._reminder = parts, reminder
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        """The names of its agents, and of its tools that belong to none."""
+        named = ([_owner(p)] if _owner(p) else [t.name for t in p.agent.tools] for p in self._parts)
+        return tuple(sorted({name for names in named for name in names}))
+
+    @property
+    def objects(self) -> tuple[int, ...]:
+        """The identities of the live objects that its tools run on."""
+        return tuple(id(p.function if p.owner is None else p.owner) for p in self._parts)
+
+    def owner_of(self, tool: str) -> str:
+        """Return the name of the agent that a tool runs on. For a loose one, it is the last."""
+        return self._owners.get(tool) or self.name
+
+    @cached_property
+    def _owners(self) -> dict[str, str]:
+        return {tool.name: _owner(part) for part in self._parts for tool in part.agent.tools}
 
     @cached_property
     def models(self) -> Models:
@@ -60,7 +82,9 @@ class ActiveAgent:
         """Return what the state machine needs to know. This chooses the model."""
         goal, first = self.bound.prompt_spec.goal, self.models.first_usable()
         rules = {
-            name: ToolRules(tool.confirm, tool.parallel, tool.idempotent, bound.function is None)
+            name: ToolRules(
+                tool.confirm, self._overlaps(bound), tool.idempotent, bound.function is None
+            )
             for name, bound in self.bound.tools.items()
             for tool in [bound.declaration]
         }
@@ -77,11 +101,24 @@ class ActiveAgent:
             fixed_size=first.writer.fixed_size,
         )
 
+    def _overlaps(self, tool: BoundTool) -> bool:
+        """Return whether a tool's calls run beside others. `read_only` yields to `inline_tools`."""
+        marked = tool.declaration
+        may_stay = self.scope.config.inline_tools and marked.read_only and not marked.says_parallel
+        return marked.parallel and not (
+            may_stay and not (marked.timeout or is_async(tool.function))
+        )
+
+
+def _owner(part: Part) -> str:
+    has_class = part.owner is not None and not part.stand_in
+    return type(part.owner).__qualname__ if has_class else part.agent.name
+
 
 async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> ActiveAgent:
     """Bind what is enabled in the scope, and compute its instructions."""
     reader = Reader(list(spec.prompt.modules) if spec.prompt else [])
-    others = (Instruction, ToolSource, *ANSWER_ENABLEMENTS)
+    others = (Instruction, Label, ToolSource, *ANSWER_ENABLEMENTS)
     parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, others)]
     parts += await spec.holds.load(scope.every(ToolSource), parts, run_code.runtime)
     for name in (part.agent.name for part in parts if part.agent.task and not spec.prompt):
@@ -106,7 +143,7 @@ async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> Act
     ]
     computed = [text for text, each in zip(texts, instructions, strict=True) if callable(each.text)]
     reminder = "\n\n".join(filter(None, reminders))
-    return ActiveAgent(scope, run_code, parts, bound, reminder, hooks, computed)
+    return ActiveAgent(scope, run_code, parts, bound, reminder, hooks, texts, computed)
 
 
 def _goal(spec: RunSpec, reader: Reader, *, needs_result: bool) -> Goal:

@@ -1,28 +1,26 @@
-"""Asking whether a call may run, and reading the answer."""
+"""What an approver is shown of a call, and asking whether it may run."""
 
-import dataclasses
 import json
-import re
-from collections.abc import Iterable
-from enum import Enum
 from typing import Any
 
 from kotto._binding.bound import BoundTool
-from kotto._conversation.encode import encode, encode_result, escape_surrogates
-from kotto._conversation.messages import Message
+from kotto._conversation.encode import encode
+from kotto._engine.records.decisions import (
+    Edited,
+    Returned,
+    WaitingCall,
+    as_bool,
+    decision_for,
+    describe_terms,
+    shown_defaults,
+)
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import ApprovalError, MisuseError
 from kotto._host import person
-from kotto._loop.data import Decision
+from kotto._loop.data import COMPUTED, Decision, Terms
+from kotto._manifest.decoder import Invalid
 from kotto._render.terminal import spelled_call
 from kotto._signals import Feedback, Pause
-
-
-@dataclasses.dataclass(frozen=True)
-class Returned:
-    """A decision on a waiting call: do not run it, and tell the model that it returned `value`."""
-
-    value: Any
 
 
 class NobodyToAsk(ApprovalError):
@@ -35,54 +33,66 @@ def validated_json(tool: BoundTool, values: dict[str, Any]) -> str:
     return encode({keys.get(name, name): value for name, value in values.items()})
 
 
-async def ask_approval(name: str, arguments: str, run_code: UserCodeRunner) -> Decision:
+def defaults_of(tool: BoundTool, values: dict[str, Any]) -> dict[str, str]:
+    """Return the defaults of the arguments that were left out, as `Terms` holds them."""
+    digests = dict(tool.declaration.default_digests)
+    return {
+        field.key: field.default or COMPUTED + digests.get(field.name, "")
+        for field in tool.declaration.parameters
+        if field.name not in values
+    }
+
+
+def question_for(
+    tool: BoundTool, values: dict[str, Any], agent: str = "", path: tuple[str, ...] = ()
+) -> WaitingCall:
+    """Return the question for a call that is no part of a run."""
+    arguments, terms = (
+        json.loads(validated_json(tool, values)),
+        Terms("", "", defaults_of(tool, values)),
+    )
+    return WaitingCall(
+        "", tool.declaration.name, arguments, "approval", agent, path, shown_defaults(terms)
+    )
+
+
+async def ask_approval(call: WaitingCall, run_code: UserCodeRunner) -> Decision:
     """Return the decision of `Config.approve`, or else of the person at the terminal."""
     approve = run_code.scope.config.approve
     if approve is None and not person.is_present():
         raise NobodyToAsk(
-            f"`{name}` needs approval, and there is nobody to ask. Pass --yes, or set"
+            f"`{call.name}` needs approval, and there is nobody to ask. Pass --yes, or set"
             " `Config.approve`."
         )
+    if approve is None:
+        question = f"{describe_terms(call)}\nAllow {spelled_call(call.name, call.arguments)}?"
+        return decision_for(await run_code(person.agrees, question.lstrip()))
+    shown = encode(call.arguments)
     try:
-        verdict = await run_code(approve or _ask_at_terminal, name, json.loads(arguments))
+        verdict = await run_code(approve, call.name, call.arguments)
     except Feedback as feedback:
         verdict = feedback
     if isinstance(verdict, Pause) or verdict is Pause:
         raise verdict
-    # Their truth says nothing of what is meant: "denied" and (False, "too much") are both true.
-    if isinstance(verdict, Feedback | Returned) or not _has_no_plain_truth(verdict):
-        return decision_for(verdict if isinstance(verdict, Feedback | Returned) else bool(verdict))
-    raise MisuseError(
-        f"`Config.approve` returned a {type(verdict).__name__} for `{name}`, which was not run."
-        ' Return True, False or `Feedback("why not")`.'
-    )
+    if as_bool(verdict) and encode(call.arguments) != shown:
+        verdict = Edited(call.arguments)  # The yes is for the arguments as it has changed them.
+    if verdict is None:
+        return Decision("refuse")
+    # Truth says nothing of what is meant: "denied" and (False, "too much") are both true.
+    if as_bool(verdict) is None and not isinstance(verdict, Feedback | Returned | Edited):
+        raise MisuseError(
+            f"`Config.approve` returned a {type(verdict).__name__} for `{call.name}`, which was not"
+            ' run. Return True, False, `Feedback("why not")` or `Edited(arguments)`.'
+        )
+    return decision_for(verdict)
 
 
-def _has_no_plain_truth(verdict: object) -> bool:
-    always_true = not (hasattr(type(verdict), "__bool__") or isinstance(verdict, re.Match))
-    return always_true or isinstance(verdict, Iterable | Enum)
-
-
-def decision_for(verdict: object) -> Decision:
-    """Return one of the four decisions as plain data."""
-    if isinstance(verdict, bool):
-        return Decision("run" if verdict else "refuse")
-    if isinstance(verdict, Feedback):
-        return Decision("refuse", escape_surrogates(str(verdict.text)))
-    if isinstance(verdict, Returned):
-        return Decision("return", *result_text(verdict.value, 10_000_000))
-    raise MisuseError(
-        f"A {type(verdict).__name__} is not a decision. Give True, False, `Feedback(reason)` or"
-        " `Returned(value)`."
-    )
-
-
-def result_text(value: object, most_chars: int) -> tuple[str, tuple[Message, ...]]:
-    """Return a result as JSON text, and a message with its pictures and documents if it has any."""
-    text, images, documents = encode_result(value, most_chars)
-    attached = Message("user", images=images, documents=documents)
-    return text, (attached,) if images or documents else ()
-
-
-def _ask_at_terminal(name: str, arguments: dict[str, object]) -> bool:
-    return person.agrees(f"Allow {spelled_call(name, arguments)}?")
+def edited_values(tool: BoundTool, decision: Decision) -> dict[str, Any]:
+    """Return the values of the arguments that `Config.approve` gave, or raise `UsageError`."""
+    try:
+        return tool.decode(decision.text)
+    except Invalid as faults:
+        raise MisuseError(
+            f"`Config.approve` gave `{tool.declaration.name}` arguments that are not valid, so it"
+            f" was not run. Correct them.\n{faults}"
+        ) from None

@@ -9,6 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from kotto._binding.bound import Bound, BoundTool
+from kotto._conversation.exact import Description
+from kotto._engine.agents.approval import validated_json
 from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 
@@ -29,6 +31,22 @@ def decode_again(bound: Bound, tool: BoundTool, given: str, first: str | None) -
     if _fill(data, json.loads(first), json.loads(encode_arguments(bound, tool, values))):
         with suppress(Invalid):
             return tool.decode(exact_json.dumps(data))
+    return values
+
+
+def decode_as_shown(bound: Bound, tool: BoundTool, given: str, shown: str | None) -> dict[str, Any]:
+    """Return a call's values, as an approver was shown them wherever today's code allows."""
+    values = decode_again(bound, tool, given, shown)
+    if shown is None or (now := json.loads(validated_json(tool, values))) == json.loads(shown):
+        return values
+    # A validator gives something else each time, as one that reads the clock does.
+    then, data = exact_json.DECODER.decode(shown), exact_json.DECODER.decode(given)
+    for field in tool.declaration.parameters:
+        differs = field.key in then and now.get(field.key) != json.loads(shown)[field.key]
+        if differs and Description(values.get(field.name)).is_storable:  # A mask is no secret.
+            data[field.key] = then[field.key]
+    with suppress(Invalid):
+        return decode_again(bound, tool, exact_json.dumps(data), shown)
     return values
 
 

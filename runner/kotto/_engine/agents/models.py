@@ -23,7 +23,9 @@ class Candidate:
     ) -> None:
         self.model = model
         self.config = config
-        self.pricing = Pricing(model.name, getattr(model, "server", ""))
+        self.pricing = Pricing(
+            model.name, getattr(model, "server", ""), getattr(model, "is_free", False)
+        )
         self._prompt_spec = prompt_spec
         self._replayed = replayed
 

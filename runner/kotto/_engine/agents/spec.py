@@ -23,6 +23,8 @@ class RunSpec:
     streamed: bool = False
     prompt: Part | None = None
     """The typed prompt that is run."""
+    typed_input: str = ""
+    """A typed prompt's input as JSON, which stays the same when its template is reworded."""
     handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)
     holds: Holds = field(default_factory=Holds)
     """What its generations have opened. The call releases them when it ends."""

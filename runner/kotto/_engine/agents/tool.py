@@ -5,17 +5,18 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
-from kotto._engine.agents.approval import ask_approval, validated_json
+from kotto._engine.agents.approval import ask_approval, edited_values, question_for
 from kotto._engine.agents.sources import Holds, ToolSource
+from kotto._engine.concurrency.executions import Execution
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._engine.scoping import scope
-from kotto._engine.scoping.current_call import new_call_info
+from kotto._engine.scoping.call_info import new_call_info
 from kotto._engine.scoping.user_code import TimedOut, UserCodeRunner
 from kotto._errors import ApprovalError, ArgumentError, UsageError
 from kotto._loop.reading import object_text
@@ -69,6 +70,7 @@ class Tool:
             idempotent=idempotent or read_only,
             read_only=read_only,
             timeout=timeout,
+            says_parallel=parallel,
         )
         self._part = Part(Agent("", tools=(declaration,)), function=function)
 
@@ -148,16 +150,17 @@ class Tool:
         call = new_call_info(around.parent_id or "")
         run_code = UserCodeRunner(replace(around, enabled=(), call=call), runtime)
         if self.confirm:
-            decision = await ask_approval(self.name, validated_json(self._bound, values), run_code)
+            decision = await ask_approval(question_for(self._bound, values), run_code)
+            if decision.verdict == "edit":
+                values = edited_values(self._bound, decision)
             if decision.verdict == "return":
                 return json.loads(decision.text)
             if decision.verdict == "refuse":
                 said = f"The call to `{self.name}` was not approved. {decision.text}"
                 raise ApprovalError(said.strip())
+        work = Execution(self.name, partial(self._bound.call, values), matters=not self.read_only)
         try:
-            return await run_code.within(
-                self.timeout, lambda run: run(self._bound.call, values, behind=self.function)
-            )
+            return await run_code.within(self.timeout, lambda run: run(work, behind=self.function))
         except TimedOut:
             raise TimeoutError(f"`{self.name}`: {wording.timed_out(self.timeout or 0)}") from None
 

@@ -6,15 +6,19 @@ ever suspends, so `block` can run one to its end on the caller's thread with no 
 
 import asyncio
 import contextvars
+import math
 import queue
 import threading
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from inspect import isawaitable, iscoroutinefunction
+from sys import exception
 from typing import Any, Protocol, TypeAlias, TypeVar
 
+from kotto._engine.concurrency.tasks import current_task
 from kotto._engine.concurrency.tool_loop import HOME, UNWINDING, wait_for
 from kotto._host.person import GIVEN_UP
 
@@ -29,6 +33,9 @@ class Runtime(Protocol):
     async def call(self, work: Callable[[], Any], *, inline: bool) -> Any:
         """Run user code and await its result if need be. `inline` work does not block."""
 
+    async def complete(self, work: Callable[[], None]) -> None:
+        """Run blocking work off any event loop, and to its end even if the caller is cancelled."""
+
     def mailbox(self) -> Mailbox: ...
 
 
@@ -40,6 +47,9 @@ class Blocking:
     async def call(self, work: Callable[[], Any], *, inline: bool) -> Any:
         result = work()
         return wait_for(result) if isawaitable(result) else result
+
+    async def complete(self, work: Callable[[], None]) -> None:
+        work()
 
     def mailbox(self) -> Mailbox:
         box: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -58,6 +68,21 @@ class Awaiting:
     async def call(self, work: Callable[[], Any], *, inline: bool) -> Any:
         result = work() if inline else await self._offload(work)
         return await result if isawaitable(result) else result
+
+    async def complete(self, work: Callable[[], None]) -> None:
+        if not isinstance(current_task(), asyncio.Task) or isinstance(exception(), GeneratorExit):
+            return work()  # The coroutine is being closed, and may not suspend.
+        put, get = self.mailbox()
+        (future := start_thread(work)).add_done_callback(put)
+        cancelled = None
+        while not future.done():
+            try:
+                await get()
+            except asyncio.CancelledError as again:  # Under anyio, at each `await`.
+                cancelled = again
+        if cancelled:
+            raise cancelled
+        future.result()
 
     def mailbox(self) -> Mailbox:
         box: asyncio.Queue[Any] = asyncio.Queue()
@@ -129,14 +154,19 @@ async def cancel_tasks(tasks: "list[asyncio.Task[Any]]") -> None:
         await asyncio.wait(unfinished, timeout=UNWINDING)
 
 
-async def wait_until(condition: Callable[[], bool], runtime: Runtime) -> None:
-    """Wait for work that may be in any thread or on any loop."""
+async def wait_until(
+    condition: Callable[[], bool], runtime: Runtime, seconds: float = math.inf
+) -> bool:
+    """Wait for work that may be in any thread or on any loop. Return False if time runs out."""
 
-    async def poll() -> None:
-        while not condition():
-            await asyncio.sleep(_POLL)
+    async def poll() -> bool:
+        deadline, pause = time.monotonic() + seconds, 0.0
+        while not (is_met := condition()) and time.monotonic() < deadline:
+            await asyncio.sleep(pause)
+            pause = min(pause * 2 or _POLL / 50, _POLL)
+        return is_met
 
-    await runtime.call(poll, inline=True)
+    return condition() or bool(await runtime.call(poll, inline=True))
 
 
 def block(work: Coroutine[Any, Any, T]) -> T:

@@ -8,8 +8,9 @@ from kotto._conversation.messages import Call
 from kotto._engine.agents import defaults
 from kotto._engine.performing.context import RunContext
 from kotto._engine.performing.outcomes import Answer
+from kotto._engine.records.decisions import as_bool
 from kotto._engine.scoping.enablements import Check
-from kotto._errors import PromptError
+from kotto._errors import MisuseError, PromptError
 from kotto._loop import events as ev
 from kotto._loop.data import Outcome
 from kotto._loop.steps import ConcludeText
@@ -32,7 +33,8 @@ async def conclude_text(run: RunContext, step: ConcludeText) -> ev.Event:
     except Feedback as feedback:
         return ev.Corrected(run.cut(feedback.text), isinstance(feedback, Refusal))
     except (Answer, Exit) as ending:
-        outcome = run.outcomes.of(ending, run.agent.bound)
+        # The user's code has answered in the model's place, so the history drops the reply.
+        return ev.Ended(run.outcomes.of(ending, run.agent.bound))
     return ev.Ended(outcome, accepts_reply=True)
 
 
@@ -41,7 +43,7 @@ async def conclude_call(run: RunContext, call: Call, values: dict[str, Any]) -> 
     if call.name == "error":
         await call_handler(run, values["type"], values["message"])
         raise Interrupt(_prompt_error(run, values["type"], values["message"]))
-    decoded = _with_defaults(run, call, values) if run.branch.resumable else None
+    decoded = _with_defaults(run, call, values) if run.frame.resumable else None
     await _check(run, values.get("value"))
     for thought, hook in run.agent.hooks:
         await run.agent.run_code(hook, values[thought])
@@ -70,7 +72,12 @@ async def _check(run: RunContext, answer: object) -> None:
         verdict = await run.agent.run_code(check.function, answer)
         if isinstance(verdict, Feedback):
             raise verdict
-        if verdict is False:
+        if (passes := verdict is None or as_bool(verdict)) is None:
+            raise MisuseError(
+                f"A `Check` returned a {type(verdict).__name__}, so the answer was not taken."
+                ' Return True or None to pass it, and False or `Feedback("why")` to refuse it.'
+            )
+        if not passes:
             raise Refusal(wording.REJECTED)
 
 

@@ -1,153 +1,170 @@
-"""The effects on one call: validating it, asking for approval, running it, and taking an answer."""
+"""The effects before a call runs, and the results that a call can end in."""
 
-import hashlib
-import time
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
+from kotto._binding.bound import BoundTool
 from kotto._conversation.messages import Call
-from kotto._engine.agents.active import ANSWER_ENABLEMENTS, ActiveAgent
-from kotto._engine.agents.approval import NobodyToAsk, ask_approval, result_text, validated_json
-from kotto._engine.agents.defaults import decode_again
+from kotto._engine.agents import approval
+from kotto._engine.agents.active import ActiveAgent
+from kotto._engine.agents.attributes import lost_among
+from kotto._engine.agents.defaults import decode_as_shown
 from kotto._engine.agents.sources import SourceError
 from kotto._engine.performing.answers import Refusal, call_handler, conclude_call
-from kotto._engine.performing.context import LOG, RunContext
+from kotto._engine.performing.context import RunContext
 from kotto._engine.performing.outcomes import Answer
-from kotto._engine.performing.results import drain
-from kotto._engine.records.record import Branch
-from kotto._engine.scoping.current_call import CallInfo
-from kotto._engine.scoping.pausing import Paused
-from kotto._engine.scoping.user_code import TimedOut, UserCodeRunner
+from kotto._engine.records.decisions import WaitingCall, waiting_call
 from kotto._errors import HaltError, MisuseError, describe_error
+from kotto._host.log import LOG
 from kotto._loop import events as ev
+from kotto._loop.data import Needs, Terms
 from kotto._loop.steps import Approve, Validate
+from kotto._loop.tree import Question, canonical
+from kotto._loop.turn import CallState
 from kotto._manifest.decoder import Invalid
 from kotto._render import wording
 from kotto._secrets import mask
-from kotto._signals import Exit, Feedback, Handoff, Interrupt, Pause
-
-_STEERING = (Feedback, Exit, Interrupt, Handoff, Pause, HaltError, AssertionError)
+from kotto._signals import Exit, Feedback, Interrupt, Pause
 
 
-class Amend(Exception):
-    """From a watcher of `CallReached`: give the call these arguments, in the history too."""
+class Calls:
+    """The calls of one generation, with the Python values that their arguments decode to."""
 
-    def __init__(self, arguments: str) -> None:
-        self.arguments = arguments
-
-
-class CallRunner:
     def __init__(self, run: RunContext) -> None:
         self._run = run
-        self._values: dict[str, dict[str, Any]] = {}
-        self._tracks_attributes = run.branch.resumable
+        self.values: dict[str, dict[str, Any]] = {}
+        """By call id, from its validation until its tool is entered."""
 
     async def validate(self, step: Validate) -> ev.Event:
-        run, call = self._run, step.call
-        tool = run.agent.bound.tools.get(call.name)
+        run, call, agent = self._run, step.call, self._run.agent
+        tool = agent.bound.tools.get(call.name)
         try:
-            await run.tell(ev.CallReached(call, run_id=run.state.run_id))
             fault = step.fault or self._decode(call)
             if fault and tool and tool.function is None:
                 await call_handler(run, "invalid output", fault)
             if fault or not tool:
                 raise Refusal(step.fault or wording.bad_arguments(fault or ""))
-        except Amend as amend:
-            return ev.CallAmended(call.id, amend.arguments)
         except (Feedback, Answer) as signal:
-            return self._signalled(call, signal)
-        shown = validated_json(tool, self._values[call.id]) if tool.declaration.confirm else None
-        return ev.CallValidated(call.id, shown)
+            return self.signalled(call, signal)
+        if tool.function is None:
+            return ev.CallValidated(call.id, **run.ids)
+        values, each = self.values[call.id], self.state_of(call)
+        confirm = self._repeats_uncertain_call(tool, call, values)
+        is_shown = confirm or tool.declaration.confirm or each.confirm or each.decision
+        shown = approval.validated_json(tool, values) if is_shown else None
+        terms = terms_of(agent, run.state.label, call.name, values)
+        return ev.CallValidated(call.id, shown, terms, confirm, **run.ids)
 
     async def approve(self, step: Approve) -> ev.Event:
         run, call = self._run, step.call
         try:
-            decision = await ask_approval(call.name, call.arguments, run.agent.run_code)
+            decision = await approval.ask_approval(self._question(call), run.agent.run_code)
         except Pause:
-            return self._paused(call, "approval")
-        except NobodyToAsk as error:
-            if run.branch.record.goes_on_later:
-                return replace(self._paused(call, "approval"), ask_again=True)
+            return self.paused(call, "approval")
+        except approval.NobodyToAsk as error:
+            if run.record.goes_on_later:
+                return replace(self.paused(call, "approval"), ask_again=True)
             LOG.warning("Refused a call in run %s. %s", run.state.run_id, error)
-            return self._finished(call, wording.NOT_APPROVED, failed=True, ours=True)
-        if step.early and decision.verdict == "run":
+            told = wording.NOT_APPROVED
+            return self.finished(call, told, failed=True, ours=True, status="declined")
+        if step.early and decision.verdict in ("run", "edit"):
             return ev.CallDeferred(call.id)
+        if decision.verdict == "edit":
+            approval.edited_values(run.agent.bound.tools[call.name], decision)
+            return ev.CallDecided(call.id, decision)
         return ev.CallDecided(call.id, replace(decision, text=run.cut(decision.text)))
 
     async def conclude(self, call: Call) -> ev.Event:
         try:
-            outcome = await conclude_call(self._run, call, self._take_values(call, self._run.agent))
+            outcome = await conclude_call(self._run, call, self.take_values(call, self._run.agent))
         except (Feedback, Answer, Exit, Interrupt) as signal:
-            return self._signalled(call, signal)
-        return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
+            result = self.signalled(call, signal)
+            is_blocked = result.outcome and call.name != "error"
+            return replace(result, status="withheld") if is_blocked else result
+        return self.finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
 
-    async def invoke(self, call: Call, run_code: UserCodeRunner) -> ev.Event:
-        """Run a tool, and return how the call ended."""
-        began = time.perf_counter()
-        try:
-            value = await self.enter(call, self._run.agent, run_code)
-            text, attached = result_text(value, run_code.scope.config.max_result_chars)
-        except Exception as raised:
-            error = _unwrap_group(raised)
-        else:
-            seconds = time.perf_counter() - began
-            return self._finished(call, self._run.cut(text), seconds=seconds, attached=attached)
-        # Outside the handler, so that an error which is raised on keeps its own context.
-        seconds, event = time.perf_counter() - began, await self._raised(call, error)
-        if not isinstance(event, ev.CallFinished):
-            return event
-        if event.failed and (names := self._run.branch.record.tools_run_in(call.id)):
-            # Or the model would take it that nothing was done, and have it all done again.
-            event = replace(event, result=event.result + wording.had_called(names))
-        return replace(event, seconds=seconds)
+    def state_of(self, call: Call) -> CallState:
+        turn = self._run.state.turn
+        assert turn
+        return turn.calls[call.id]
 
-    async def enter(self, call: Call, agent: ActiveAgent, run_code: UserCodeRunner) -> object:
-        """Call a tool's function, with the generations that it starts as part of this run."""
-        run, tool = self._run, agent.bound.tools[call.name]
-        values = self._take_values(call, agent)
-        named = "\0".join([run.state.opening.nonce, call.id, call.name, call.arguments])
-        key = hashlib.sha256(named.encode(errors="surrogatepass")).hexdigest()[:32]
-        info = CallInfo(run.state.run_id, call.id, key)
-        resumable = run.branch.record.goes_on_later or tool.declaration.idempotent
-        branch = Branch(run.branch.record, call.id, resumable=resumable)
+    def take_values(self, call: Call, agent: ActiveAgent) -> dict[str, Any]:
+        """Return the decoded arguments. After resuming, they have to be decoded again."""
+        if call.id in self.values:
+            return self.values.pop(call.id)
+        turn = self._run.state.turn
+        shown = turn.calls[call.id].validated if turn and call.id in turn.calls else None
+        return decode_as_shown(agent.bound, agent.bound.tools[call.name], call.arguments, shown)
 
-        async def work(run_code: UserCodeRunner) -> object:
-            return await drain(await run_code(tool.call, values, behind=tool.function), run_code)
-
-        try:
-            inside = run_code.under(branch=branch, call=info)
-            with run.around_call(call.id):
-                return await inside.within(tool.declaration.timeout, work)
-        except TimedOut:
-            branch.status = "abandoned"
-            raise
-        except BaseException as error:
-            # Its thread or tasks may go on. Resuming would repeat what they did off the record.
-            cause = _unwrap_group(error) if isinstance(error, Exception) else None
-            stops = cause is None or (run.halts(cause) and not isinstance(cause, Paused))
-            if stops and branch.record.goes_on_later:
-                branch.status = "abandoned"
-            raise
-        finally:
-            await branch.close(run_code.runtime)
-
-    async def hand_off(self, call: Call, agent: ActiveAgent, handoff: Handoff) -> ActiveAgent:
-        """Return the agent that takes over. It keeps the settings, and what shapes the answer."""
-        kept = tuple(each for each in agent.scope.enabled if isinstance(each, ANSWER_ENABLEMENTS))
-        scope = replace(agent.scope, enabled=kept).adding(handoff.using)
-        self._run.agents[call.id] = await self._run.activate(scope, self._run.state.run_id)
-        return self._run.agents[call.id]
-
-    def changed_attributes(self) -> dict[str, str] | None:
+    def changed_attributes(self, *, always: bool = False) -> dict[str, str] | None:
         """Return what `Use[T]` attributes have become, if the run may have to set them back."""
-        return self._run.agent.attributes.changes() if self._tracks_attributes else None
+        run = self._run
+        may_pause = run.frame.resumable or run.record.tree.asked or run.state.handoffs
+        return run.agent.attributes.changes() if always or may_pause else None
+
+    def finished(self, call: Call, text: str, **more: Any) -> ev.CallFinished:
+        """Return a call's result."""
+        self.values.pop(call.id, None)
+        each = self.state_of(call)
+        if each.edited is not None:
+            text += wording.edited(self._run.cut(each.shown.arguments))
+        # A handoff is the last chance to see what the run did to the agent that hands over.
+        changed = self.changed_attributes(always="handoff" in more)
+        shown = ev.ToolCall._of(each.shown)
+        return ev.CallFinished(shown, text, attributes=changed, **more, **self._run.ids)
+
+    def signalled(self, call: Call, signal: Exception) -> ev.CallFinished:
+        """Return the result of a call that was refused, or that ends the generation."""
+        run = self._run
+        if isinstance(signal, Feedback):
+            told = run.cut(mask(str(signal.text), guess=False))
+            return self.finished(call, told, failed=True, ours=isinstance(signal, Refusal))
+        outcome = run.outcomes.of(signal, run.agent.bound)
+        if isinstance(signal, Answer | Exit):
+            return self.finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
+        cause = signal.error if isinstance(signal, Interrupt) else signal
+        hidden = run.agent.scope.config.tool_errors == "hide" or isinstance(cause, SourceError)
+        told = wording.HIDDEN_ERROR if hidden else run.cut(describe_error(cause))
+        return self.finished(call, told, failed=True, ours=hidden, outcome=outcome)
+
+    def paused(self, call: Call, needs: Needs | Literal["nested"]) -> ev.CallPaused:
+        """Return the event by which a call waits, or raise if the run could not go on after it."""
+        changed = self.changed_attributes(always=True)
+        question = "" if needs == "nested" else self.state_of(call).next_question
+        # An outcome is asked about in any case, since the tool has run.
+        if needs != "outcome":
+            self._check_can_resume(changed or {})
+        return ev.CallPaused(call.id, needs, attributes=changed, question=question, **self._run.ids)
+
+    def _check_can_resume(self, changed: dict[str, str]) -> None:
+        run, state = self._run, self._run.state
+        agents = [run.agents[""], *(run.agents[each.id] for each in state.handoffs)]
+        for agent, handoff in zip(agents, state.handoffs, strict=False):
+            if not agent.bound.tools[handoff.name].declaration.idempotent:
+                raise not_idempotent(handoff.name, "It handed the conversation over")
+        *earlier, last = state.attributes
+        for name in (name for values in (*earlier, last | changed) for name in lost_among(values)):
+            raise MisuseError(
+                f"The run cannot wait, because it has changed `{name}` to a value that could not be"
+                " set back: one with a secret, an excluded or private field, or an object that has"
+                " no JSON. Keep that part in your own store, and only its id in `Use[T]`."
+            )
+
+    def _question(self, call: Call) -> WaitingCall:
+        run, each = self._run, self.state_of(call)
+        path: tuple[str, ...] = ()
+        if run.agent.scope.config.approve is None:  # Only a person is shown the way to it.
+            with run.record.lock:
+                path = next((at for _, e, at in run.record.tree.open_calls() if e is each), ())
+        return waiting_call(Question(each.next_question, run.state, each, path))
 
     def _decode(self, call: Call) -> str | None:
         """Keep a call's decoded arguments, or return their faults."""
         run = self._run
         decode = run.agent.bound.tools[call.name].decode
         try:
-            self._values[call.id] = decode(call.arguments)
+            self.values[call.id] = decode(call.arguments)
         except Invalid as faults:
             return str(faults)
         except (Feedback, Exit, Interrupt, HaltError):
@@ -160,81 +177,21 @@ class CallRunner:
             return told
         return None
 
-    def _take_values(self, call: Call, agent: ActiveAgent) -> dict[str, Any]:
-        """Return the decoded arguments. After resuming, they have to be decoded again."""
-        if call.id in self._values:
-            return self._values.pop(call.id)
-        open_calls = self._run.state.turn.calls if self._run.state.turn else []
-        shown = next((each.validated for each in open_calls if each.call.id == call.id), None)
-        return decode_again(agent.bound, agent.bound.tools[call.name], call.arguments, shown)
+    def _repeats_uncertain_call(self, tool: BoundTool, call: Call, values: dict[str, Any]) -> bool:
+        """Return whether an equal call, however it was spelled, may already have taken effect."""
+        earlier = self._run.record.tree.uncertain.get(call.name)
+        if not earlier or tool.declaration.idempotent:
+            return False
+        for arguments in earlier.copy():
+            with suppress(Exception):
+                if _meaning(tool, tool.decode(arguments)) == _meaning(tool, values):
+                    return True
+        return canonical(call.arguments) in earlier
 
-    async def _raised(self, call: Call, error: Exception) -> ev.Event:
-        """Return the event for an exception from a tool."""
-        run = self._run
-        tool = run.agent.bound.tools[call.name].declaration
-        if isinstance(error, Pause):
-            return self._paused(call, "result")
-        if isinstance(error, Paused) and error._record is run.branch.record:
-            if tool.idempotent:
-                return self._paused(call, "nested")
-            raise not_idempotent(call.name, "A generation inside it has paused")
-        if isinstance(error, Paused) and not error._record.goes_on_later:
-            raise MisuseError(
-                f"A generation that `{call.name}` started has paused, but is no part of the run."
-                " Start its thread through `contextvars.copy_context().run`."
-            ) from error
-        if isinstance(error, TimedOut):
-            LOG.warning("The tool `%s` timed out in run %s.", call.name, run.state.run_id)
-            told = wording.timed_out(tool.timeout or 0)
-            return self._finished(call, told, failed=True, ours=True)
-        if run.halts(error) and tool.idempotent and run.branch.record.goes_on_later:
-            # It stays open, so that resuming enters it again and its generations go on.
-            raise error
-        try:
-            if isinstance(error, Handoff):
-                setup = (await self.hand_off(call, run.agent, error)).setup()
-                # This is the last chance to see what the run did to the agent that hands over.
-                self._tracks_attributes = True
-                return self._finished(call, wording.TAKE_OVER, ours=True, handoff=setup)
-            if not (isinstance(error, Feedback) or run.ends_run(error)):
-                told = run.report(error, f"The tool `{call.name}`")
-                await call_handler(run, "tool failure", run.cut(describe_error(error)))
-                if run.agent.scope.config.tool_errors != "raise":
-                    return self._finished(
-                        call, told, failed=True, ours=told is wording.HIDDEN_ERROR
-                    )
-        except Exception as raised:
-            error = raised
-        return self._signalled(call, error)
 
-    def _signalled(self, call: Call, signal: Exception) -> ev.CallFinished:
-        """Return the result of a call that was refused, or that ends the generation."""
-        run = self._run
-        if isinstance(signal, Feedback):
-            ours = isinstance(signal, Refusal)
-            told = run.cut(mask(str(signal.text), guess=False))
-            return self._finished(call, told, failed=True, ours=ours)
-        outcome = run.outcomes.of(signal, run.agent.bound)
-        if isinstance(signal, Answer | Exit):
-            return self._finished(call, wording.ACCEPTED, ours=True, outcome=outcome)
-        cause = signal.error if isinstance(signal, Interrupt) else signal
-        hidden = run.agent.scope.config.tool_errors == "hide" or isinstance(cause, SourceError)
-        told = wording.HIDDEN_ERROR if hidden else run.cut(describe_error(cause))
-        return self._finished(call, told, failed=True, ours=hidden, outcome=outcome)
-
-    def _finished(self, call: Call, text: str, **more: Any) -> ev.CallFinished:
-        assert self._run.state.turn
-        self._values.pop(call.id, None)
-        shown = ev.ToolCall._of(self._run.state.turn.find(call.id).shown)
-        return ev.CallFinished(shown, text, attributes=self.changed_attributes(), **more)
-
-    def _paused(self, call: Call, needs: Any) -> ev.CallPaused:
-        tools = [self._run.agents[""], *(self._run.agents[c.id] for c in self._run.state.handoffs)]
-        for agent, handoff in zip(tools, self._run.state.handoffs, strict=False):
-            if not agent.bound.tools[handoff.name].declaration.idempotent:
-                raise not_idempotent(handoff.name, "It handed the conversation over")
-        self._tracks_attributes = True
-        return ev.CallPaused(call.id, needs, attributes=self.changed_attributes())
+def terms_of(agent: ActiveAgent, label: str, tool: str, values: dict[str, Any]) -> Terms:
+    """Return what an approver would be shown of a call, besides its arguments."""
+    return Terms(agent.owner_of(tool), label, approval.defaults_of(agent.bound.tools[tool], values))
 
 
 def not_idempotent(name: str, because: str) -> MisuseError:
@@ -244,11 +201,6 @@ def not_idempotent(name: str, because: str) -> MisuseError:
     )
 
 
-def _unwrap_group(error: Exception) -> Exception:
-    """Return the exception that speaks for a group: one that steers the loop, or its only one."""
-    while isinstance(error, ExceptionGroup):
-        group = error.subgroup(_STEERING)
-        if group is None and len(error.exceptions) > 1:
-            break
-        error = (group or error).exceptions[0]
-    return error
+def _meaning(tool: BoundTool, values: dict[str, Any]) -> dict[str, Any]:
+    question = approval.question_for(tool, values)
+    return question.defaults | question.arguments

@@ -4,21 +4,19 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 
 from kotto._conversation.exchange import Delta, Reply, Request
-from kotto._conversation.usage import Usage
 from kotto._engine.agents.models import Candidate
 from kotto._engine.concurrency import io_loop
 from kotto._engine.concurrency.runtimes import Awaiting
-from kotto._engine.performing.context import LOG, RunContext
-from kotto._engine.performing.meter import Meter
+from kotto._engine.performing.context import RunContext
 from kotto._errors import ContextOverflowError, ProviderError, describe_error
+from kotto._host.log import LOG
 from kotto._loop import events as ev
 from kotto._loop import reading, window
 from kotto._loop.requests import summary_request
-from kotto._loop.steps import Ask, Summarise
+from kotto._loop.steps import Ask, Send, Summarise
 from kotto._loop.streaming import PartialAnswer, ReplyStream, play
 from kotto._manifest import nodes
 from kotto._providers.choice import CALLER_LOOP
@@ -37,7 +35,8 @@ class ModelCaller:
             if not isinstance(candidate, Candidate):
                 return self._failure(candidate, step)
             self._pending = _PendingRequest(self._run, candidate, step, self._answer)
-            return ev.Sending(self._pending.request, candidate.model, candidate.writer.as_stubs)
+            request, as_stubs = self._pending.request, candidate.writer.as_stubs
+            return ev.Sending(request, candidate.model, as_stubs, **self._run.ids)
         try:
             event = await self._pending.next_event()
         except ProviderError as error:
@@ -68,16 +67,6 @@ class ModelCaller:
         return ev.RequestFailed(outcome, overflow)
 
 
-def _permit(meters: list[Meter]) -> None:
-    for meter in meters:
-        meter.permit()
-
-
-def _charge(meters: list[Meter], usage: Usage) -> None:
-    for meter in meters:
-        meter.add(usage)
-
-
 class _PendingRequest:
     """One request on its way, on the I/O loop."""
 
@@ -89,23 +78,15 @@ class _PendingRequest:
         answer: PartialAnswer | None,
     ) -> None:
         self._run, self._candidate, self._answer = run, candidate, answer
-        watchers, asks = run.agent.scope.watchers, isinstance(step, Ask)
+        state, watchers, asks = run.state, run.watchers, isinstance(step, Ask)
         self.request: Request = (
             summary_request(step.text)
             if isinstance(step, Summarise)
-            else candidate.writer.write(window.sent(run.state.messages))
+            else candidate.writer.write(window.sent(state.messages), state.is_for_another_agent)
         )
-        self._meters = [each._meter for each in watchers if each._meter]
-        self._usage: Usage | None = None
-        if self._meters:
-            self.request = replace(
-                self.request,
-                permit=partial(_permit, self._meters),
-                charge=partial(_charge, self._meters),
-            )
+        self._via = step.via
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
-        self._live = self._wants_pieces and not any(w._needs_whole_replies for w in watchers)
         self._wants_deltas = any(watcher._wants_deltas for watcher in watchers)
         self._stream = self._new_stream()
         self._has_streamed = False
@@ -138,17 +119,10 @@ class _PendingRequest:
 
     async def _complete(self, caller_loop: asyncio.AbstractEventLoop | None) -> Reply:
         CALLER_LOOP.set(caller_loop)
-        emit = self._put if self._live else None
-        reply = await self._candidate.model.complete(self.request, emit)
-        for meter in self._meters:
-            meter.add(self._priced(reply.usage))
-        return reply
-
-    def _priced(self, usage: Usage) -> Usage:
-        """The meters and the event share one, so that its cost is looked up once."""
-        if self._usage is None or self._usage != usage:
-            self._usage = self._candidate.pricing.apply(usage)
-        return self._usage
+        send: Send = self._candidate.model.complete
+        for interceptor in reversed(self._via):
+            send = partial(interceptor, send)
+        return await send(self.request, self._put if self._wants_pieces else None)
 
     def _new_stream(self) -> ReplyStream:
         wants_text = self._run.agent.bound.prompt_spec.goal.value == nodes.STR
@@ -169,7 +143,7 @@ class _PendingRequest:
         if isinstance(self._future.exception(), ContextOverflowError):
             yield ev.Received(self.request, None)
         reply = self._future.result()
-        yield ev.Received(self.request, reply)
+        yield ev.Received(self.request, reply, **self._run.ids)
         if self._wants_pieces:
             for delta in () if self._has_streamed else play(reply.message):
                 yield from self._piece(delta)
@@ -178,6 +152,6 @@ class _PendingRequest:
 
     def _read(self, reply: Reply) -> ev.Reply:
         message = reading.read(reply.message, calls_in_text=self._calls_in_text)
-        message = self._run.branch.record.with_unique_ids(message)
-        usage, name = self._priced(reply.usage), self._candidate.model.name
-        return ev.Reply(message, usage, name, stubs=self._calls_in_text)
+        message = self._run.record.with_unique_ids(message)
+        usage, name = self._candidate.pricing.apply(reply.usage), self._candidate.model.name
+        return ev.Reply(message, usage, name, stubs=self._calls_in_text, **self._run.ids)

@@ -6,13 +6,18 @@ from typing import Any
 
 from kotto import _errors
 from kotto._binding.bound import Bound
+from kotto._binding.lookup import find_class
 from kotto._conversation.encode import escape_surrogates
+from kotto._conversation.exact import CannotRebuild, Description, rebuild
 from kotto._engine.agents.defaults import decode_again
 from kotto._errors import ArgumentError, FailedTurnsError, KottoError, PromptError, ResumeError
 from kotto._loop.data import Outcome
+from kotto._manifest import nodes
 from kotto._manifest.decoder import Invalid
 from kotto._secrets import mask
 from kotto._signals import Exit, Handoff, Interrupt, Pause
+
+_NOT_STORABLE = ""
 
 
 class Answer(Exception):
@@ -67,7 +72,13 @@ class Outcomes:
         # Writing an iterator down would use it up.
         stored = self._stored and not isinstance(value, Iterator | AsyncIterator)
         text = bound.written(value, goal.value) if stored else None
-        return self.done(value, Outcome("done", text))
+        if text is None or (isinstance(raised, Exit) and goal.value != nodes.ANY):
+            return self.done(value, Outcome("done", text))
+        # No declared type says how to read this value back, so its classes are stored too.
+        described = Description(value)
+        exact = json.dumps(described.data) if described.is_storable else _NOT_STORABLE
+        is_plain = described.data == Description(json.loads(text)).data
+        return self.done(value, Outcome("done", text, exact=None if is_plain else exact))
 
     def value(self, outcome: Outcome, bound: Bound) -> Any:
         """Return the answer of a generation that is done, decoding a stored one."""
@@ -77,6 +88,8 @@ class Outcomes:
         goal, text = bound.prompt_spec.goal, outcome.value or "null"
         if outcome.source == "text":
             return outcome.value
+        if outcome.exact is not None:
+            return _rebuilt(outcome.exact)
         try:
             if outcome.source == "code":
                 return bound.decoder(goal.value).decode(text)
@@ -97,6 +110,18 @@ class Outcomes:
             if made is outcome and isinstance(error, BaseException):
                 return error
         return exception_for(outcome)
+
+
+def _rebuilt(exact: str) -> Any:
+    try:
+        if exact == _NOT_STORABLE:
+            raise CannotRebuild("it held a secret, a private field or an object that has no JSON")
+        return rebuild(json.loads(exact), find_class)
+    except ValueError as fault:
+        raise ResumeError(
+            f"The run is done, but its value cannot be made again: {fault}. Keep the value that the"
+            " first call returned, or end the run with plain data or a dataclass."
+        ) from None
 
 
 def exception_for(outcome: Outcome) -> KottoError:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from kotto._engine.scoping.pausing import WaitingCall
+from kotto._engine.records.decisions import WaitingCall
 from kotto._errors import UsageError
 
 MAX_ID = 200

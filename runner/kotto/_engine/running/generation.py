@@ -2,87 +2,83 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from kotto._conversation.history import History
-from kotto._conversation.messages import Message
 from kotto._engine.agents.active import ActiveAgent
 from kotto._engine.agents.spec import RunSpec
-from kotto._engine.concurrency.runtimes import Runtime
-from kotto._engine.performing.calls import CallRunner, not_idempotent
-from kotto._engine.performing.context import LOG, RunContext
+from kotto._engine.concurrency.runtimes import Runtime, wait_until
+from kotto._engine.concurrency.tasks import current_task
+from kotto._engine.performing.calls import Calls
+from kotto._engine.performing.context import RunContext
 from kotto._engine.performing.effects import DefaultEffects
-from kotto._engine.running.instrumenting import instrumented
-from kotto._engine.scoping.enablements import Check
-from kotto._engine.scoping.memory import Earlier, drop_earlier
+from kotto._engine.performing.invoking import Invoker
+from kotto._engine.records.frames import Sibling
+from kotto._engine.running import resuming
+from kotto._engine.running.controls import controlled
+from kotto._engine.scoping.enablements import Check, Label
 from kotto._engine.scoping.pausing import Paused
 from kotto._engine.scoping.scope import Scope
-from kotto._errors import KottoError, ResumeError
-from kotto._host.log import LoggingFor
+from kotto._errors import KottoError
+from kotto._host.log import LOG, LoggingFor
 from kotto._loop import events as ev
 from kotto._loop.data import Opening
 from kotto._loop.driver import Driver
+from kotto._loop.identity import Identity
 from kotto._loop.state import RunState
 from kotto._loop.streaming import PartialAnswer
 from kotto._manifest import nodes
-from kotto._manifest.decoder import Invalid
 from kotto._render.stubs import spelling
-from kotto._signals import Handoff
+
+
+class Attempt(NamedTuple):
+    """Where a generation stands in the user's call."""
+
+    number: tuple[int, ...]
+    is_spawned: bool
+    """Whether the call was made in a task or thread that the frame's code has started."""
+    call_has_ended: Callable[[], bool]
 
 
 class Generation:
     driver: Driver
-    _started: ev.RunStarted
+    _first_events: list[ev.Event]
 
-    def __init__(self, spec: RunSpec, scope: Scope, runtime: Runtime) -> None:
-        assert scope.branch
-        self.run = RunContext(spec, scope.branch, runtime)
+    def __init__(self, spec: RunSpec, scope: Scope, runtime: Runtime, attempt: Attempt) -> None:
+        assert scope.frame
+        self.run = RunContext(spec, scope.frame, runtime)
         self.answer: PartialAnswer | None = None
         """What a stream has been given."""
-        self.is_resumed = False
-        self._is_replay = False
-        self._scope = scope
-        self._calls = CallRunner(self.run)
+        self._scope, self._attempt = scope, attempt
+        self._label = "/".join(each.name for each in scope.every(Label))
+        self._calls = Calls(self.run)
+        self._invoker = Invoker(self.run, self._calls)
+        self._sibling: Sibling | None = None
 
-    async def prepare(
-        self, failed: "Generation | None" = None, given: Earlier | None = None
-    ) -> None:
-        """Make the state.
-
-        Args:
-            failed: An earlier attempt of a mode. This one goes on from what that did.
-            given: What the chat holds of this call already, which is no part of its history.
-        """
+    async def prepare(self, history: History, failed: RunState | None = None) -> None:
+        """Put the generation's start in the log. `failed` is a mode's attempt to go on from."""
         run, scope = self.run, self._scope
-        history = drop_earlier(run.spec.memory.read(scope.views), given)
-        run_id = failed.run.state.run_id if failed else run.branch.new_id()
+        run_id = failed.run_id if failed else run.frame.new_id()
+        run.ids = {"run_id": run_id, "parent_id": scope.parent_id}
         with LoggingFor(run_id):
             agent = run.agents[""] = await run.activate(scope, run_id)
-        fingerprint = _fingerprint(run.spec.inputs, agent, run.branch.record.other_inputs)
-        concurrent = run.branch.is_concurrent()
-        if not failed and (recorded := run.branch.claim(fingerprint, agent.name)):
-            agent.run_code = agent.run_code.under(parent_id=recorded)
+        identity = self._identify(agent, history, failed)
+        spawned = self._attempt.is_spawned
+        found = None if failed else await run.frame.take_record(identity, spawned, run.runtime)
+        if found is None:
+            self._check_for_twin(identity, None)
+            run.frame.mark_taken(run_id)
+            self._start(agent, identity.opening)
+        else:
+            run.ids = {"run_id": found.run_id, "parent_id": found.parent_id}
+            agent.run_code = agent.run_code.under(parent_id=found.run_id)
             try:
-                await self._take_up(run.branch.record.logs[recorded], history)
+                await self._resume(identity, found)
             except BaseException:
                 # Code that catches this and tries again must not start the generation over.
-                run.branch.give_back(recorded)
+                run.frame.give_back(found.run_id)
                 raise
-        else:
-            earlier = failed.run.state if failed else None
-            opening = Opening(
-                history.messages,
-                run.spec.inputs,
-                tuple(earlier.exchange().messages) if earlier and earlier.acted() else (),
-                fingerprint,
-                run.branch.place,
-                concurrent,
-                os.urandom(8).hex(),
-            )
-            self._started = _start_event(agent, run_id, scope.parent_id, opening)
-            run.state = RunState.start(self._started)
         if run.spec.streamed:
             goal, bound = agent.bound.prompt_spec.goal, agent.bound
             item = bound.decoder(goal.value.item) if isinstance(goal.value, nodes.Many) else None
@@ -90,20 +86,22 @@ class Generation:
                 item, plain=goal.ending == "text" and not bound.prompt_spec.tools
             )
         # A check may refuse the answer, so nothing of it is given before it has passed.
-        effects = DefaultEffects(run, self._calls, None if scope.every(Check) else self.answer)
-        effects.is_replay = self._is_replay
-        self.driver = Driver(run.state, instrumented(run, effects))
+        answer = None if scope.every(Check) else self.answer
+        effects = DefaultEffects(run, self._calls, self._invoker, answer)
+        self.driver = Driver(run, controlled(run, effects, self._attempt.call_has_ended))
 
     async def begin(self) -> None:
         """Publish the start."""
-        run, turn = self.run, self.run.state.turn
-        await self.driver.announce(self._started)
-        if turn and not turn.accepted and not run.state.outcome:
-            # The run stopped before its observers had let this reply through.
-            try:
-                await run.tell(ev.Reconsidered(turn.reply))
-            except BaseException as error:
-                await self.driver.stop(error)
+        for event in self._first_events:
+            await self.driver.announce(event)
+
+    async def end(self) -> None:
+        """Tell the frame how the generation has ended."""
+        outcome, frame = self.run.state.outcome, self.run.frame
+        is_paused = bool(outcome and outcome.kind == "paused")
+        frame.note_end(self._sibling, paused=is_paused)
+        if is_paused and self._could_meet_twin:
+            await frame.wait_for_twins(self.run.runtime)
 
     def result(self) -> Any:
         """Return the answer of a generation that has finished, or raise what it ended with."""
@@ -111,8 +109,7 @@ class Generation:
         assert outcome
         error = next((each for each in late if not isinstance(each, Exception)), None)
         if outcome.kind == "paused":
-            run.branch.has_paused = True
-            error = error or (late[0] if late else Paused(run.branch.record))
+            error = error or (late[0] if late else Paused(run.record))
         elif outcome.kind == "done":
             error = error or (late[0] if late else None)
         else:
@@ -127,114 +124,80 @@ class Generation:
             error.history = History(tuple(run.state.history()))
         raise error
 
-    async def _take_up(self, log: Sequence[ev.Event], history: History) -> None:
-        run = self.run
-        state = run.state = RunState.fold(log)
-        self.is_resumed = True
-        _check_same_agent(log[0], run.agents[""])
-        if not _asks_the_same(state.opening, history):
-            raise run.branch.other_inputs()
-        if state.outcome and state.outcome.kind == "failed" and run.branch.went_on(state.run_id):
-            state.outcome = replace(state.outcome, final=True)
-        run.agents[""].attributes.restore(state.attributes[0])
-        if state.is_over:
-            self._is_replay = state.finished
-            ids: dict[str, Any] = {"run_id": state.run_id, "parent_id": state.parent_id}
-            started = ev.RunStarted(state.setup.agent, state.setup.models[0], **ids)
-        else:
-            started = _start_event(
-                await self._hand_off_again(), state.run_id, state.parent_id, None
-            )
-        state.apply(started)
-        self._check_open_calls()
-        self._started = started
+    @property
+    def _could_meet_twin(self) -> bool:
+        return bool(self._sibling and self._attempt.is_spawned and not self._label)
 
-    async def _hand_off_again(self) -> ActiveAgent:
-        """Return the last agent that took over, by entering again the tools that named them."""
-        run, agent = self.run, self.run.agents[""]
-        for depth, call in enumerate(run.state.handoff_calls()):
-            tool = agent.bound.tools.get(call.name)
-            if tool and not tool.declaration.idempotent:
-                raise not_idempotent(call.name, "It handed the conversation over")
-            try:
-                await self._calls.enter(call, agent, agent.run_code) if tool else None
-                cause = None
-            except Handoff as handoff:
-                agent.attributes.restore(run.state.attributes[depth])
-                agent = await self._calls.hand_off(call, agent, handoff)
-                for values in run.state.attributes[depth + 1 : depth + 2]:
-                    agent.attributes.restore(values)
-                continue
-            except Exception as error:
-                cause = error
-            raise ResumeError(
-                f"In run {run.state.run_id!r}, `{call.name}` handed the conversation over, and does"
-                " not now. Make it raise `Handoff` for the same arguments, or start a new run."
-            ) from cause
-        return agent
-
-    def _check_open_calls(self) -> None:
-        """Refuse to go on with a waiting call that today's code would not run as it was meant."""
-        run, state = self.run, self.run.state
-        for each in state.turn.calls if state.turn and not state.outcome else ():
-            if each.status in ("new", "done") or each.decision or each.needs == "outcome":
-                continue
-            try:
-                if each.call.name not in run.agent.bound.tools:
-                    raise Invalid("There is no such tool.")
-                run.agent.bound.tools[each.call.name].decode(each.call.arguments)
-            except Invalid as faults:
-                if not each.waits:
-                    ids: dict[str, Any] = {"run_id": state.run_id, "parent_id": state.parent_id}
-                    run.branch.record.add(ev.CallBlocked(each.call.id, **ids))
-                raise ResumeError(
-                    f"In run {state.run_id!r}, today's code does not accept the waiting call to"
-                    f" `{each.call.name}` ({each.call.id}). Restore the tool, or deny the call."
-                    f"\n{faults}"
-                ) from None
-
-
-def _start_event(
-    agent: ActiveAgent, run_id: str, parent_id: str | None, opening: Opening | None
-) -> ev.RunStarted:
-    with LoggingFor(run_id):
-        setup = agent.setup()
-    return ev.RunStarted(
-        agent.name,
-        setup.models[0],
-        setup=setup,
-        opening=opening,
-        run_id=run_id,
-        parent_id=parent_id,
-    )
-
-
-def _check_same_agent(first: ev.Event, agent: ActiveAgent) -> None:
-    """Raise `ResumeError` if the agent shares neither its name nor a tool with the recorded one."""
-    assert isinstance(first, ev.RunStarted) and first.setup
-    before = {name for name, rules in first.setup.tools.items() if not rules.final}
-    now = {tool.name for tool in agent.bound.prompt_spec.tools}
-    if first.agent != agent.name and before.isdisjoint(now):
-        raise ResumeError(
-            f"The run {first.run_id!r} was started with {first.agent or 'other tools'}, not with"
-            f" {agent.name or 'these'}. Make the same call again, or use a new id."
+    def _identify(self, agent: ActiveAgent, history: History, failed: RunState | None) -> Identity:
+        run, spec = self.run, self.run.spec
+        head = [spelling(agent.bound.prompt_spec.goal.value), run.record.other_inputs]
+        said = []
+        for message in spec.inputs:
+            said += [message.text, *(image.data for image in message.images)]
+            said += [document.data for document in message.documents]
+        # Kept runs hold these hashes. Earlier releases took a typed prompt's filled template.
+        fingerprints = [_hash([*head, *said])]
+        fingerprints += [_hash([*head, spec.typed_input, *said[1:]])] if spec.typed_input else []
+        opening = Opening(
+            history.messages,
+            spec.inputs,
+            tuple(failed.exchange().messages) if failed and failed.acted() else (),
+            fingerprints[-1],
+            run.frame.call_id,
+            self._attempt.is_spawned or len(run.frame.under_way) > 1,
+            failed.opening.nonce if failed else os.urandom(8).hex(),
+            agent.part_names,
+            failed.opening.number if failed else self._attempt.number,
+            _hash(agent.instructions)[:8] if agent.instructions else "",
         )
+        return Identity(opening, self._label, fingerprints)
+
+    def _check_for_twin(self, identity: Identity, recorded: RunState | None) -> None:
+        run, tools = self.run, self.run.agents[""].bound.prompt_spec.tools
+        if not run.frame.resumable or all(each.read_only for each in tools):
+            return
+        # An earlier release's records can only be told apart by their order.
+        group = "earlier" if recorded and not recorded.opening.number else id(run.spec)
+        stands_for = group, run.agents[""].objects
+        self._sibling = Sibling(run.ids["run_id"], current_task(), stands_for)
+        run.frame.check_for_twin(identity, self._sibling)
+
+    def _start(self, agent: ActiveAgent, opening: Opening | None) -> None:
+        run = self.run
+        with LoggingFor(run.ids["run_id"]):
+            setup = agent.setup()
+        started = ev.RunStarted(
+            agent.name, setup.models[0], setup=setup, opening=opening, label=self._label, **run.ids
+        )
+        run.add(started)
+        self._first_events = [started]
+
+    async def _resume(self, identity: Identity, found: RunState) -> None:
+        run = self.run
+        # The entry of a tool that this one retries may have left the generation running.
+        await wait_until(lambda: found.run_id not in run.record.driven, run.runtime)
+        self._check_for_twin(identity, found)
+        if self._could_meet_twin and not run.state.is_over:
+            await run.frame.wait_for_twins(run.runtime)
+        if run.state.has_twin and run.state.label == self._label:
+            raise run.frame.twins_error()
+        agent = await resuming.take_up(run, self._calls, self._invoker, self._label)
+        state = run.state
+        if state.is_over:
+            self._first_events = list(self._read_ended(state))
+            return
+        self._start(agent, None)
+        if (turn := run.state.turn) and not turn.accepted and not run.state.outcome:
+            # The run stopped before its observers and budgets had let this reply through.
+            self._first_events.append(ev.Reconsidered(turn.reply, **run.ids))
+
+    def _read_ended(self, state: RunState) -> Iterable[ev.Event]:
+        """Yield what watchers hear of a generation that has ended for good. None is logged."""
+        assert state.outcome
+        yield ev.RunStarted(state.setup.agent, state.setup.models[0], **self.run.ids)
+        if state.finished:
+            yield ev.RunFinished(state.outcome.kind, state.usage, **self.run.ids)
 
 
-def _asks_the_same(opening: Opening, history: History) -> bool:
-    """Return whether the chat still holds the recorded question, where there were no inputs.
-
-    The question is then the chat's last message. A blank chat passes too.
-    """
-    if opening.inputs or not (opening.history and history):
-        return True
-    return opening.history[-1].role != "user" or opening.history[-1] in history.messages
-
-
-def _fingerprint(inputs: Sequence[Message], agent: ActiveAgent, other_inputs: str) -> str:
-    """Return a hash of the inputs and the wanted type. Journals store it, so it must not change."""
-    parts = [spelling(agent.bound.prompt_spec.goal.value), other_inputs]
-    for message in inputs:
-        parts += [message.text, *(image.data for image in message.images)]
-        parts += [document.data for document in message.documents]
+def _hash(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any, TypeAlias
 
 from kotto._engine.concurrency.runtimes import (
@@ -19,7 +20,9 @@ from kotto._engine.scoping import scope as scopes
 from kotto._engine.scoping.enablements import Middleware
 from kotto._engine.scoping.scope import Scope
 
-Generate: TypeAlias = Callable[[Scope, Runtime], Coroutine[Any, Any, Any]]
+Generate: TypeAlias = Callable[[Scope, Runtime, tuple[int, ...]], Coroutine[Any, Any, Any]]
+"""Makes an attempt, given its number in each mode."""
+_Attempt: TypeAlias = Callable[[Scope, Runtime], Coroutine[Any, Any, Any]]
 
 
 def next_mode(scope: Scope, passed: tuple[Middleware, ...] = ()) -> Middleware | None:
@@ -33,18 +36,21 @@ async def through_modes(
     scope: Scope,
     runtime: Runtime,
     passed: tuple[Middleware, ...] = (),
+    numbers: tuple[int, ...] = (),
 ) -> Any:
     """Return the outermost mode's value. `passed` holds the modes that already wrap this call."""
     mode = next_mode(scope, passed)
     if mode is None:
-        return await generate(scope, runtime)
+        return await generate(scope, runtime, numbers)
+    counter = count()
 
-    async def attempt(inside: Scope, runtime: Runtime) -> Any:
-        """Return one attempt's value. `inside` is the mode's scope, with what it configured."""
+    def attempt(inside: Scope, runtime: Runtime) -> Coroutine[Any, Any, Any]:
+        """Number an attempt and return its work. `inside` holds what the mode has configured."""
         # The generation's tools are not the mode's code: it may wrap what they start.
-        joined = replace(inside, enabled=scope.enabled, running=scope.running, branch=scope.branch)
+        joined = replace(inside, enabled=scope.enabled, running=scope.running, frame=scope.frame)
         below = joined.adding(inside.enabled)
-        return await through_modes(chat, generate, below, runtime, (*passed, mode))
+        numbered = (*numbers, next(counter))
+        return through_modes(chat, generate, below, runtime, (*passed, mode), numbered)
 
     function = partial(mode.function, chat)
     with scopes.entered(replace(scope, enabled=(), running=(*scope.running, *passed, mode))):
@@ -52,14 +58,14 @@ async def through_modes(
         return await run(function, attempt, runtime)
 
 
-async def _run_async_mode(function: Callable[..., Any], attempt: Generate, runtime: Runtime) -> Any:
+async def _run_async_mode(function: Callable[..., Any], attempt: _Attempt, runtime: Runtime) -> Any:
     async def run(runtime: Runtime) -> Any:
         return await function(lambda: attempt(scopes.current(), runtime))
 
     return run_for_sync_caller(run) if isinstance(runtime, Blocking) else await run(runtime)
 
 
-async def _run_sync_mode(function: Callable[..., Any], attempt: Generate, runtime: Runtime) -> Any:
+async def _run_sync_mode(function: Callable[..., Any], attempt: _Attempt, runtime: Runtime) -> Any:
     if isinstance(runtime, Blocking):
         return function(lambda: block(attempt(scopes.current(), runtime)))
     loop, started, over = asyncio.get_running_loop(), list[asyncio.Task[Any]](), False

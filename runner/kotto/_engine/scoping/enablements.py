@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
-if TYPE_CHECKING:
-    from kotto._engine.performing.context import RunContext
-    from kotto._engine.performing.meter import Meter
-    from kotto._engine.records.record import Record
-    from kotto._loop.events import Event
+from kotto._engine.records.record import Record
+from kotto._errors import UsageError
 
 T = TypeVar("T")
 Text: TypeAlias = str | Callable[[], str | Awaitable[str]]
@@ -53,7 +50,7 @@ class Check:
     """Judges each answer that the model gives: `function(answer)`, sync or async.
 
     To send the answer back for repair, it raises or returns `Feedback("why")`, or returns False.
-    The conversation goes on from there, so no tool runs again.
+    The conversation goes on from there, so no tool runs again. True or None lets the answer pass.
     """
 
     function: Callable[[Any], object]
@@ -65,24 +62,25 @@ class Middleware:
     function: Callable[[Any, Callable[[], Any]], Any]
 
 
-class Watcher:
-    """The base of all that follows a run: listeners, observers, budgets, traces and recordings."""
+@dataclass(frozen=True)
+class Label:
+    """Names a generation among those that the same tool call starts.
 
-    _streams = False
-    """Whether replies are to be asked for in pieces."""
-    _wants_deltas = False
-    """Whether it wants those pieces as the provider gave them, in `Arriving` events."""
-    _needs_whole_replies = False
-    """Whether pieces are to be held back until their reply is whole."""
+    A resumed generation finds its record by it, and a waiting call shows it in its `path`.
+    """
+
+    name: str
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name and self.name.isprintable()):
+            raise UsageError(f'A `Label` needs printable text, such as "north", not {self.name!r}.')
+
+
+class Follower:
+    """The base of the enablements that nested generations inherit: watchers and controls."""
+
     _goes_with_stream = True
     """Whether it follows a stream that is made in its scope and read outside."""
-
-    _meter: Meter | None = None
-    """How a budget stops the requests that wait in a queue."""
-
-    def _hear(self, event: Event, run: RunContext) -> Awaitable[object] | None:
-        """Take any event, internal ones too. An exception ends the generation."""
-        raise NotImplementedError
 
 
 class Resumable:
@@ -90,6 +88,9 @@ class Resumable:
 
     `Paused.resume` and `Journal.run` return one.
     """
+
+    _blocks = True
+    """Whether `_open` waits for a store, and so must stay off the caller's event loop."""
 
     def _open(self) -> Record:
         """Take hold of the run, and return what has happened in it so far."""

@@ -1,51 +1,23 @@
 """`Paused`: a run that waits for decisions, as an exception and as JSON."""
 
 import json
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from kotto._conversation.history import History
-from kotto._engine.agents.approval import Returned, decision_for
-from kotto._engine.records.record import Record
+from kotto._engine.records.decisions import Verdict, WaitingCall, decision_for, waiting_calls
+from kotto._engine.records.record import DAMAGE, Record, Status
 from kotto._engine.scoping import scope
 from kotto._engine.scoping.enablements import Resumable
 from kotto._errors import HaltError, MisuseError, RunBusyError, UsageError
-from kotto._host.locks import Lock
-from kotto._loop.data import Decision, Needs
-from kotto._loop.state import RunState
-from kotto._signals import Feedback
+from kotto._loop.data import Decision
+from kotto._loop.events import Event
 
-FORMAT = 1
-DAMAGE = (ValueError, LookupError, TypeError, AssertionError, StopIteration, RecursionError)
-"""What reading and folding events can raise, if they are not as they were written."""
-
-
-@dataclass(frozen=True)
-class WaitingCall:
-    """A call that waits for a decision.
-
-    Attributes:
-        needs: `"approval"`; `"result"` if the tool raised `Pause`; or `"outcome"` if the process
-            stopped inside the tool, so that nobody knows whether it took effect.
-    """
-
-    id: str
-    name: str
-    arguments: dict[str, Any]
-    needs: Needs
-
-
-def waiting_calls(record: Record) -> tuple[WaitingCall, ...]:
-    return tuple(
-        WaitingCall(
-            each.call.id,
-            each.call.name,
-            json.loads(each.shown.arguments),
-            "approval" if each.needs is None or each.needs == "nested" else each.needs,
-        )
-        for _, each in record.waiting()
-    )
+FORMAT = 2
+"""Format 1 has the same layout, with fewer kinds of event, and is read as it is."""
 
 
 class Paused(HaltError):
@@ -53,19 +25,22 @@ class Paused(HaltError):
 
     Attributes:
         run_id: The run's id.
-        calls: The calls that wait.
     """
 
     def __init__(self, record: Record) -> None:
         super().__init__()
         self.run_id = record.id
         self._record = record
-        self._resumed: dict[frozenset[tuple[str, Decision]], Resumable] = {}
-        self._capture()
+        self._run = record.store.run if isinstance(record.store, _Hold) else _RunInMemory(record)
+
+    @cached_property
+    def calls(self) -> tuple[WaitingCall, ...]:
+        """The calls that wait."""
+        return waiting_calls(self._record)
 
     def _capture(self) -> None:
+        """Take the calls anew, now that every generation of the run has stopped."""
         self.calls = waiting_calls(self._record)
-        self._events = self._record.events()
 
     def __str__(self) -> str:
         listed = ", ".join(
@@ -76,17 +51,18 @@ class Paused(HaltError):
     def __reduce__(self) -> tuple[Any, ...]:
         return Paused.from_json, (self.to_json(),)
 
-    def resume(self, decisions: Mapping[str, bool | Feedback | Returned]) -> Resumable:
+    def resume(self, decisions: Mapping[str, Verdict]) -> Resumable:
         """Return what to add to `using` when the same call is made again.
 
-        If that call fails, make it again with the same decisions. It goes on from where it stopped.
+        All uses of it go on with one and the same run, so giving a decision again runs nothing.
 
         Args:
-            decisions: By call id: True runs the call, False or `Feedback("why")` does not, and
-                `Returned(value)` gives its result. A call that is left out goes on waiting.
+            decisions: By the waiting calls' ids: True runs the call, `Edited(arguments)` runs it
+                with those, False or `Feedback("why")` does not, and `Returned(value)` gives its
+                result. A call that is left out goes on waiting.
         """
-        around = scope.current().branch
-        if around and around.place and around.record is self._record:
+        around = scope.current().frame
+        if around and around.call_id and around.record is self._record:
             raise MisuseError(
                 "A generation inside a tool is part of the run around it. Let `Paused` pass out of"
                 " the tool, and resume the outermost call."
@@ -98,18 +74,16 @@ class Paused(HaltError):
             )
         if not isinstance(decisions, Mapping):
             raise UsageError("Give the decisions by call id: `resume({paused.calls[0].id: True})`.")
-        record = Record(self.run_id, self._events)
-        decided = {call_id: decision_for(verdict) for call_id, verdict in decisions.items()}
-        for call_id, decision in decided.items():
-            record.decide(call_id, decision)
-        return self._resumed.setdefault(frozenset(decided.items()), _Decided(record))
+        decided = {id: decision_for(verdict) for id, verdict in decisions.items()}
+        self._run.latest.decision_events(self._run.new_among(decided))
+        return _Resumed(self._run, decided)
 
     def to_json(self) -> str:
         """Return the whole run as JSON text. It holds the conversation, and no key."""
         from kotto._loop.codec import write_event
 
         stored = {"kotto": "paused", "format": FORMAT, "run_id": self.run_id}
-        return json.dumps(stored | {"events": list(map(write_event, self._events))})
+        return json.dumps(stored | {"events": list(map(write_event, self._record.events()))})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Paused":
@@ -120,13 +94,13 @@ class Paused(HaltError):
             stored = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
             if stored["kotto"] != "paused" or type(stored["format"]) is not int:
                 raise ValueError("it is something else")
-            if stored["format"] != FORMAT:
+            if not 1 <= stored["format"] <= FORMAT:
                 raise UsageError(
-                    f"This paused run has format {stored['format']}, and this release reads format"
-                    f" {FORMAT}. Upgrade kotto."
+                    f"This paused run has format {stored['format']}, and this release reads formats"
+                    f" up to {FORMAT}. Upgrade kotto."
                 )
             paused = cls(Record(str(stored["run_id"]), map(read_event, stored["events"])))
-            first = RunState.fold(next(iter(paused._record.logs.values())))
+            first = next(iter(paused._record.tree.generations.values()))
         except DAMAGE as error:
             reason = (
                 "it is not JSON" if isinstance(error, json.JSONDecodeError) else "a part is wrong"
@@ -138,24 +112,65 @@ class Paused(HaltError):
         return paused
 
 
-class _Decided(Resumable):
-    """A run that is kept in memory, so that using it twice makes no call twice."""
+class _RunInMemory:
+    """A run that no journal keeps. Every `Paused` that it raises goes on with its latest pass."""
 
     def __init__(self, record: Record) -> None:
-        self._latest = record
-        self._lock = Lock()
-        self._is_held = False
+        self.latest = record
+        self.holder: _Hold | None = None
+        self.is_done = False
+        self._decided: dict[str, Decision] = {}
+        self._lock = threading.Lock()
 
-    def _open(self) -> Record:
+    def new_among(self, decisions: Mapping[str, Decision]) -> dict[str, Decision]:
+        """Return the decisions without those that have been taken already."""
+        with self.latest.lock:
+            open_ids = {each.id for each in self.latest.tree.questions()}
+        return {
+            id: each
+            for id, each in decisions.items()
+            if id in open_ids or self._decided.get(id) != each
+        }
+
+    def open(self, decisions: Mapping[str, Decision]) -> Record:
         with self._lock:
-            if self._is_held:
+            if self.holder:
                 raise RunBusyError(
-                    f"The run {self._latest.id!r} is under way in another thread or task. Wait for"
+                    f"The run {self.latest.id!r} is under way in another thread or task. Wait for"
                     " it to end or pause, and try again."
                 )
-            self._latest, self._is_held = Record(self._latest.id, self._latest.events()), True
-            self._latest.on_close = self._release
-            return self._latest
+            hold = _Hold(self)
+            record = Record(self.latest.id, self.latest.events(), hold, was_done=self.is_done)
+            record.decide(self.new_among(decisions))
+            self._decided |= decisions
+            self.latest, self.holder = record, hold
+            return record
 
-    def _release(self) -> None:
-        self._is_held = False
+
+@dataclass(eq=False)
+class _Hold:
+    """The store of one pass. The record's own log is all that there is to keep."""
+
+    run: _RunInMemory
+    is_durable: bool = False
+
+    def append(self, start: int, events: Sequence[Event]) -> None:
+        pass
+
+    def note(self, status: Status) -> None:
+        pass
+
+    def close(self, status: Status | None) -> None:
+        if self.run.holder is self:
+            self.run.is_done |= status == "done"
+            self.run.holder = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Resumed(Resumable):
+    run: _RunInMemory
+    decisions: Mapping[str, Decision]
+    _blocks = False
+
+    def _open(self) -> Record:
+        return self.run.open(self.decisions)

@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from inspect import ismethod
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from kotto._config import Config, overlay
 from kotto._conversation.exchange import Model
-from kotto._engine.scoping.enablements import Middleware, Watcher
+from kotto._engine.records.frames import Frame
+from kotto._engine.scoping.call_info import CallInfo
+from kotto._engine.scoping.enablements import Follower, Middleware
 from kotto._engine.scoping.memory import View
-
-if TYPE_CHECKING:
-    from kotto._engine.records.record import Branch
-    from kotto._engine.scoping.current_call import CallInfo
 
 T = TypeVar("T")
 
@@ -26,31 +24,31 @@ class Scope:
     config: Config = field(default_factory=Config)
     enabled: tuple[object, ...] = ()
     """Tools, agents and all else that shapes a generation. Nested generations get none of it."""
-    watchers: tuple[Watcher, ...] = ()
+    followers: tuple[Follower, ...] = ()
     views: tuple[View, ...] = ()
     running: tuple[Middleware, ...] = ()
     """The modes that this code runs inside. One never wraps the generations that it starts."""
     replay: Callable[[], Model] | None = None
     """Gives the model that stands in for every real one."""
-    testing: bool = False
-    """Whether this is under `kotto.testing`, where a failed `assert` fails the test."""
+    halting: tuple[type[Exception], ...] = ()
+    """Exceptions of the user's code that end the run, as a failed `assert` must in a test."""
     parent_id: str | None = None
     """The generation that this code runs for."""
-    branch: Branch | None = None
+    frame: Frame | None = None
     """Where in a run's record a generation that starts here belongs."""
     call: CallInfo | None = None
 
     def adding(self, things: Iterable[object]) -> Scope:
         """Return it with more enabled, in order. A list or tuple stands for what it holds."""
-        config, enabled, watchers = self.config, list(self.enabled), list(self.watchers)
+        config, enabled, followers = self.config, list(self.enabled), list(self.followers)
         for thing in _flat(things):
             if isinstance(thing, Config):
                 config = overlay(config, thing)
-            elif isinstance(thing, Watcher):
-                watchers += [] if any(thing is other for other in watchers) else [thing]
+            elif isinstance(thing, Follower):
+                followers += [] if any(thing is other for other in followers) else [thing]
             elif not any(_same(thing, other) for other in enabled):
                 enabled.append(thing)
-        return replace(self, config=config, enabled=tuple(enabled), watchers=tuple(watchers))
+        return replace(self, config=config, enabled=tuple(enabled), followers=tuple(followers))
 
     def every(self, kind: type[T]) -> list[T]:
         return [thing for thing in self.enabled if isinstance(thing, kind)]

@@ -1,0 +1,69 @@
+"""The run that each line of a kept batch is. A line is known by its content, not by its place."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from kotto._engine.records.run_info import checked_id
+from kotto._manifest import exact_json
+
+
+class Line(NamedTuple):
+    text: str
+    content: str
+    """A hash that is the same however the line's JSON is spaced and ordered."""
+    occurrence: int
+    """1 for the first line with this content."""
+
+
+class LineCounter:
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def identify(self, text: str) -> Line:
+        """Return the next line of the batch."""
+        content = text
+        with suppress(ValueError, RecursionError):
+            content = json.dumps(exact_json.loads(text), sort_keys=True, default=repr)
+        content = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
+        self._seen[content] += 1
+        return Line(text, content, self._seen[content])
+
+
+class LineRuns:
+    """Names a batch's runs. Release 0.2 named them `ID:N`, so those are found by their input.
+
+    Args:
+        stored: The ids of the runs that are kept already.
+        recorded_input: Given such an id, it returns the text that the run was started with.
+    """
+
+    def __init__(
+        self, batch: str, stored: Iterable[str], recorded_input: Callable[[str], str]
+    ) -> None:
+        self._batch = checked_id(batch)
+        numbered = re.compile(re.escape(batch) + r":\d{1,9}")
+        self._numbered: dict[str, list[str]] = {}
+        for id in sorted(filter(numbered.fullmatch, stored), key=lambda id: (len(id), id)):
+            self._numbered.setdefault(_unspaced(recorded_input(id)), []).append(id)
+
+    def find(self, line: Line, as_recorded: Callable[[str], str] = str) -> tuple[str, str]:
+        """Return a line's run id, and the input to give that run.
+
+        Args:
+            as_recorded: Turns a line into the text that its run would record.
+        """
+        numbered = self._numbered and self._numbered.get(_unspaced(as_recorded(line.text)))
+        if numbered and line.occurrence <= len(numbered):
+            return numbered[line.occurrence - 1], line.text
+        name = line.content + (f".{line.occurrence}" if line.occurrence > 1 else "")
+        # A run is bound to its input's text, which must not depend on how the file was spaced.
+        return checked_id(f"{self._batch}:{name}"), exact_json.dumps(exact_json.loads(line.text))
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
