@@ -11,7 +11,8 @@ TEMPORAL := $(VENV)/temporal/bin/temporal
 POSTGRES := $(VENV)/postgres/bin/postgres
 LOWEST := .venv-lowest
 LOWEST_PIP := VIRTUAL_ENV=$(LOWEST) $(LOWEST)/bin/uv --quiet pip
-LOWEST_TESTS ?= tests
+# These two run other frameworks and servers, which need newer versions.
+LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not time_and_git_servers'
 TEST_TOOLS := 'anthropic[bedrock,vertex]' attrs fastapi hatchling hypothesis opentelemetry-sdk \
 	pandas pexpect pytest-xdist
 
@@ -30,7 +31,7 @@ test: lint $(VENV)/peers.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
 # Tests with the oldest version of each dependency that pyproject.toml allows. What only the tests
-# need is installed afterwards, at versions that fit. Other frameworks need newer ones.
+# need is installed afterwards, at versions that fit.
 lowest: $(TEMPORAL) $(POSTGRES)
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv

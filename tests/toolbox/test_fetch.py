@@ -94,7 +94,7 @@ ZIPPED = {"content-encoding": "gzip"}
         (Raw(b"\x89PNG\0", headers={"content-type": "image/png"}), "image/png"),
         (Raw(b"", 404), "404 Not Found"),
         (moved("/"), "more than 10 times"),
-        (moved("http://127.0.0.1:port/"), "302"),
+        (moved("http://127.0.0.1:port/"), "Not fetched"),  # The reason depends on httpx2's version.
         (moved("ftp://127.0.0.1/"), "http:// and https://"),
     ],
 )
