@@ -11,10 +11,10 @@ TEMPORAL := $(VENV)/temporal/bin/temporal
 POSTGRES := $(VENV)/postgres/bin/postgres
 LOWEST := .venv-lowest
 LOWEST_PIP := VIRTUAL_ENV=$(LOWEST) $(LOWEST)/bin/uv --quiet pip
-# These two run other frameworks and servers, which need newer versions.
-LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not time_and_git_servers'
-TEST_TOOLS := 'anthropic[bedrock,vertex]' attrs fastapi hatchling hypothesis opentelemetry-sdk \
-	pandas pexpect pytest-xdist
+# Left out are the tests that run other frameworks, which need newer versions.
+LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not (openai_agents or pydantic-ai)'
+TEST_TOOLS := 'anthropic[bedrock,vertex]' attrs dbos fastapi hatchling hypothesis mcp-server-git \
+	mcp-server-time mypy opentelemetry-sdk pandas pexpect pytest-xdist
 
 .PHONY: demo helpdesk test lowest lint generated pictures bench constraints
 
