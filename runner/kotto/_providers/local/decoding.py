@@ -1,6 +1,7 @@
 """All that calls mistral.rs. Only the worker imports this."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,6 +33,8 @@ def cause(error: BaseException) -> str:
 
 
 def quantise(folder: Path, target: Path) -> None:
+    # Each thread would hold a layer of its own at 32 bits, on top of all the weights.
+    os.environ["MISTRALRS_ISQ_SINGLETHREAD"] = "1"
     # On a CPU the engine would widen the weights to 32 bits, at half as much memory again.
     which = _engine.Which.Plain(
         str(folder), write_uqff=str(target / "model.uqff"), dtype=_engine.ModelDType.BF16
