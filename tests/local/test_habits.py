@@ -83,15 +83,10 @@ def test_smollm3_thinks_when_given_a_level_and_does_neither_when_off(run, engine
     assert ("/system_override" in engine.texts(1)[0]) is not bool(reasoning)
 
 
-def test_a_new_request_starts_without_what_the_last_one_learned(engine):
-    def tool(name, value):
-        return kotto.Tool(name, "", {"properties": {"service": {}}}, lambda service: value)
-
-    engine.replies += HEALTH, {"reasoning": "It is up.", **EXIT}, RESTART, EXIT
-    chat, tools = kotto.Chat(kotto.Config(model=SMOLLM3)), [tool("health", "up")]
-    chat.run(tools, "Is web up?")
-    chat.run([*tools, tool("restart", None)], "Restart it all the same.")
-    assert engine.texts(3)[-1] == "restart returned null"
+def test_smollm3_is_told_to_go_on_or_finish_after_a_first_call_without_a_value(run, engine):
+    engine.replies += RESTART, EXIT
+    run(model=SMOLLM3)
+    assert engine.texts(1)[-1].startswith("restart returned null\nCall `exit` if")
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,10 @@ def explains(habits: Habits) -> bool:
 
 
 def follow_up(habits: Habits, ending: wording.Ending, *, value: bool, informed: bool) -> str:
-    """Return what to say after a result. `informed` says that an earlier one held a value."""
+    """Return what to say after a result. `value` says that it is not `None`."""
     if explains(habits) and value:
         return wording.explain_result(ending)
-    if explains(habits) and informed:
-        # Having taken one branch, the model would otherwise go on to the other.
+    if explains(habits):
+        # The model would otherwise repeat its call or, having taken one branch, take the other.
         return wording.go_on_or_finish(ending)
     return wording.next_step(ending) if "exit_reminder" in habits else ""
