@@ -107,7 +107,7 @@ jobs:
             id=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq ".[] | select($ours) | .id" | tail -1)
             if [ -n "$id" ]; then
               gh api --silent -X PATCH "$ISSUES/comments/$id" -F body=@"$body"
-            elif ! grep -q '^No prompt changes' "$body"; then
+            elif ! grep -q '^No prompt changes against [^ ]*\.$' "$body"; then
               gh api --silent "$ISSUES/$NUMBER/comments" -F body=@"$body"
             fi
           done

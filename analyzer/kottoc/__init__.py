@@ -15,9 +15,6 @@ def render(target: str | _os.PathLike[str]) -> str:
     Raises:
         CompileError: The source does not compile, or has no such name.
     """
-    from kotto._render.outline import outline
     from kottoc._selection import join_named, select
 
-    return join_named(
-        {name: outline(prompt_spec) for name, prompt_spec in select(target).reviewed.items()}
-    )
+    return join_named(select(target).reviewed)

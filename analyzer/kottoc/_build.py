@@ -15,6 +15,7 @@ from kotto._manifest.version import __version__
 from kottoc import _files, _pins
 from kottoc._diagnostics import Diagnostic, Fault, Place, display_path
 from kottoc._files.exclusions import is_excluded, is_test
+from kottoc._files.prompts import is_prompt_file
 
 if TYPE_CHECKING:
     from kottoc._compile import Compilation
@@ -45,8 +46,8 @@ def targets(paths: Sequence[Path], *, pins: bool = False) -> dict[Path, bool]:
     found: dict[Path, bool] = {}
     for path in map(_files.absolute, paths):
         if path.is_dir():
-            files = _files.python_files(path, *[_pins.SUFFIX] * pins)
-            wanted = (file for file in files if file.suffix == ".py" or _pins.is_pin(file))
+            files = _files.python_files(path, *[""] * pins)
+            wanted = (f for f in files if f.suffix == ".py" or _pins.is_pin(f) or is_prompt_file(f))
             wanted = (file for file in wanted if not (pins and is_test(file, path)))
             found |= {file: found.get(file, False) for file in wanted}
         else:
@@ -144,6 +145,11 @@ def _compiled(
     except Fault as fault:
         return Outcome(target, "failed", (*result.diagnostics, fault.diagnostic), result.files)
     return Outcome(target, "stale" if options.check else "built", result.diagnostics, result.files)
+
+
+def has_faults(file: Path, named: bool, own: "Compilation", foreign: "Compilation | None") -> bool:
+    """Return whether a review must report the errors of a file that did not compile."""
+    return (named and not (foreign and foreign.manifest)) or concerns_kotto(file, own)
 
 
 def concerns_kotto(file: Path, result: "Compilation") -> bool:

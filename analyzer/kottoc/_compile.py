@@ -1,25 +1,25 @@
 """One file, compiled in memory."""
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kotto._manifest.declarations import Manifest
 from kottoc import _files, _pins
-from kottoc._components import GAPS, Component, Extras
+from kottoc._components import GAPS, Component, Extras, Text
 from kottoc._diagnostics import CompileError, Diagnostic, Fault, Place
+from kottoc._evaluate import files
 from kottoc._evaluate.resolver import Resolver
 from kottoc._extract import inline, module
 from kottoc._extract.context import Extraction
+from kottoc._files.prompts import is_prompt_file
+from kottoc._frameworks.catalog import context_owner
 from kottoc._source.comments import Comments
 from kottoc._source.modules import Modules
 
-_TELLING = (
-    *("ool", "TOOL_SPEC", "register", "add_function", "_agent(", "def _run("),
-    *("from_openapi", "from_fastapi", "OpenAPIProvider"),
-)
-_SEEMS_TO_REGISTER = rb"(?m)^[ \t]*@.*tool\b|[._]tool(_plain)?\(|Tool\.from_function\("
+# A file that does not parse, and has none of these, holds nothing for a model.
+_TELLING = (b"tool", b"agent", b"prompt", b"instruction", b"mcp", b"system")
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,11 @@ class Compilation:
 
     modules: Modules | None = field(default=None, compare=False)
     """What was loaded, for further questions about the source. None if the file does not parse."""
-    pinned: "Compilation | None" = None
-    """If the file is a pin: its server's tools."""
+    search_path: Sequence[Path] = ()
+    is_foreign: bool = False
+    """Whether this is what `compile_foreign` gave."""
+    document: "Compilation | None" = None
+    """If the file is a pin or a prompt, and no module: what it holds."""
 
     @property
     def gaps(self) -> list[Diagnostic]:
@@ -76,28 +79,30 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
         modules = Modules(file, search_path)
         comments = Comments(modules)
     except Fault as fault:
-        return Compilation(None, (fault.diagnostic,), (file,))
-    build = Extraction(Resolver(modules), comments)
+        return Compilation(None, (fault.diagnostic,), (file,), search_path=search_path)
+    build = Extraction(Resolver(modules), comments, context_owner=context_owner)
     manifest = module.manifest(build)
     written_inline = inline.manifest(build)
     diagnostics = tuple(sorted(set(build.diagnostics)))
     failed = any(each.severity == "error" for each in diagnostics)
     strays = {key: names for key, names in build.strays.items() if names}
-    files = tuple(modules.opened)
     return Compilation(
         None if failed else manifest,
         diagnostics,
-        files,
+        tuple(modules.opened),
         build.places,
         strays,
         written_inline,
         tuple(sorted(set(build.advice))),
         modules=modules,
+        search_path=search_path,
     )
 
 
 def compile_reviewed(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
-    """Compile a module or an MCP pin. All of a pin's tools come from `compile_foreign`."""
+    """Compile a module, an MCP pin or a prompt file. The last two need `compile_foreign`."""
+    if not _pins.is_pin(file) and is_prompt_file(file) and _files.is_file(file):
+        return Compilation(Manifest(sources=()), (), (file,), document=_of_prompt_file(file))
     if file.suffix.lower() != ".json":
         return compile_file(file, search_path)
     try:
@@ -105,35 +110,64 @@ def compile_reviewed(file: Path, search_path: Sequence[Path] = ()) -> Compilatio
     except Fault as fault:
         return Compilation(None, (fault.diagnostic,), (file,))
     manifest = Manifest(sources=(), agents=(server,))
-    pinned = Compilation(manifest, (), (file,), places, frameworks={server.name: "mcp"})
-    return Compilation(Manifest(sources=()), (), (file,), pinned=pinned)
+    pinned = Compilation(
+        manifest, (), (file,), places, frameworks={server.name: "mcp"}, is_foreign=True
+    )
+    return Compilation(Manifest(sources=()), (), (file,), document=pinned)
+
+
+def _with_newer_syntax(failed: Compilation) -> Modules | None:
+    if any(each.code == "syntax-error" for each in failed.diagnostics):
+        with suppress(Fault):
+            return Modules(failed.files[0], failed.search_path, lenient=True)
+    return None
+
+
+def _of_prompt_file(file: Path) -> Compilation:
+    empty = Manifest(sources=())
+    try:
+        text = files.decoded(_files.read(file)).strip()
+    except (Fault, UnicodeDecodeError) as error:
+        why = error.diagnostic.message if isinstance(error, Fault) else "it is not in UTF-8"
+        message, remedy = f"this prompt is not reviewed: {why}", "mend it, or add it to `exclude`"
+        gap = Diagnostic(Place(file), "unread-prompt", message, remedy, "warning")
+        return Compilation(empty, (gap,), (file,), is_foreign=True)
+    place = Place(file)
+    prompt = Component("text", file.name, "", place, (Text(text, place, sources=(place,)),))
+    places: dict[tuple[str, ...], Place] = {("agent", prompt.name): place}
+    return Compilation(empty, (), (file,), places, components=(prompt,), is_foreign=True)
 
 
 def compile_foreign(own: Compilation) -> Compilation | None:
-    """Return the tools that a compiled file declares for other frameworks, if it has any.
+    """Return what a compiled file declares for other frameworks, if it has anything.
 
-    Each server is an agent, whose tools have no `method` or `path`, so nothing can run them. What
-    cannot be read is a warning. Only a file that does not parse has no manifest.
+    The tools that it defines come as an agent for each server. They have no `method` or `path`, so
+    nothing can run them. What cannot be read is a warning. Only a file that does not parse has no
+    manifest.
     """
-    if own.pinned:
-        return own.pinned
-    if (modules := own.modules) is None:
-        is_lost = re.search(_SEEMS_TO_REGISTER, _files.read_if_there(own.files[0]) or b"")
-        return own if is_lost else None
-    if not any(word in modules.main.text for word in _TELLING):
-        return None
-    from kottoc._frameworks import tools  # A build has no use for it.
+    if own.document:
+        return own.document
+    if (modules := own.modules or _with_newer_syntax(own)) is None:
+        words = (*_TELLING, *map(bytes.title, _TELLING))
+        return own if any(_files.mentions(own.files[0], word) for word in words) else None
+    modules.be_lenient()
+    from kottoc._frameworks.publish import publish  # A build has no use for it.
 
     build = Extraction(Resolver(modules))
-    found = tools.publish(build)
-    if not (found.agents or build.diagnostics):
+    try:
+        found = publish(build)
+    except Fault as fault:
+        return Compilation(None, (fault.diagnostic,), own.files)
+    if not (found.groups or found.components or build.diagnostics):
         return None
-    agents, types = tuple(found.agents.values()), tuple(found.types.values())
     return Compilation(
-        Manifest(sources=modules.sources(), agents=agents, types=types),
+        Manifest(sources=modules.sources(), agents=found.groups, types=found.types),
         tuple(sorted(set(build.diagnostics))),
         tuple(modules.opened),
         build.places,
         {key: names for key, names in build.strays.items() if names},
         frameworks=found.frameworks,
+        components=found.components,
+        extras=found.extras,
+        is_foreign=True,
     )

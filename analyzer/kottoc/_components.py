@@ -40,11 +40,13 @@ class Output:
 
 @dataclass(frozen=True)
 class Extras:
-    """What an MCP server publishes of a tool besides its definition."""
+    """What is published of a tool besides its definition."""
 
     hints: Mapping[str, object] = field(default_factory=dict)
     """`title`, `destructive` and `open_world`. A `Function` has the other hints."""
     output: Output | None = None
+    strict: bool = False
+    """Whether the provider is asked to hold the model to the tool's schema."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,11 @@ class Component:
         """Whether the model is offered nothing but `tools` and `handoffs`."""
         is_made_here = self.home is not None and self.home.path == self.place.path
         return self.kind == "agent" and is_made_here and not self.unread_tools
+
+    @property
+    def is_empty(self) -> bool:
+        parts = (self.instructions, self.tools, self.unread_tools, self.handoffs, self.offers)
+        return not (any(parts) or self.output)
 
     @property
     def texts(self) -> tuple[Text, ...]:

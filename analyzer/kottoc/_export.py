@@ -13,7 +13,7 @@ from typing import Any
 
 from kotto._manifest import codec
 from kotto._manifest.declarations import Manifest
-from kottoc import _files
+from kottoc import _files, _outline, _selection
 from kottoc._compile import Compilation
 from kottoc._diagnostics import CompileError, Refusal, display_path
 from kottoc._diff.trees import Copy, Tree
@@ -47,15 +47,40 @@ def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
 def _export_side(tree: Tree, file: Path) -> dict[str, Any]:
     own, foreign = tree.compile(file)
     tree.read.update(own.files, foreign.files if foreign else ())
-    sources = own.checked().sources
-    manifests = [own.checked(), own.inline, foreign.checked() if foreign else Manifest(sources=())]
+    marked = _selection.own_manifest(own)
+    others, parts = _foreign(foreign) if foreign else (Manifest(sources=()), {})
+    sources = marked.sources or others.sources
     unseen = [each for each in own.advice if each.code == "computed-text"]
-    warnings = [*own.diagnostics, *unseen, *(foreign.gaps if foreign else ())]
+    warnings = [
+        *(own.diagnostics if own.manifest else ()),
+        *unseen,
+        *(foreign.gaps if foreign else ()),
+    ]
+    manifests = [replace(each, sources=sources) for each in (marked, own.inline, others)]
     return {
-        "manifests": [codec.dumps(replace(each, sources=sources)).decode() for each in manifests],
+        "manifests": [codec.dumps(each).decode() for each in manifests],
         "state": _read_initial_state(own),
+        "parts": parts,
         "warnings": list(map(str, warnings)),
     }
+
+
+def _foreign(foreign: Compilation) -> tuple[Manifest, dict[str, dict[str, Any]]]:
+    """Return another framework's parts as agents, and what an eval of each must know."""
+    shown = _selection.foreign_parts(foreign)
+    parts = dict(shown)
+    for name in [*(c.name for c in foreign.components), *foreign.frameworks]:
+        parts |= _selection.foreign_parts(foreign, name)
+    facts = {
+        name: {
+            "kind": each.kind,
+            "is_shown": name in shown,
+            "is_whole": all(text.is_whole for text in each.instructions),
+            "unsent": [*each.unread_tools, *["its output type"] * bool(each.output)],
+        }
+        for name, each in parts.items()
+    }
+    return replace(foreign.checked(), agents=tuple(map(_outline.agent, parts.values()))), facts
 
 
 def _read_initial_state(compilation: Compilation) -> dict[str, dict[str, Any]]:

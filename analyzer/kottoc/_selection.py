@@ -1,17 +1,18 @@
 """What `FILE[:NAME]` stands for, as the prompt specs that the runner would make of it."""
 
-import inspect
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from kotto._manifest.declarations import Agent, Function, Manifest
+from kotto._manifest.declarations import Agent, Manifest
 from kotto._manifest.layout import split_target
 from kotto._render.brief import Goal, PromptSpec, compose
-from kottoc import _files
+from kotto._render.outline import outline
+from kottoc import _files, _outline
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
+from kottoc._components import Component, without_repeats
 from kottoc._diagnostics import CompileError, Diagnostic, Place
 
 LOOSE = "(functions)"
@@ -26,22 +27,20 @@ class Selection:
     compilation: Compilation
     prompt_specs: dict[str, PromptSpec]
 
+    outlines: dict[str, str] = field(default_factory=dict)
+    """For another framework: the text of each, which has more than its prompt spec."""
+
     @property
-    def reviewed(self) -> dict[str, PromptSpec]:
-        """The prompt specs for people to read, in which another framework's hints are shown too."""
-        if not self.compilation.frameworks:
-            return self.prompt_specs
-        return {
-            name: _with_hints(tidied(prompt_spec))
-            for name, prompt_spec in self.prompt_specs.items()
-        }
+    def reviewed(self) -> dict[str, str]:
+        """The text of each for people to read, without kotto's own wording."""
+        return self.outlines or {name: outline(spec) for name, spec in self.prompt_specs.items()}
 
 
 def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> Selection:
     path, name = split_target(os.fspath(target), os.path.exists)
     file = _files.absolute(path)
     compilation = compile_reviewed(file, search_path)
-    manifest = compilation.checked()
+    manifest = own_manifest(compilation)
     parts, inline = _parts(manifest), _parts(compilation.inline)
     if inline and (name == INLINE and name not in parts if name else not parts):
         return Selection(compilation, _prompt_specs(inline, manifest))
@@ -52,8 +51,8 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
         }
     if name not in parts and (name or not parts):
         foreign = compile_foreign(compilation)
-        if foreign and (prompt_specs := _foreign_prompt_specs(foreign.checked(), name)):
-            return Selection(foreign, prompt_specs)
+        if foreign and (chosen := foreign_parts(foreign, name)):
+            return _foreign_selection(foreign, chosen)
         if foreign and not parts:
             raise _nothing_chosen(foreign, name)
     if not parts:
@@ -70,48 +69,79 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     return Selection(compilation, _prompt_specs(parts, manifest))
 
 
-def _foreign_prompt_specs(manifest: Manifest, name: str) -> dict[str, PromptSpec]:
-    """Return the prompt spec of the server or else the tool of this name, or with none, all."""
-    agents = [agent for agent in manifest.agents if name in ("", agent.name)] or [
-        Agent(name, tools=(tool,))
-        for agent in reversed(manifest.agents)
-        for tool in agent.tools
-        if tool.name == name
-    ]
-    return {agent.name: foreign_prompt_spec(agent, manifest) for agent in agents}
+def own_manifest(compilation: Compilation) -> Manifest:
+    """Return what a file marks. One that has only other frameworks' tools may be for any Python."""
+    is_unparsed = [each.code for each in compilation.diagnostics] == ["syntax-error"]
+    if (
+        is_unparsed
+        and not _files.mentions(compilation.files[0], b"kotto")
+        and ((foreign := compile_foreign(compilation)) and foreign.manifest)
+    ):
+        return Manifest(sources=())
+    return compilation.checked()
+
+
+def foreign_parts(foreign: Compilation, name: str = "") -> dict[str, Component]:
+    """Return the component, the group or the tool of a name.
+
+    With no name, return all that has anything to show, and leave out what another one shows.
+    """
+    groups = {
+        each.name: Component("server", each.name, "", Place(foreign.files[0]), tools=each.tools)
+        for each in foreign.checked().agents
+    }
+    if name:
+        named = {**groups, **{each.name: each for each in foreign.components}}
+        for owner in reversed(list(named.values())):
+            for tool in owner.tools:
+                named.setdefault(
+                    tool.name, Component("server", tool.name, "", owner.place, tools=(tool,))
+                )
+        return {name: named[name]} if name in named else {}
+    shown = {each.name: each for each in without_repeats(foreign.components) if not each.is_empty}
+    offered = {tool.name for each in shown.values() for tool in each.tools}
+    for key, group in groups.items():
+        if key not in shown and not offered.issuperset(tool.name for tool in group.tools):
+            shown[key] = group
+    return shown
+
+
+def foreign_prompt_specs(foreign: Compilation) -> dict[str, PromptSpec]:
+    """Return what each part of a file costs in a request: its instructions, tools and output."""
+    return {name: _costed(each, foreign.checked()) for name, each in foreign_parts(foreign).items()}
+
+
+def _costed(component: Component, manifest: Manifest) -> PromptSpec:
+    agent = _outline.agent(component)
+    output = [_outline.output_tool(component.output, manifest)] if component.output else []
+    return _outline.prompt_spec(replace(agent, tools=(*agent.tools, *output)), manifest)
+
+
+def _foreign_selection(foreign: Compilation, parts: Mapping[str, Component]) -> Selection:
+    manifest = foreign.checked()
+
+    def text(part: Component) -> str:
+        # Where two servers have a tool of one name, the part's own comes last and wins.
+        pairs = sorted(foreign.extras.items(), key=lambda pair: pair[0][0] == part.name)
+        return _outline.of_component(part, manifest, {tool: each for (_, tool), each in pairs})
+
+    return Selection(
+        foreign,
+        {name: _costed(each, manifest) for name, each in parts.items()},
+        {name: text(each) for name, each in parts.items()},
+    )
 
 
 def _nothing_chosen(foreign: Compilation, name: str) -> CompileError:
-    agents, place = foreign.checked().agents, Place(foreign.files[0])
-    if not agents:
-        remedy = "see the warnings about this file"
-        fault = Diagnostic(place, "nothing-marked", "no tool can be read", remedy)
+    parts, place = foreign_parts(foreign).values(), Place(foreign.files[0])
+    if not parts:
+        remedy = "see the warnings about this file" if foreign.gaps else "name a file with tools"
+        fault = Diagnostic(place, "nothing-marked", "no tool or prompt can be read", remedy)
         return CompileError([fault, *foreign.diagnostics])
-    names = [name for agent in agents for name in (agent.name, *(t.name for t in agent.tools))]
-    remedy = f"choose one of: {', '.join(names)}"
-    message = f"there is no server or tool `{name}`"
+    names = (name for part in parts for name in (part.name, *(t.name for t in part.tools)))
+    remedy = f"choose one of: {', '.join(dict.fromkeys(names))}"
+    message = f"there is no agent, server, prompt or tool `{name}`"
     return CompileError([Diagnostic(place, "unknown-name", message, remedy)])
-
-
-def foreign_prompt_spec(agent: Agent, manifest: Manifest) -> PromptSpec:
-    """Return another framework's tools, with none of kotto's own beside them."""
-    return replace(compose([agent], manifest.definitions, Goal("text")), final_tools=())
-
-
-def tidied(prompt_spec: PromptSpec) -> PromptSpec:
-    """Return a prompt spec without the margins that some frameworks leave on a docstring."""
-    tools = tuple(
-        replace(tool, text=inspect.cleandoc(tool.text).strip()) for tool in prompt_spec.tools
-    )
-    return replace(prompt_spec, tools=tools)
-
-
-def _with_hints(prompt_spec: PromptSpec) -> PromptSpec:
-    def hinted(tool: Function) -> Function:
-        hint = "(read-only)" if tool.read_only else "(idempotent)" if tool.idempotent else ""
-        return replace(tool, text=f"{tool.text}\n{hint}".strip())
-
-    return replace(prompt_spec, tools=tuple(map(hinted, prompt_spec.tools)))
 
 
 def every_prompt_spec(manifest: Manifest) -> dict[str, PromptSpec]:

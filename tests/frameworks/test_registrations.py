@@ -223,7 +223,6 @@ def test_a_file_that_does_not_parse_is_a_warning_and_costs_only_its_own_tools(li
     "source",
     [
         "class Box:\n    def tool(self, f): ...\nbox = Box()\n@box.tool\n" + FIND,
-        "from smolagents import tool\n@tool\n" + FIND,
         "def tool(f): ...\n@tool\n" + FIND,
         FIND + "def equip(robot):\n    robot.add_tool(find)",
         "TOOL_SPEC = {'name': 'drill'}",

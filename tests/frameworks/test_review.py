@@ -150,7 +150,12 @@ def test_diff_follows_a_tool_to_another_file_and_says_what_it_cannot_see(commit,
     (project / "server.py").unlink()
     write_files(project, {"moved.py": SERVER + "server.add_tool(load())\n"})
     result = kottoc("diff", ".")
-    assert (result.status, result.out) == (0, "No prompt changes against HEAD.\n")
+    assert result.status == 0
+    assert result.out.splitlines()[:0:-1] == [
+        "No prompt changes against HEAD in what could be read.",
+        "Read 2 files that the change can reach (2 tools, 1 server), with 1 gap.",
+    ]
+    assert "Gap at moved.py:19:1: cannot follow `load()`" in result.out
     assert "moved.py:19:1: warning[unfollowed-tool]" in result.err
 
 

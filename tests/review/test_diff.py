@@ -207,6 +207,7 @@ def test_the_text_and_its_token_change(commit, kottoc, project):
         "     # Place an order.\n"
         "    -def order(size: Size)\n"
         "    +def order(size: Size, cups: int)\n\n"
+        "Read 1 file that the change can reach (1 agent), with no gaps.\n"
         f"Against HEAD: 1 breaking. Tokens (o200k_base): {change}.\n"
     )
 

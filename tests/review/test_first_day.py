@@ -40,7 +40,7 @@ def test_a_comment_is_wording_a_body_is_nothing_and_a_required_parameter_breaks(
 
     write_files(project, {"stock.py": AGENT.replace("count(item)", "count(item.lower())")})
     assert snapshot().returncode == 0
-    assert kottoc("diff", ".").out == "No prompt changes against HEAD.\n"
+    assert kottoc("diff", ".").out.startswith("No prompt changes against HEAD.\n")
 
     write_files(project, {"stock.py": AGENT.replace("item: str", "item: str, site: str")})
     diff = command("kottoc", "diff", "stock.py", cwd=project)

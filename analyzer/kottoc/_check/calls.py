@@ -1,21 +1,20 @@
 """Finding the calls into kotto in a module. What cannot be told for sure is left alone."""
 
 import ast
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from kottoc._diagnostics import Fault
-from kottoc._evaluate import instances
+from kottoc._evaluate.annotations import named_class
 from kottoc._evaluate.classes import lineage
 from kottoc._evaluate.resolver import Resolver
+from kottoc._evaluate.values import Value
 from kottoc._source import wellknown
 from kottoc._source.calls import calls_in
 from kottoc._source.imports import External, Symbol
-from kottoc._source.lines import Lines
-from kottoc._source.scopes import Binding, Module, Scope
+from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import FUNCTIONS, last_name
 
 GENERATING = ("gen", "agen", "stream", "astream")
@@ -23,7 +22,6 @@ RUNNING = ("run", "arun")
 
 _CHAT = External("kotto.Chat")
 _METHODS = (*GENERATING, *RUNNING, "enable")
-_RENAMED = re.compile(r"(?m) as (\w+)|^[ \t]*(\w+)(?::.*)? = [\w.]+[ \t]*(?:#|$)")
 _MAX_STEPS = 20
 
 
@@ -43,12 +41,9 @@ class Calls:
         # names kotto, and may so have given its functions other names.
         names = {*wellknown.FROM_KOTTO, "opening", "closing"}
         if "kotto" in module.text:
-            names.update(_other_names(module))
-        lines = Lines(
-            module,
-            [n if n[0].isupper() else f"{n}(" for n in names],
-            rf"\b({'|'.join(names)}) *[(\[]",
-        )
+            names.update(each.name for each in module.scope.bindings if each.imported)
+            names = module.words.with_renames(names)
+        lines = module.words.mentions(names)
         self._written = [
             pair for pair in calls_in(module.scope, lines) if last_name(pair[0]) in names
         ]
@@ -128,7 +123,7 @@ class Calls:
         for each in lineage(cls, self.resolver).classes:
             found = [self._held(binding, steps) for binding in each.body.by_name.get(name, [])]
             for method in (binding for binding in each.body.bindings if binding.is_function):
-                for statement in instances.assignments(method.body, "self", name):
+                for statement in method.body.assignments("self", name):
                     annotation = getattr(statement, "annotation", None)
                     found.append(self._annotated(annotation, method.body))
                     found.append(self.class_of(statement.value, method.body, steps + 4))
@@ -139,10 +134,9 @@ class Calls:
     def _annotated(self, node: ast.expr | None, scope: Scope) -> Symbol | None:
         if node is None:
             return None
-        with suppress(Fault):
-            found = self.origin(instances.annotated_class(node, scope), scope)
-            return found if found == _CHAT or getattr(found, "is_class", False) else None
-        return None
+        written = named_class(Value(node, scope), self.resolver)
+        found = self.origin(written.node, written.scope) if written else None
+        return found if found == _CHAT or getattr(found, "is_class", False) else None
 
     @cached_property
     def _handed_a_chat(self) -> list[Symbol | None]:
@@ -152,10 +146,3 @@ class Calls:
             for node, scope in self._written
             if node.args and self.resolver.known(node, scope) in ("kotto.Actor", "kotto.Mode")
         ]
-
-
-def _other_names(module: Module) -> Iterator[str]:
-    """Yield the names that may stand for something else: `b` in `import a as b` or `b = a`."""
-    yield from (each.name for each in module.scope.bindings if each.imported and each.name != "*")
-    for renamed in _RENAMED.finditer(module.text):
-        yield renamed[1] or renamed[2]

@@ -60,7 +60,7 @@ class Inspector:
         findings: list[Finding] = []
         faults: list[Diagnostic] = []
         compilations = [foreign] if foreign and foreign.manifest else []
-        if own.manifest or named or _build.concerns_kotto(file, own):
+        if own.manifest or _build.has_faults(file, named, own, foreign):
             faults += (each for each in own.diagnostics if each.severity == "error")
             findings += [*self._calls(own), *silence.unknown_rules(silences(file))]
             compilations.insert(0, own)

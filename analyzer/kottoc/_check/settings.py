@@ -16,7 +16,16 @@ from kottoc._diagnostics import Fault, Place
 from kottoc._files import exclusions, observed
 
 _CODE = "invalid-config"
-_KEYS = ("max-tokens", "provider", "strict", "rules", "docstrings-only", "exclude")
+_KEYS = (
+    "max-tokens",
+    "provider",
+    "strict",
+    "rules",
+    "docstrings-only",
+    "exclude",
+    "prompts",
+    "frameworks",
+)
 
 
 @observed.shared
@@ -79,8 +88,9 @@ class _Source:
         for key in ("strict", "docstrings-only"):
             if not isinstance(table.get(key, False), bool):
                 raise self._wrong(key, table[key], "write true or false, unquoted")
-        if not exclusions.is_valid(table.get("exclude", [])):
-            raise self._wrong("exclude", table["exclude"], 'write a list, such as ["tests"]')
+        for key, sample in (("exclude", "tests"), ("prompts", "texts/*.md")):
+            if not exclusions.is_valid(table.get(key, [])):
+                raise self._wrong(key, table[key], f'write a list, such as ["{sample}"]')
         named = table.get("provider", [])
         names = named if isinstance(named, list) else [named]
         for name in names:

@@ -39,16 +39,13 @@ class Subject:
     @cached_property
     def prompt_specs(self) -> dict[str, PromptSpec]:
         if self.is_foreign:
-            return {
-                a.name: _selection.foreign_prompt_spec(a, self.manifest)
-                for a in self.manifest.agents
-            }
+            return _selection.foreign_prompt_specs(self.compilation)
         return _selection.every_prompt_spec(self.manifest)
 
     @property
     def is_foreign(self) -> bool:
         """Whether the tools are another framework's."""
-        return bool(self.compilation.frameworks)
+        return self.compilation.is_foreign and self.manifest is self.compilation.manifest
 
     def tools(self) -> Iterator[tuple[str, Function]]:
         """Yield each tool after its agent's name, which is "" for a function that stands alone."""

@@ -11,6 +11,7 @@ from kotto._render.prompt import tool_definitions
 from kotto._render.schema import Json
 from kottoc import _build, _secrets
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
+from kottoc._components import Component, Text, without_repeats
 from kottoc._diagnostics import Diagnostic, Place
 from kottoc._source import recent
 
@@ -28,6 +29,7 @@ class Entry:
 @dataclass
 class Inventory:
     entries: list[Entry] = field(default_factory=list)
+    components: list[Component] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     """Why a tool is missing or partly unknown."""
 
@@ -36,15 +38,18 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     """Return the tools in order of place. One that several servers or agents offer comes once."""
     entries: dict[tuple[Place, str, str, str], Entry] = {}
     said: set[Diagnostic] = set()
+    components: list[Component] = []
     for file, named in _build.review_targets(paths).items():
         recent.release()
         foreign = compile_foreign(own := compile_reviewed(file, search_path))
         found = [*_entries(own, own.manifest), *_entries(own, own.inline)]
-        if not own.manifest and (named or _build.concerns_kotto(file, own)):
+        if not own.manifest and _build.has_faults(file, named, own, foreign):
             said.update(each for each in own.diagnostics if each.severity == "error")
         elif foreign and not foreign.manifest:
             said.update(replace(each, severity="warning") for each in foreign.diagnostics)
+        components += _own_agents(own)
         if foreign and foreign.manifest:
+            components += foreign.components
             found += _entries(foreign, foreign.manifest)
             said.update(foreign.gaps)
         for each in found:
@@ -52,7 +57,45 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     masked = (
         replace(d, place=replace(d.place, source=_secrets.masked(d.place.source))) for d in said
     )
-    return Inventory([entries[key] for key in sorted(entries)], sorted(masked))
+    return Inventory([entries[key] for key in sorted(entries)], _merged(components), sorted(masked))
+
+
+def _own_agents(own: Compilation) -> Iterator[Component]:
+    for agent in own.manifest.agents if own.manifest else ():
+        place = own.places["agent", agent.name]
+        texts = (Text(agent.text, place),) if agent.text else ()
+        yield Component("agent", agent.name, "kotto", place, texts, agent.tools)
+
+
+def _without_uses(components: Sequence[Component]) -> Iterator[Component]:
+    """Leave out each loose prompt that only puts others to use."""
+    defined: set[Place] = set()
+    for each in sorted(components, key=_by_size):
+        if each.kind != "text" or not each.sources <= defined:
+            defined |= each.sources
+            yield each
+
+
+def _by_size(each: Component) -> tuple[int, bool, bool]:
+    is_use = any(source.path != each.place.path for source in each.sources)
+    return len(each.sources), is_use, any(text.label for text in each.texts)
+
+
+def _merged(components: Sequence[Component]) -> list[Component]:
+    """Return each agent and server once, with what other modules register on it."""
+    found = {(each.place, each.name): each for each in _without_uses(without_repeats(components))}
+    homes = {each.place: key for key, each in found.items() if each.home == each.place}
+    for key, part in list(found.items()):
+        if part.home and part.home != part.place and (home := homes.get(part.home)):
+            whole = found[home]
+            found[home] = replace(
+                whole,
+                instructions=whole.instructions + part.instructions,
+                tools=whole.tools + part.tools,
+                offers=whole.offers + part.offers,
+            )
+            del found[key]
+    return [found[key] for key in sorted(found)]
 
 
 def _entries(compilation: Compilation, manifest: Manifest | None) -> Iterator[Entry]:

@@ -31,6 +31,8 @@ def _show(parser: ArgumentParser) -> None:
 
 def _list(parser: ArgumentParser) -> None:
     _output_format(parser, "`json` has each tool's whole definition")
+    meaning = "list the agents, servers and loose prompts instead"
+    parser.add_argument("--agents", action="store_true", help=meaning)
 
 
 def _check(parser: ArgumentParser) -> None:

@@ -5,7 +5,6 @@ from argparse import Namespace
 
 from kotto._render import published
 from kotto._render.brief import PromptSpec
-from kotto._render.outline import outline
 from kotto._render.prompt import system_prompt, tool_definitions
 from kotto._render.schema import Json
 from kottoc._cli import costs
@@ -29,14 +28,14 @@ def run(given: Namespace) -> int:
 
 def text(selection: Selection, format: str) -> str:
     prompt_specs = selection.prompt_specs
-    if format == "stubs" and selection.compilation.frameworks:
+    if format == "stubs" and selection.compilation.is_foreign:
         # Another framework sends none of kotto's wording.
-        return join_named({name: outline(b) for name, b in selection.reviewed.items()}).rstrip("\n")
+        return join_named(selection.reviewed).rstrip("\n")
     if format == "stubs":
         return join_named(
             {name: _stubs(prompt_spec) for name, prompt_spec in prompt_specs.items()}
         ).rstrip("\n")
-    if format == "mcp" and not selection.compilation.frameworks:
+    if format == "mcp" and not selection.compilation.is_foreign:
         lists = {name: _served(name, prompt_spec) for name, prompt_spec in prompt_specs.items()}
     else:
         lists = {

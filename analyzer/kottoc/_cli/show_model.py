@@ -12,7 +12,7 @@ from kottoc._selection import Selection, join_named
 
 def text(selection: Selection, model: str) -> str:
     """Return each prompt as this model reads it."""
-    if selection.compilation.frameworks:
+    if selection.compilation.is_foreign:
         raise Refusal("another framework words its own requests. Leave out --model")
     try:
         texts = {

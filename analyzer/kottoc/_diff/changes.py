@@ -49,13 +49,13 @@ class _Pair:
 
     def tools(self) -> Iterator[Change]:
         before, after = ({tool.name: tool for tool in b.tools} for b in (self.old, self.new))
-        yield from _presence("tool", before, after)
+        yield from presence("tool", before, after)
         for name in (name for name in after if name in before):
             yield from self._tool(before[name], after[name])
 
     def state(self) -> Iterator[Change]:
         before, after = ({field.key: field for field in b.state} for b in (self.old, self.new))
-        yield from _presence("state", before, after)
+        yield from presence("state", before, after)
         for key in (key for key in after if key in before):
             if self._differ(before[key].type, after[key].type):
                 yield Change(
@@ -68,7 +68,7 @@ class _Pair:
             yield from self._written(
                 "", [Field("input", old.task.input)], [Field("input", new.task.input)]
             )
-            yield from _presence("error kind", old.task.kinds, new.task.kinds)
+            yield from presence("error kind", old.task.kinds, new.task.kinds)
         name = "output" if new.task else "value"
         yield from self._written("", [Field(name, old.value)], [Field(name, new.value)])
 
@@ -125,7 +125,7 @@ def _options(old: Function, new: Function) -> Iterator[Change]:
         yield Change("compatible", new.name, "now times out after", f"{new.timeout:g} s")
 
 
-def _presence(noun: str, before: Collection[str], after: Collection[str]) -> Iterator[Change]:
+def presence(noun: str, before: Collection[str], after: Collection[str]) -> Iterator[Change]:
     yield from (Change("breaking", k, f"({noun}) was removed") for k in before if k not in after)
     yield from (Change("compatible", k, f"({noun}) was added") for k in after if k not in before)
 

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 
 from kotto._render.markdown import code_span, fence
 from kottoc import _tokens
+from kottoc._diagnostics import display_path
 from kottoc._diff.changes import CLASSES, Change
 from kottoc._diff.review import Entry, Review
 from kottoc._invisible import visible
@@ -16,6 +18,7 @@ MAX_COMMENT = 60_000
 """In bytes. GitHub takes 65,536 characters, and a workflow may add a few."""
 
 _MAX_CHANGES = 40
+_MAX_NOTES = 20
 _MAX_SPAN = 200
 _MAX_PATCH = 6_000
 
@@ -28,7 +31,10 @@ def text(review: Review) -> str:
         lines += [f"  {'tokens':10}  {_token_change(entry.tokens)}"] if entry.tokens else []
         patch = [f"    {line}".rstrip() for line in entry.patch.split("\n") if line]
         blocks.append("\n".join([*lines, *([""] if patch else []), *patch]))
-    return "\n\n".join([*blocks, "\n".join([*_notes(review, str), _summary(review, str)])])
+    notes, read, summary = _notes(review, str), _read(review), _summary(review, str)
+    # The verdict comes last, unless it is all that there is to say.
+    lines = [*notes, read, summary] if blocks or notes else [summary, read]
+    return "\n\n".join([*blocks, "\n".join(lines)])
 
 
 def as_json(review: Review) -> str:
@@ -56,6 +62,16 @@ def as_json(review: Review) -> str:
         "tokens": tokens(review.tokens),
         "declarations": declarations,
         "skipped": [{"file": file, "reason": why} for file, why in review.skipped.items()],
+        "read": {"files": review.files, "declarations": review.counts},
+        "gaps": [
+            {
+                "file": Path(display_path(each.place.path)).as_posix(),
+                "line": each.place.line,
+                "code": each.code,
+                "message": each.message,
+            }
+            for each in review.gaps
+        ],
     }
     return json.dumps(document, indent=2, ensure_ascii=False)
 
@@ -65,7 +81,10 @@ def markdown(review: Review) -> str:
 
     Room goes to the lists of changes first, the gravest first, and then to the patches.
     """
-    head = [MARKER, "### Prompt changes", _summary(review, _code), *_notes(review, _code)[:10]]
+    notes = _notes(review, _code)
+    if more := notes[_MAX_NOTES:]:
+        notes[_MAX_NOTES:] = [f"And {len(more)} more: `kottoc diff` prints all."]
+    head = [MARKER, "### Prompt changes", _summary(review, _code), _read(review), *notes]
     room = MAX_COMMENT - _size("\n\n".join(head)) - 200
     sections = []
     for section in map(_section, review.entries):
@@ -95,11 +114,21 @@ def _sentence(change: Change, quoted: Callable[[str], str]) -> str:
 def _summary(review: Review, quoted: Callable[[str], str]) -> str:
     kinds = [change.kind for entry in review.entries for change in entry.changes]
     if not kinds:
-        return f"No {'other ' * bool(review.skipped)}prompt changes against {quoted(review.base)}."
+        other, limit = "other " * bool(review.skipped), " in what could be read" * bool(review.gaps)
+        return f"No {other}prompt changes against {quoted(review.base)}{limit}."
     counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in CLASSES if kind in kinds)
     spent = review.tokens
     tokens = f" Tokens ({_tokens.TOKENIZER}): {_token_change(spent)}." if spent else ""
     return f"Against {quoted(review.base)}: {counts}.{tokens}"
+
+
+def _read(review: Review) -> str:
+    def counted(number: int, noun: str) -> str:
+        return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+
+    held = ", ".join(counted(number, kind) for kind, number in review.counts.items())
+    files, gaps = counted(len(review.files), "file"), counted(len(review.gaps), "gap")
+    return f"Read {files} that the change can reach{f' ({held})' * bool(held)}, with {gaps}."
 
 
 def _notes(review: Review, quoted: Callable[[str], str]) -> list[str]:
@@ -107,6 +136,7 @@ def _notes(review: Review, quoted: Callable[[str], str]) -> list[str]:
         f"Not compared: {quoted(file)} does not compile at the base: {quoted(why)}"
         for file, why in review.skipped.items()
     ]
+    notes += [f"Gap at {quoted(str(each.place))}: {quoted(each.message)}" for each in review.gaps]
     uncounted = review.entries and not review.tokens
     return [*notes, f"No token change is given: {_tokens.MISSING}"] if uncounted else notes
 

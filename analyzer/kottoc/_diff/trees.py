@@ -9,7 +9,8 @@ from typing import TypeAlias
 from kottoc import _build
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
-from kottoc._diff.units import Unit, foreign_units, inline_units, units_of
+from kottoc._diff.foreign import units_of as foreign_units
+from kottoc._diff.units import Unit, inline_units, units_of
 from kottoc._files.exclusions import is_excluded
 from kottoc._git.checkout import Checkout
 from kottoc._source import recent
@@ -33,7 +34,8 @@ class Tree:
     unparsed: set[Path] = field(default_factory=set)
     """Those of `faults` that have only other frameworks' tools."""
     warnings: list[Diagnostic] = field(default_factory=list)
-    """What the review of other frameworks' tools cannot see."""
+    """What was seen and could not be read."""
+    compiled: list[Path] = field(default_factory=list)
     read: set[Path] = field(default_factory=set)
     """Every file that a compilation read, as an absolute path."""
 
@@ -58,10 +60,12 @@ class Tree:
             recent.release()
             compilation, foreign = self.compile(self.root / file)
             self.read.update(compilation.files)
+            self.compiled.append(file)
+            self.warnings += (each for each in compilation.advice if each.code == "computed-text")
             if compilation.manifest:
                 self.units += units_of(file, compilation.manifest)
                 self.units += inline_units(file, compilation.inline)
-            elif named or _build.concerns_kotto(self.root / file, compilation):
+            elif _build.has_faults(self.root / file, named, compilation, foreign):
                 self.faults[file] = [d for d in compilation.diagnostics if d.severity == "error"]
             if foreign:
                 self._add_foreign(file, foreign)
@@ -69,7 +73,7 @@ class Tree:
     def _add_foreign(self, file: Path, foreign: Compilation) -> None:
         self.read.update(foreign.files)
         if foreign.manifest:
-            self.units += foreign_units(file, foreign.manifest)
+            self.units += foreign_units(file, foreign)
             self.warnings += foreign.gaps
         elif file not in self.faults:
             self.faults[file] = list(foreign.diagnostics)

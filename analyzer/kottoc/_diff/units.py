@@ -7,23 +7,37 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from kotto._manifest.declarations import Agent, Manifest
-from kotto._manifest.nodes import Field, Record
 from kotto._render.brief import Goal, PromptSpec, compose
-from kottoc import _selection
-from kottoc._diff import changes
+from kotto._render.outline import outline
+from kottoc._diff import changes, details
+from kottoc._diff.changes import CLASSES, Change
+from kottoc._diff.details import Details
+
+Kind: TypeAlias = Literal[
+    "agent", "prompt", "function", "schema", "instruction",
+    "tool", "server", "request", "text", "MCP prompt", "resource",
+]  # fmt: skip
+COMPONENTS = ("agent", "server", "request", "text")
 
 
 @dataclass(frozen=True, eq=False)
 class Unit:
     file: Path
     """From the repository's root."""
-    kind: Literal["agent", "prompt", "function", "schema", "instruction", "tool"]
+    kind: Kind
     name: str
     prompt_spec: PromptSpec
+    details: Details | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return self.details.text if self.details else outline(self.prompt_spec)
 
     @cached_property
     def names(self) -> set[str]:
-        """Those of its tools, or else of its state and its types' fields."""
+        """Those of its tools, or else of its state and its types' fields. A component's words."""
+        if self.details and self.kind in COMPONENTS:
+            return set(self.text.split())
         records = (getattr(each, "fields", ()) for each in self.prompt_spec.types.values())
         fields = {field.key for fields in (self.prompt_spec.state, *records) for field in fields}
         return {tool.name for tool in self.prompt_spec.tools} or fields
@@ -49,47 +63,21 @@ def inline_units(file: Path, inline: Manifest) -> Iterator[Unit]:
         yield replace(unit, kind="instruction") if unit.kind == "agent" else unit
 
 
-def foreign_units(file: Path, manifest: Manifest) -> Iterator[Unit]:
-    """Yield a unit for each tool of another framework, so that it can move between servers."""
-    for agent in manifest.agents:
-        for tool in agent.tools:
-            prompt_spec = _selection.tidied(
-                _selection.foreign_prompt_spec(Agent("", tools=(tool,)), manifest)
-            )
-            tools = tuple(
-                replace(t, parameters=_as_called(t.parameters)) for t in prompt_spec.tools
-            )
-            types = {
-                key: replace(each, fields=_as_called(each.fields))
-                if isinstance(each, Record)
-                else each
-                for key, each in prompt_spec.types.items()
-            }
-            yield Unit(file, "tool", tool.name, replace(prompt_spec, tools=tools, types=types))
-
-
-def _as_called(fields: tuple[Field, ...]) -> tuple[Field, ...]:
-    """Return the fields with each default optional, though a strict schema requires them all."""
-    return tuple(f if f.default is None else replace(f, required=False) for f in fields)
-
-
 def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
     """Return each unit with its counterpart or None, following it across renames and moves.
 
     A model sees neither a file's name nor a class's.
     """
     tests: list[Callable[[Unit, Unit], bool]] = [
+        # Components that have no name are numbered, so a new one may take an old one's name.
+        lambda old, new: _is_same_component(old, new),
         lambda old, new: (old.file, old.name) == (new.file, new.name),
-        lambda old, new: (
-            old.name == new.name and not changes.between(old.prompt_spec, new.prompt_spec)
-        ),
+        lambda old, new: old.name == new.name and not between(old, new),
         lambda old, new: old.name == new.name and _fits(old, new),
         lambda old, new: old.name == new.name,
-        lambda old, new: (
-            old.names == new.names and not changes.between(old.prompt_spec, new.prompt_spec)
-        ),
+        lambda old, new: old.names == new.names and not between(old, new),
         lambda old, new: _is_alike(old, new) and _fits(old, new),
-        lambda old, new: _is_alike(old, new) and old.kind == "agent",
+        lambda old, new: _is_alike(old, new) and old.kind in COMPONENTS,
     ]
     pairs: list[Pair] = []
     before, after = list(before), list(after)
@@ -102,10 +90,27 @@ def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:
     return [*pairs, *((old, None) for old in before), *((None, new) for new in after)]
 
 
+def between(old: Unit, new: Unit) -> list[Change]:
+    """Return the changes from one unit to another, the gravest first."""
+    found = changes.between(old.prompt_spec, new.prompt_spec)
+    if old.details and new.details:
+        found += details.between(old.details, new.details, new.name)
+        if (
+            not found
+            and old.text != new.text
+            and old.details.offered.keys() == new.details.offered.keys()
+        ):
+            found.append(Change("wording", "", "names, notes or order changed"))
+    return sorted(dict.fromkeys(found), key=lambda change: CLASSES.index(change.kind))
+
+
+def _is_same_component(old: Unit, new: Unit) -> bool:
+    is_component = bool(old.details) and old.kind in COMPONENTS
+    return is_component and (old.file, old.text) == (new.file, new.text)
+
+
 def _fits(old: Unit, new: Unit) -> bool:
-    return all(
-        change.kind != "breaking" for change in changes.between(old.prompt_spec, new.prompt_spec)
-    )
+    return all(change.kind != "breaking" for change in between(old, new))
 
 
 def _is_alike(old: Unit, new: Unit) -> bool:

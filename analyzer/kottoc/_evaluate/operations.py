@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 MAX_SIZE = 100_000
+MAX_TEXT = 1_000_000
+"""The review reads longer texts than a build takes, such as whole files."""
 
 
 def _range(*bounds: int) -> tuple[int, ...]:
@@ -27,6 +29,19 @@ def _range(*bounds: int) -> tuple[int, ...]:
 def distinct(items: Iterable[object] = ()) -> list[object]:
     """Return a set as a list in the order written, so that equal sources give equal manifests."""
     return list(dict.fromkeys(items))
+
+
+def joined(gap: str, parts: Iterable[str]) -> str:
+    parts = list(parts)
+    if sum(map(len, parts)) + len(gap) * len(parts) > MAX_TEXT:
+        raise OverflowError
+    return str.join(gap, parts)
+
+
+def _replaced(text: str, old: str, new: str, *count: int) -> str:
+    if str.count(text, old) * len(new) > MAX_TEXT:
+        raise OverflowError
+    return str.replace(text, old, new, *count)
 
 
 _LEVELS = ("NOTSET", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
@@ -60,8 +75,19 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "re.compile": re.compile,
     "textwrap.dedent": textwrap.dedent,
 }
-TEXT_METHODS = {"lower", "upper", "title", "capitalize", "strip", "lstrip", "rstrip", "replace"}
-TEXT_METHODS |= {"startswith", "endswith", "split", "join"}
+_TEXT_METHODS = {"lower", "upper", "title", "capitalize", "strip", "lstrip", "rstrip", "split"}
+_TEXT_METHODS |= {"startswith", "endswith", "removeprefix", "removesuffix", "isupper", "splitlines"}
+METHODS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(str, name) for name in _TEXT_METHODS},
+    "join": joined,
+    "replace": _replaced,
+    "keys": lambda table: list(dict.keys(table)),
+    "values": lambda table: list(dict.values(table)),
+    "items": lambda table: list(dict.items(table)),
+    "get": dict.get,
+    "copy": lambda items: items[:] if isinstance(items, list) else dict.copy(items),
+}
+"""Each takes the text or the dict that it is called on."""
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -84,6 +110,9 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.NotIn: lambda item, items: item not in items,
     ast.In: lambda item, items: item in items,
 }
 
@@ -98,6 +127,8 @@ def formatted(template: str, /, *values: object, **named: object) -> str:
     """Apply `str.format`, but refuse a template that reads attributes or pads very widely."""
     if re.search(r"\{[^{}:]*[.\[]|\{[^{}]*(\d{4}|:[^{}]*\{)", template):
         raise ValueError(template)
+    if template.count("{") * max(map(size, [*values, *named.values()]), default=0) > 100 * MAX_TEXT:
+        raise OverflowError
     return template.format(*values, **named)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from kotto._manifest.freshness import PLAIN_CONSTANTS
 from kottoc._diagnostics import Fault
-from kottoc._evaluate.constants import Evaluator
+from kottoc._evaluate.evaluator import Evaluator
 from kottoc._evaluate.liveness import Liveness
 from kottoc._source import branches, imports, wellknown
 from kottoc._source.imports import External, Symbol
@@ -96,7 +96,7 @@ class Resolver:
             self.skips_installed = skipping
 
     def constant(self, node: ast.expr, scope: Scope) -> Any:
-        return Evaluator(self, scope).value(node)
+        return Evaluator(self).constant(node, scope)
 
     def note_constant(self, node: ast.expr, scope: Scope, binding: Binding, value: object) -> None:
         """Note an imported value, so that the runner can tell if some other module patched it."""

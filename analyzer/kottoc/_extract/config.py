@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from kotto._manifest.nodes import Field
 from kottoc._evaluate.classes import Lineage
-from kottoc._evaluate.constants import Evaluator
+from kottoc._evaluate.evaluator import Evaluator
 from kottoc._extract.context import Context
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import FUNCTIONS, keywords
@@ -98,7 +98,7 @@ def generated_alias(
             (symbol.node, symbol.scope) if isinstance(symbol, Binding) else (node, scope)
         )
     if isinstance(function, (ast.Lambda, *FUNCTIONS)):
-        return str(Evaluator(context.resolver, scope).returned(function, [field.name]))
+        return str(Evaluator(context.resolver).returned(function, scope, [field.name]))
     message = "the names that this alias generator gives are only known at run time"
     remedy = "use one from pydantic.alias_generators, or give each field its alias"
     raise context.scope.fault(node, "not-static", message, remedy)

@@ -42,6 +42,9 @@ class Extraction:
     places: dict[tuple[str, ...], Place] = field(default_factory=dict)
     strays: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
+    context_owner: Callable[[str, str], str] = lambda module, name: ""
+    """Gives the framework that fills a parameter of a module's type, if any does."""
+
     def at(self, scope: Scope) -> Context:
         """Return a context that reports its faults as the build's errors."""
         return Context(self, scope, self.diagnostics)

@@ -3,13 +3,14 @@
 import ast
 import enum
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from kotto._manifest.nodes import Constant
 from kottoc._diagnostics import Fault
 from kottoc._evaluate.classes import Lineage
-from kottoc._evaluate.constants import Evaluator
+from kottoc._evaluate.evaluator import Evaluator
 from kottoc._extract import types
 from kottoc._extract.context import Context
 from kottoc._source.scopes import Binding
@@ -43,18 +44,18 @@ def of_class(family: Lineage, context: Context) -> dict[Binding, Constant]:
     for binding in context.resolver.liveness.bindings(cls.body):
         if (node := _assigned(binding, family, context)) is None:
             continue
-        evaluator = Evaluator(context.resolver, cls.body, written)
+        constant = partial(Evaluator(context.resolver).constant, scope=cls.body, names=written)
         if binding.name in skipped:
-            written[binding.name] = evaluator.value(node)
+            written[binding.name] = constant(node)
             continue
         if setter := _value_setter(family, context):
-            value = _set_by(*setter, node, evaluator, context)
+            value = _set_by(*setter, node, constant, context)
         elif node in earlier:
             value = earlier[node]  # As in `A = B = auto()`.
         elif context.known(node) == "enum.auto":
             value = _automatic(binding, list(earlier.values()), family, context)
         else:
-            value = evaluator.value(node)
+            value = constant(node)
         earlier[node] = written[binding.name] = value
         values[binding] = _converted(value, [] if setter else family.externals, node, context)
     return values
@@ -124,20 +125,24 @@ def _value_setter(family: Lineage, context: Context) -> tuple[Binding, ast.expr]
 
 
 def _set_by(
-    method: Binding, value: ast.expr, member: ast.expr, evaluator: Evaluator, context: Context
+    method: Binding,
+    value: ast.expr,
+    member: ast.expr,
+    constant: Callable[[ast.expr], Any],
+    context: Context,
 ) -> object:
     assert isinstance(method.node, FUNCTIONS)
     arguments = member.elts if isinstance(member, ast.Tuple) else [member]
     used = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
     given = {
-        name: evaluator.value(node)
+        name: constant(node)
         for name, node in _bound(method.node, arguments, value).items()
         if name in used
     }
     if any(len(method.body.by_name[name]) > 1 for name in given):
         raise _unknown_values(method)
     try:
-        return Evaluator(context.resolver, method.body, given).value(value)
+        return Evaluator(context.resolver).constant(value, method.body, given)
     except Fault:
         raise _unknown_values(method) from None
 
@@ -162,7 +167,7 @@ def _automatic(member: Binding, earlier: list[object], family: Lineage, context:
     custom = family.attribute("_generate_next_value_", context.resolver)
     if custom is not None and isinstance(custom.node, FUNCTIONS):
         arguments = member.name, 1, len(earlier), earlier
-        return Evaluator(context.resolver, custom.scope).returned(custom.node, arguments)
+        return Evaluator(context.resolver).returned(custom.node, custom.scope, arguments)
     if custom is not None:
         raise types.made_at_run_time(custom.node, context.inside(custom.scope))
     try:

@@ -20,10 +20,10 @@ from kotto._manifest.nodes import (
     children,
 )
 from kottoc._diagnostics import Fault
-from kottoc._extract import enums, known, metadata, types
+from kottoc._evaluate import annotations
+from kottoc._evaluate.values import Value
+from kottoc._extract import enums, metadata, types
 from kottoc._extract.context import Context, join_texts, repeats
-from kottoc._source.scopes import Binding, unquoted
-from kottoc._source.syntax import AnyFunction, subscripted
 
 _SPECIFIERS = {
     "pydantic.Field": ("default",),
@@ -49,27 +49,17 @@ class Wrapping:
         return "pydantic.SkipJsonSchema" in self.qualifiers
 
 
-def wrapping(node: ast.expr | None, context: Context, found: Wrapping | None = None) -> Wrapping:
+def wrapping(node: ast.expr | None, context: Context) -> Wrapping:
     """Return an annotation's wrapping. It never raises, and opens no installed package."""
-    found = found or Wrapping()
     if node is None:
-        return found
-    with suppress(Fault, RecursionError), context.resolver.probing(context.scope):
-        head, arguments = subscripted(node := unquoted(node, context.scope))
-        name = context.known(head)
-        if name in (*known.QUALIFIERS, "dataclasses.KW_ONLY"):
-            found.qualifiers.add(name)
-            wrapping(next(iter(arguments), None), context, found)
-        elif name == "typing.Annotated" and arguments:
-            wrapping(arguments[0], context, found)
-            for item, inner in map(context.followed, arguments[1:]):
-                found.qualifiers |= {inner.known(item)} & {"pydantic.SkipJsonSchema"}
-                found.options |= _options(item, inner) if metadata.is_field(item, inner) else {}
-        elif not name:
-            alias = context.resolver.origin(head, context.scope)
-            if isinstance(alias, Binding) and isinstance(alias.value, ast.Subscript):
-                with context.resolver.following(alias):
-                    wrapping(alias.value, context.inside(alias.header), found)
+        return Wrapping()
+    written = annotations.read(Value(node, context.scope), context.resolver)
+    found = Wrapping(written.qualifiers)
+    for each in written.metadata:
+        with suppress(Fault, RecursionError), context.resolver.probing(context.scope):
+            item, inner = context.inside(each.scope).followed(each.node)
+            found.qualifiers |= {inner.known(item)} & {"pydantic.SkipJsonSchema"}
+            found.options |= _options(item, inner) if metadata.is_field(item, inner) else {}
     return found
 
 
@@ -204,12 +194,3 @@ def _alias(options: dict[str, tuple[ast.expr, Context]]) -> str | None:
             raise context.scope.fault(node, "unsupported-type", message, remedy)
         node = node.args[0]
     return context.string(node)
-
-
-def parameters(function: AnyFunction) -> list[tuple[ast.arg, ast.expr | None, bool]]:
-    """Return each named parameter, with its default and whether it is positional-only."""
-    given = function.args
-    leading = given.posonlyargs + given.args
-    defaults = [None] * (len(leading) - len(given.defaults)) + given.defaults + given.kw_defaults
-    pairs = zip(leading + given.kwonlyargs, defaults, strict=True)
-    return [(node, default, node in given.posonlyargs) for node, default in pairs]

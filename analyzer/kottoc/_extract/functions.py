@@ -11,7 +11,7 @@ from kottoc._extract import fields, injected, options, roots
 from kottoc._extract.context import Context, join_texts
 from kottoc._extract.defaults import default_digest
 from kottoc._extract.marks import Mark
-from kottoc._source import docstrings
+from kottoc._source import docstrings, syntax
 from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import FUNCTIONS, subscripted
 
@@ -27,7 +27,7 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     declared = options.read(mark, context.inside(binding.scope))
     name = declared.name
     context = context.inside(function.header)
-    written = fields.parameters(node)
+    written = syntax.parameters(node)
     is_method = binding.scope.owner is not None
     if is_method and "builtins.staticmethod" not in map(context.known, function.decorators):
         if not (node.args.posonlyargs or node.args.args or node.args.vararg):

@@ -4,60 +4,35 @@ import ast
 from contextlib import suppress
 
 from kottoc._diagnostics import Fault
+from kottoc._evaluate import annotations
+from kottoc._evaluate.values import Value
 from kottoc._extract.context import Context
 from kottoc._source.imports import MissingModule
-from kottoc._source.scopes import Binding, unquoted
 from kottoc._source.syntax import last_name
-
-_ALIASES = (ast.Name, ast.Attribute, ast.Subscript, ast.BinOp)
-_LANGCHAIN = {"RunnableConfig", "ToolRuntime", "CallbackManagerForToolRun", "InjectedToolArg"}
-_LANGCHAIN |= {
-    "AsyncCallbackManagerForToolRun",
-    "InjectedToolCallId",
-    "InjectedState",
-    "InjectedStore",
-}
-# By the package that they are imported from.
-_CONTEXTS = {
-    "mcp": ("the MCP SDK", {"Context", "RequestContext"}),
-    "fastmcp": ("FastMCP", {"Context"}),
-    "pydantic_ai": ("pydantic-ai", {"RunContext"}),
-    "agents": ("openai-agents", {"RunContextWrapper", "ToolContext"}),
-    "strands": ("strands", {"ToolContext"}),
-    **dict.fromkeys(("langchain", "langchain_core", "langgraph"), ("LangChain", _LANGCHAIN)),
-}
 
 
 def framework_of(annotation: ast.expr | None, context: Context) -> str:
     """Return the framework whose context an annotation names, or "". It need not be installed."""
+    if annotation is None:
+        return ""
     modules = context.resolver.modules
-    consulted, found = set(modules.consulted), ""
-    with suppress(Fault, RecursionError), context.resolver.probing(context.scope):
-        found = _search(annotation, context, set()) if annotation else ""
+    consulted = set(modules.consulted)
+    written = annotations.read(Value(annotation, context.scope), context.resolver)
+    parts = (*written.types, *written.metadata, *written.member_metadata)
+    found = next(filter(None, (_owner(each, context) for each in parts)), "")
     modules.consulted = consulted
     return found
 
 
-def _search(annotation: ast.expr, context: Context, seen: set[Binding]) -> str:
-    for node in ast.walk(unquoted(annotation, context.scope)):
-        if not isinstance(node, ast.Name | ast.Attribute):
-            continue
+def _owner(part: Value, context: Context) -> str:
+    node = part.node.func if isinstance(part.node, ast.Call) else part.node
+    with suppress(Fault, RecursionError), context.resolver.probing(context.scope):
         try:
-            symbol = context.resolver.resolve(node, context.scope)
+            context.resolver.origin(node, part.scope)
         except MissingModule as missing:
-            imported = missing.binding.imported
-            entry = imported and _CONTEXTS.get(imported.module.partition(".")[0])
-            if imported and entry and {imported.attribute, last_name(node)} & entry[1]:
-                return entry[0]
-        except Fault:
-            continue
-        else:
-            if (
-                isinstance(symbol, Binding)
-                and symbol not in seen
-                and isinstance(symbol.value, _ALIASES)
-            ):
-                seen.add(symbol)
-                if found := _search(symbol.value, context.inside(symbol.header), seen):
-                    return found
+            if imported := missing.binding.imported:
+                owner = context.build.context_owner
+                return owner(imported.module, imported.attribute or "") or owner(
+                    imported.module, last_name(node)
+                )
     return ""

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from kotto._manifest.declarations import Agent, Function, Manifest
-from kottoc._evaluate.partial import PartialReader
+from kottoc._evaluate.follower import Follower
+from kottoc._evaluate.review import Reading
+from kottoc._evaluate.values import Value
 from kottoc._extract.context import Extraction
 from kottoc._source import docstrings
-from kottoc._source.calls import calls_in
-from kottoc._source.lines import Lines
+from kottoc._source.calls import calls_in, holder_name
 from kottoc._source.scopes import Scope
 from kottoc._source.syntax import keywords, last_name, start
 
@@ -26,16 +27,17 @@ def manifest(build: Extraction) -> Manifest:
     agents, tools = [], []
     names: Counter[str] = Counter()
     for kind, call, scope in _calls(build):
-        reader, place = PartialReader(build.resolver), scope.module.place(call)
+        reader, place = Reading(Follower(build.resolver)), scope.module.place(call)
         given = dict(zip(_POSITIONAL[kind], call.args, strict=False)) | keywords(call)
-        if kind == "Tool":
-            tools.append(tool := _tool(given, reader, scope))
-            build.places.setdefault(("tool", "", tool.name), place)
-        else:
-            names[name := _name(call, scope)] += 1
-            name = name if names[name] == 1 else f"{name} ({names[name]})"
-            agents.append(Agent(name, _instruction(given, reader, scope)))
-            build.places.setdefault(("agent", name), place)
+        with build.resolver.probing(scope):
+            if kind == "Tool":
+                tools.append(tool := _tool(given, reader, scope))
+                build.places.setdefault(("tool", "", tool.name), place)
+            else:
+                names[name := holder_name(call, scope)] += 1
+                name = name if names[name] == 1 else f"{name} ({names[name]})"
+                agents.append(Agent(name, _instruction(given, reader, scope)))
+                build.places.setdefault(("agent", name), place)
         if parts := dict.fromkeys(f"`{name}`" for _, name in reader.computed):
             message = f"no review sees {', '.join(parts)}, which this `{kind}` gets at run time"
             remedy = "make it a constant, or accept it with `# kotto: ignore[computed-text]`"
@@ -45,17 +47,10 @@ def manifest(build: Extraction) -> Manifest:
 
 def _calls(build: Extraction) -> Iterator[tuple[str, ast.Call, Scope]]:
     module = build.resolver.modules.main
-    if not any(name in module.text for name in _POSITIONAL):
-        return
     # Following a name may parse other modules, so only the likely ones are followed.
-    names = {*_POSITIONAL} | {
-        binding.name
-        for binding in module.scope.bindings
-        if (binding.imported.attribute if binding.imported else last_name(binding.value))
-        in _POSITIONAL
-    }
-    lines = Lines(module, names, rf"\b({'|'.join(names)})\b")
-    likely = [pair for pair in calls_in(module.scope, lines) if last_name(pair[0]) in names]
+    names = module.words.with_renames(_POSITIONAL)
+    calls = calls_in(module.scope, module.words.mentions(names))
+    likely = [pair for pair in calls if last_name(pair[0]) in names]
     for call, scope in sorted(likely, key=lambda pair: start(pair[0])):
         is_named = isinstance(call.func, ast.Name | ast.Attribute)
         package, _, kind = build.resolver.known(call.func, scope).partition(".")
@@ -63,33 +58,25 @@ def _calls(build: Extraction) -> Iterator[tuple[str, ast.Call, Scope]]:
             yield kind, call, scope
 
 
-def _name(call: ast.Call, scope: Scope) -> str:
-    """Return the name of the variable that an instruction is in, or else of the function."""
-    while scope.node is None and scope.parent:
-        scope = scope.parent
-    if scope.owner and scope.owner.is_function:
-        return scope.owner.qualified_name
-    holders = (b for b in scope.bindings if b.value and call in ast.walk(b.value))
-    return next((binding.qualified_name for binding in holders), "(module)")
-
-
-def _instruction(given: dict[str, ast.expr], reader: PartialReader, scope: Scope) -> str:
+def _instruction(given: dict[str, ast.expr], reader: Reading, scope: Scope) -> str:
     parts = []
     for keyword, label in (("text", ""), ("reminder", "(reminder) "), ("**", "")):
-        if keyword in given and (text := docstrings.cleaned(reader.text(given[keyword], scope))):
+        if keyword in given and (
+            text := docstrings.cleaned(reader.text(Value(given[keyword], scope)))
+        ):
             parts.append(label + text)
     return "\n\n".join(parts)
 
 
-def _tool(given: dict[str, ast.expr], reader: PartialReader, scope: Scope) -> Function:
+def _tool(given: dict[str, ast.expr], reader: Reading, scope: Scope) -> Function:
     unpacked = given.get("**") or next(
         (each for each in given.values() if isinstance(each, ast.Starred)), None
     )
 
     def value(keyword: str, default: Any = None) -> Any:
         if keyword in given:
-            return reader.value(given[keyword], scope)
-        return reader.unknown(unpacked, scope) if unpacked and default is None else default
+            return reader.read(Value(given[keyword], scope))
+        return reader.unknown(Value(unpacked, scope)) if unpacked and default is None else default
 
     schema, timeout = value("parameters"), value("timeout", False)
     schema = {"type": "object", **(schema if isinstance(schema, dict) else {"$comment": schema})}

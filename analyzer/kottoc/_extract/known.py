@@ -98,11 +98,6 @@ ITERATORS = ("typing.Iterator", "typing.Generator")
 TUPLES = ("builtins.tuple", "typing.Tuple")
 
 # These say something about a field, and nothing about its values.
-QUALIFIERS = (
-    *("typing.Required", "typing.NotRequired", "typing.ReadOnly", "typing.Final"),
-    *("typing.ClassVar", "dataclasses.InitVar", "kotto.Use", "pydantic.SerializeAsAny"),
-    "pydantic.SkipJsonSchema",
-)
 
 # `conint(gt=0)` and the like. None stands for a container, whose item is the first argument.
 CONSTRAINED: dict[str, Type | None] = {

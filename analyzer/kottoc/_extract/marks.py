@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from kottoc._diagnostics import Diagnostic
 from kottoc._extract import fields
 from kottoc._extract.context import Context
-from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
+from kottoc._source.words import DECORATOR, Mentions
 
 _PROPERTIES = ("builtins.property", "functools.cached_property", "abc.abstractproperty")
 
@@ -62,13 +62,13 @@ def _configured_mark(decorator: ast.expr, context: Context) -> ast.expr | None:
 
 def hidden(scope: Scope, context: Context) -> Iterator[Diagnostic]:
     """Yield the marks that stand inside a function, where nothing can be imported from."""
-    words = ("@", "class ", "use(", "schema(", "Use", *["self."] * ("Use as" in scope.module.text))
-    lines = Lines(scope.module, words, r"^\s*(@|class |self\.\w+\s*:)|\b(use\(|schema\(|Use\b)")
+    index = scope.module.words
+    lines = index.mentions([DECORATOR, *index.with_renames(["use", "schema", "Use", "Prompt"])])
     return _hidden(scope, context, lines, None)
 
 
 def _hidden(
-    scope: Scope, context: Context, lines: Lines, function: Binding | None
+    scope: Scope, context: Context, lines: Mentions, function: Binding | None
 ) -> Iterator[Diagnostic]:
     for binding in scope.bindings:
         if not (lines.touch(binding.node) and context.resolver.liveness.is_live(binding)):

@@ -10,7 +10,7 @@ from kottoc._diagnostics import Fault
 from kottoc._evaluate.classes import Lineage, lineage
 from kottoc._extract import config, fields, generics, serializers, types
 from kottoc._extract.context import Context, join_texts
-from kottoc._source import docstrings
+from kottoc._source import docstrings, syntax
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS, keywords
 
@@ -196,7 +196,7 @@ def _parameters(
     assert isinstance(constructor.node, FUNCTIONS)
     if constructor.node.args.kwarg:
         yield from declared.items()
-    for node, default, positional in fields.parameters(constructor.node)[1:]:
+    for node, default, positional in syntax.parameters(constructor.node)[1:]:
         same = declared.get(node.arg)
         field = fields.read(node.arg, node.annotation, default, same.text if same else "", context)
         if field and same and not node.annotation:

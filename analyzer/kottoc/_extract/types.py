@@ -11,6 +11,7 @@ from dataclasses import replace
 from kotto._manifest import nodes
 from kotto._manifest.nodes import ANY, NONE, Choice, Fixed, Many, Map, OneOf, Opaque, Type
 from kottoc._diagnostics import Fault
+from kottoc._evaluate.annotations import QUALIFIERS
 from kottoc._extract import definitions, enums, fields, generics, known, metadata
 from kottoc._extract.context import Context
 from kottoc._source.imports import External
@@ -103,7 +104,7 @@ def external(name: str, node: ast.expr, arguments: list[ast.expr], context: Cont
         return Map(key if arguments else nodes.STR, value, known.MAPS[name])
     if name in known.TUPLES:
         return _tuple(arguments, context)
-    if name in known.QUALIFIERS:
+    if name in QUALIFIERS:
         return _exactly(1, node, arguments, context)[0]
     if name in known.ITERATORS and context.by_pydantic:
         return Many(read(arguments[0], context) if arguments else ANY)

@@ -39,6 +39,15 @@ def is_installed(path: Path) -> bool:
     return not INSTALLED.isdisjoint(path.parts)
 
 
+@observed.shared
+def project_root(folder: Path) -> Path | None:
+    """Return the repository around a folder, or else the outermost folder with a pyproject.toml."""
+    above = (folder, *folder.parents)
+    repositories = (up for up in above if is_folder(up / ".git") or is_file(up / ".git"))
+    projects = (up for up in reversed(above) if is_file(up / "pyproject.toml"))
+    return next(repositories, None) or next(projects, None)
+
+
 def search_path(file: Path, extra: Sequence[Path]) -> list[Path]:
     """Return where a file's imports are looked for, in order."""
     return list(_search_path(file.parent, tuple(extra)))

@@ -3,6 +3,7 @@
 import os
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from kotto._manifest import documents
 from kottoc import _files
@@ -43,20 +44,24 @@ def is_excluded(file: Path) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
-@observed.shared
 def _find_patterns(folder: Path) -> tuple[Path, list[str]]:
-    """Return the nearest folder with `[tool.kotto]`, and its patterns. `check` reports bad ones."""
+    root, settings = table_for(folder)
+    given = settings["exclude"] if is_valid(settings.get("exclude")) else []
+    return root, [each.removeprefix("./").rstrip("/") for each in given]
+
+
+@observed.shared
+def table_for(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """Return the nearest folder with `[tool.kotto]`, and that table. `check` reports a bad one."""
     try:
         data = _files.read_if_there(folder / "pyproject.toml") or b""
         settings = documents.parse_toml(data.decode("utf-8-sig")) if b"kotto" in data else {}
     except (Fault, ValueError):
-        return folder, []
+        return folder, {}
     match settings:
-        case {"tool": {"kotto": {"exclude": list(given)}}} if is_valid(given):
-            return folder, [each.removeprefix("./").rstrip("/") for each in given]
-        case {"tool": {"kotto": _}}:
-            return folder, []
-    return (folder, []) if folder == folder.parent else _find_patterns(folder.parent)
+        case {"tool": {"kotto": table}}:
+            return folder, table if isinstance(table, dict) else {}
+    return (folder, {}) if folder == folder.parent else table_for(folder.parent)
 
 
 def is_valid(setting: object) -> bool:

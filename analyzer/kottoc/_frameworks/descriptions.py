@@ -1,13 +1,13 @@
 """What each framework makes of a docstring: the tool's description, and its parameters' texts.
 
-Three of them read it with griffe, each in its own way. Their quirks are kept, since text that a
+Most of them parse it, each in its own way. Their quirks are kept, since text that a
 framework drops is text that the model never reads.
 """
 
 import inspect
 import re
-import sys
 import textwrap
+import unicodedata
 from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import Any, TypeAlias
@@ -16,11 +16,13 @@ from kottoc._source import docstrings
 
 Described: TypeAlias = tuple[str, dict[str, str]]
 Options: TypeAlias = Mapping[str, object]
-"""Those of `OPTIONS` that the tool was given, and `returns` if it has a return annotation."""
+"""Those of `OPTIONS` that the tool was given, `returns` if it has a return annotation, and
+its function's `name` and `signature`."""
 Reader: TypeAlias = Callable[[str, Options], Described]
 
 OPTIONS = ("style", "use_docstring_info", "parse_docstring")
 
+_OPENING = "Prose."
 _STYLES = ("google", "numpy", "sphinx")
 _SPHINX = re.compile(
     r"(?m)^\s*:(param|parameter|arg|argument|key|type|returns?|rtype|raises?)\b.*:"
@@ -39,17 +41,68 @@ _AFTER_ARGUMENTS = re.compile(
 )
 
 
-def attribute(docstring: str) -> str:
-    """Return a docstring as `__doc__` has it. From 3.13 on, Python takes its margin off."""
-    if sys.version_info < (3, 13):
-        return docstring
-    first, *rest = docstring.expandtabs().split("\n")
-    margin = min((len(line) - len(line.lstrip(" ")) for line in rest if line.strip(" ")), default=0)
-    return "\n".join([first.lstrip(" "), *(line[margin:] for line in rest)])
-
-
 def as_written(doc: str, options: Options) -> Described:
     return doc, {}
+
+
+def cleaned(doc: str, options: Options) -> Described:
+    return inspect.cleandoc(doc), {}
+
+
+def in_any_style(doc: str, options: Options) -> Described:
+    """Return all that a docstring says, for a project whose own reading of it is not known."""
+    parsed = docstrings.parse(doc, of_function=True)
+    returns = parsed.returns and f"Returns: {parsed.returns}"
+    return "\n".join(filter(None, [parsed.prose, returns])), parsed.names
+
+
+def up_to_a_section(doc: str, options: Options) -> Described:
+    """Return what docstring_parser does: the opening prose, and the parameters' texts."""
+    sections = _spaced_sections(inspect.cleandoc(doc))
+    opening = takewhile(lambda each: each.kind.value in ("text", "admonition"), sections)
+    text = "\n\n".join(map(_written, opening)).removeprefix(_OPENING).strip()
+    return text, _parameters(sections)
+
+
+def for_agno(doc: str, options: Options) -> Described:
+    """Return the opening prose without its first gap, and each text after the type beside it."""
+    text, texts = up_to_a_section(doc, options)
+    listed = (
+        s.value for s in _spaced_sections(inspect.cleandoc(doc)) if s.kind.value == "parameters"
+    )
+    typed = {
+        p.name: f"({p.annotation}) {p.description}" for ps in listed for p in ps if p.annotation
+    }
+    return re.sub(r"\A(.*)\n\n", r"\1\n", text), texts | typed
+
+
+def for_smolagents(doc: str, options: Options) -> Described:
+    """Return the text before `Args`, `Returns` or `Raises`, and each parameter's on one line."""
+    text = re.split(r"\n\s*(?:Args|Returns|Raises):", doc := inspect.cleandoc(doc))[0].strip()
+    texts = _parameters(_spaced_sections(doc))
+    return text, {name: " ".join(each.split()) for name, each in texts.items()}
+
+
+def for_llama_index(doc: str, options: Options) -> Described:
+    """Return the signature and the docstring, and the first line of each parameter's text."""
+    texts = _parameters(_spaced_sections(inspect.cleandoc(doc)))
+    text = f"{options.get('name')}{options.get('signature')}\n{doc}".strip()
+    return text, {name: each.partition("\n")[0] for name, each in texts.items()}
+
+
+def crewai_name(name: str) -> str:
+    """Return a name in the lower case and underscores that CrewAI sends."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    words = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|['\"]", lambda m: "" if m[0] else "_", plain
+    )
+    joined = re.sub(r"[\W_]+", "_", words.lower()).strip("_")
+    return f"_{joined}" if joined[:1].isdigit() else joined
+
+
+def openai_handoff(name: str, text: str) -> tuple[str, str]:
+    tool = re.sub(r"[^a-zA-Z0-9_]", "_", f"transfer_to_{name}").lower()
+    return tool, f"Handoff to the {name} agent to handle the request. {text}"
 
 
 def for_fastmcp(doc: str, options: Options) -> Described:
@@ -60,17 +113,11 @@ def for_fastmcp(doc: str, options: Options) -> Described:
             return not _ENDINGS.fullmatch(section.value.kind)
         return bool(section.kind.value == "text")
 
-    def written(section: Any) -> str:
-        if section.kind.value == "text":
-            return str(section.value)
-        body = textwrap.indent(section.value.contents.strip(), "    ")
-        return f"{section.title or section.value.kind}:\n{body}".strip()
-
     doc = inspect.cleandoc(doc)
     for style in _STYLES:
         sections = _sections(doc, style)
         if len(prose := list(takewhile(is_prose, sections))) < len(sections):
-            text = "\n\n".join(filter(None, map(written, prose))).strip()
+            text = "\n\n".join(filter(None, map(_written, prose))).strip()
             return text, _parameters(sections, "other parameters")
     return doc, {}
 
@@ -129,9 +176,21 @@ def for_strands(doc: str, options: Options) -> Described:
     for line in (doc := inspect.cleandoc(doc)).split("\n"):
         skipping = bool(_ARGUMENTS.match(line) or (skipping and not _AFTER_ARGUMENTS.match(line)))
         kept += [] if skipping else [line]
+    text = "\n".join(kept).strip()
+    return text or str(options.get("name", "")), _parameters(_spaced_sections(doc))
+
+
+def _spaced_sections(doc: str) -> list[Any]:
+    """Return the sections, with the opening prose and the blank lines that griffe needs added."""
     spaced = re.sub(r"(?m)(?<=\S)\n(?=\w+: *\n[ \t])", "\n\n", doc)
-    texts = _parameters(_sections(f"\nProse.\n\n{spaced}", _style(doc, {})))
-    return "\n".join(kept).strip(), texts
+    return _sections(f"\n{_OPENING}\n\n{spaced}", _style(doc, {}))
+
+
+def _written(section: Any) -> str:
+    if section.kind.value == "text":
+        return str(section.value)
+    body = textwrap.indent(section.value.contents.strip(), "    ")
+    return f"{section.title or section.value.kind}:\n{body}".strip()
 
 
 def _style(doc: str, options: Options) -> str:

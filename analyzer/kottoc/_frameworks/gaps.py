@@ -1,19 +1,20 @@
-"""The warnings about registrations that only a run can follow."""
+"""The warnings about what is seen and cannot be read."""
 
-from kottoc._diagnostics import Diagnostic
-from kottoc._frameworks import literals, servers
-from kottoc._frameworks.values import Follower, Value
+from kottoc._diagnostics import Diagnostic, Place
+from kottoc._evaluate.values import Gap, Value, spelling
+from kottoc._frameworks import servers
 
 
-def unfollowed(at: Value, unknown: Value, follower: Follower) -> Diagnostic:
-    what = _quoted(unknown, follower)
+def unfollowed(at: Value, unknown: Value) -> Diagnostic:
+    what = _quoted(spelling(unknown.node))
     message = f"cannot follow {what} to a function, so what is registered here is not reviewed"
     remedy = "register a function by its name, or silence this if the tool is made at run time"
     return Diagnostic(at.place, "unfollowed-tool", message, remedy, "warning")
 
 
-def handed_on(registrar: Value, follower: Follower) -> Diagnostic:
-    message = f"{_quoted(registrar, follower)} is handed on, so what it registers is not reviewed"
+def handed_on(registrar: Value) -> Diagnostic:
+    what = _quoted(spelling(registrar.node))
+    message = f"{what} is handed on, so what it registers is not reviewed"
     remedy = "call it with each function by name, or silence this"
     return Diagnostic(registrar.place, "unfollowed-tool", message, remedy, "warning")
 
@@ -24,12 +25,29 @@ def unread(at: Value, what: str) -> Diagnostic:
     return Diagnostic(at.place, "unfollowed-tool", message, remedy, "warning")
 
 
+def unknown_framework(at: Value, name: str) -> Diagnostic:
+    message = f"`{name}` is of no framework that kottoc knows, so its tools are not reviewed"
+    remedy = "describe it under [tool.kotto.frameworks], or silence this"
+    return Diagnostic(at.place, "unfollowed-tool", message, remedy, "warning")
+
+
 def guessed(server: Value) -> Diagnostic:
     message = f"cannot tell what `{servers.name_of(server.node)}` is, so it is read as MCP"
     remedy = "give it a type annotation"
     return Diagnostic(server.place, "unknown-value", message, remedy, "warning")
 
 
-def _quoted(value: Value, follower: Follower) -> str:
-    name = literals.gap(value, follower)[1]
-    return "this" if name == "..." else f"`{name}`"
+def unknown_value(gap: Gap, what: str) -> Diagnostic:
+    message = f"{_quoted(gap[1])} is only known at run time, so the review of {what} has a gap"
+    remedy = "make it a constant, or accept it with `# kotto: ignore[unknown-value]`"
+    return Diagnostic(gap[0], "unknown-value", message, remedy, "warning")
+
+
+def unread_prompt(place: Place, name: str, what: str) -> Diagnostic:
+    message = f"cannot read {_quoted(name)}, so a change to {what} may go unseen"
+    remedy = "name its file under `prompts` in [tool.kotto] if it has one, and silence this"
+    return Diagnostic(place, "unread-prompt", message, remedy, "warning")
+
+
+def _quoted(name: str) -> str:
+    return "this" if name == "..." else f"`{name.lstrip('.')}`"

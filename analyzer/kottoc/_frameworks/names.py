@@ -5,25 +5,11 @@ from contextlib import suppress
 
 from kottoc._diagnostics import Fault
 from kottoc._evaluate.resolver import Resolver
-from kottoc._frameworks import table
+from kottoc._frameworks.catalog import Catalog
 from kottoc._source.imports import External, Symbol
 from kottoc._source.modules import Modules
 from kottoc._source.scopes import Binding, Import, Module, Scope
 from kottoc._source.syntax import Position
-
-_EXPORTS = {
-    (package, name.partition(".")[0])
-    for each in table.FRAMEWORKS
-    for package in each.packages
-    for name in (
-        *each.servers,
-        *each.makers,
-        *each.lists,
-        *each.bases,
-        *each.injected,
-        *each.unread,
-    )
-}
 
 
 class QuickResolver(Resolver):
@@ -42,6 +28,11 @@ class QuickResolver(Resolver):
         if (node, scope) not in self._known:
             self._known[node, scope] = super().known(node, scope)
         return self._known[node, scope]
+
+    def member(self, owner: Symbol, name: str) -> Symbol | None:
+        # kotto cannot decode with pydantic 1, but its schemas are much the same.
+        is_old = isinstance(owner, External) and owner.name == "pydantic.v1"
+        return super().member(External("pydantic") if is_old else owner, name)
 
     def _visible(self, name: str, scope: Scope, at: Position, as_value: bool) -> Symbol | None:
         found = self._remembered(name, scope) or super()._visible(name, scope, at, as_value)
@@ -69,8 +60,9 @@ def _is_fixed(name: str, scope: Scope) -> bool:
 class ProjectResolver(QuickResolver):
     """Whatever comes from another package is known by its dotted name, installed or not."""
 
-    def __init__(self, modules: Modules) -> None:
+    def __init__(self, modules: Modules, catalog: Catalog) -> None:
         super().__init__(modules)
+        self._catalog = catalog
         self._imports: dict[Binding, Module | External] = {}
 
     def _module(self, binding: Binding) -> Module | External:
@@ -85,10 +77,12 @@ class ProjectResolver(QuickResolver):
         if imported.level:
             return super()._module(binding)
         # The project may be the framework itself, or have a folder that is named like it.
-        if (top, imported.attribute) not in _EXPORTS and not self.modules.is_installed(top):
+        if (top, imported.attribute) not in self._catalog.exports and not self.modules.is_installed(
+            top
+        ):
             with suppress(Fault):
                 module = super()._module(binding)
-                if top not in table.BY_PACKAGE or self._has(module, imported.attribute):
+                if not self._catalog.is_package(top) or self._has(module, imported.attribute):
                     return module
         return External(imported.module)
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kottoc._diagnostics import Place
-from kottoc._frameworks import literals, table
-from kottoc._frameworks.table import Framework
-from kottoc._frameworks.values import Follower, Value
+from kottoc._evaluate.containers import UNPACKED
+from kottoc._evaluate.values import Unknown, Value
+from kottoc._frameworks.row import Framework, Role
+from kottoc._frameworks.tracer import Tracer
 from kottoc._source.scopes import Binding
 
 LOOSE = "tools"
@@ -19,16 +20,24 @@ _INHERITED = ("approval", "style")
 
 @dataclass(frozen=True)
 class Registration:
+    """The making of a tool or, as `role` says, of something else that a server or an agent has."""
+
     framework: Framework
     server: str
     at: Value
-    """The decorator or the call, in the module that is being read."""
+    """The decorator or the call."""
     form: str = ""
     """The method or the maker, as in the framework's table."""
     options: Mapping[str, Value] = field(default_factory=dict)
     """`fn` has been followed to a function or a class. `**` is what could not be unpacked."""
     registrar: Place | None = None
     """Where the method, the maker or the helper that registers it is named."""
+    home: Value | None = None
+    """The call that makes its server, if that is known."""
+
+    @property
+    def role(self) -> Role:
+        return self.framework.role(self.form)
 
     @property
     def holder(self) -> Binding | None:
@@ -41,51 +50,64 @@ def given(
     start: Registration,
     arguments: Sequence[Value],
     call: Value | None,
-    follower: Follower,
+    tracer: Tracer,
     *,
     is_named: bool = False,
 ) -> dict[str, Value]:
     """Return a call's options. With `is_named`, a lone argument is a name and not a function."""
-    names = {**start.framework.methods, **start.framework.makers}.get(start.form, ())
+    framework = start.framework
+    names = framework.signatures.get(start.form, ())
     options = dict(zip(names, arguments, strict=False))
-    takes_either = not is_named and start.form in table.DECORATORS and names[:1] == ("name",)
-    if takes_either and len(arguments) == 1 and not _is_text(follower.follow(arguments[0])):
+    takes_either = (
+        not is_named and start.form in framework.decorators and names[:1] in (("name",), ())
+    )
+    if takes_either and len(arguments) == 1 and not _is_text(tracer.follow(arguments[0])):
         options = {"fn": arguments[0]}  # `tool(f)`, as against `tool("name")`.
-    options |= keywords(call, follower) if call else {}
-    return {
-        k: v for k, v in options.items() if getattr(follower.follow(v).node, "value", 0) is not None
-    }
+    options |= keywords(call, framework, tracer) if call else {}
+    return {k: v for k, v in options.items() if not tracer.follow(v).is_nothing}
 
 
-def keywords(call: Value, follower: Follower) -> dict[str, Value]:
+def of_call(call: Value, framework: Framework, form: str, tracer: Tracer) -> dict[str, Value]:
+    arguments = list(map(call.part, vars(call.node)["args"]))
+    return given(Registration(framework, LOOSE, call, form), arguments, call, tracer)
+
+
+def keywords(call: Value, framework: Framework, tracer: Tracer) -> dict[str, Value]:
     """Return the options that a call gives by name."""
     options: dict[str, Value] = {}
     for each in getattr(call.node, "keywords", ()):
         value = call.part(each.value)
         try:
-            named = {each.arg: value} if each.arg else literals.entries(value, follower)
-        except literals.Unknown:
-            named = {"**": value}
-        options |= {table.OPTIONS.get(name, name): value for name, value in named.items()}
+            options |= (
+                {framework.option(each.arg): value}
+                if each.arg
+                else tracer.entries(value, framework)
+            )
+        except Unknown:
+            options[UNPACKED] = value
     return options
 
 
-def inherited(server: Value, follower: Follower) -> dict[str, Value]:
+def inherited(server: Value, framework: Framework, tracer: Tracer) -> dict[str, Value]:
     """Return the options that the call which makes a server hands down to its tools."""
     written = getattr(server.node, "keywords", ())
-    if not any(table.OPTIONS.get(each.arg) in _INHERITED for each in written):
+    if not any(framework.option(each.arg) in _INHERITED for each in written):
         return {}
-    return {k: v for k, v in keywords(server, follower).items() if k in _INHERITED}
+    return {k: v for k, v in keywords(server, framework, tracer).items() if k in _INHERITED}
 
 
-def assigned(registration: Registration, follower: Follower) -> dict[str, Value]:
+def assigned(registration: Registration, tracer: Tracer) -> dict[str, Value]:
     """Return the options that are set on a tool object, as in `search.description = ...`."""
-    is_object = registration.form in registration.framework.makers
+    framework = registration.framework
+    is_object = registration.form in framework.makers
     if not (is_object and registration.at.scope.changes and (holder := registration.holder)):
         return {}
-    names = ("name", "description", "args_schema", "needs_approval")
-    found = {table.OPTIONS.get(name, name): follower.assigned(holder, name) for name in names}
-    return {name: value for name, value in found.items() if value}
+    return {
+        option: value
+        for option in ("name", "description", "schema", "approval")
+        for spelling in framework.spelled(option)
+        if (value := tracer.assigned(holder, spelling))
+    }
 
 
 def _is_text(value: Value) -> bool:

@@ -15,83 +15,100 @@ from kotto._manifest import nodes
 from kotto._manifest.link import CircularAlias, EndlessType, Linker
 from kotto._manifest.nodes import Definition, Field, Type
 from kottoc._diagnostics import Diagnostic, Fault
+from kottoc._evaluate import annotations
 from kottoc._evaluate.classes import lineage
-from kottoc._extract import config, fields, metadata, roots, types
+from kottoc._evaluate.review import Reading
+from kottoc._evaluate.values import Gap, Unknown, Value
+from kottoc._extract import config, definitions, fields, metadata, roots, types
 from kottoc._extract.context import Context, Extraction
-from kottoc._frameworks import literals, table
-from kottoc._frameworks.literals import Gap
-from kottoc._frameworks.table import Framework, Origin
-from kottoc._frameworks.values import Follower, Value
-from kottoc._source.scopes import Binding, unquoted
+from kottoc._frameworks import gaps
+from kottoc._frameworks.row import Framework, Origin
+from kottoc._frameworks.tracer import Tracer
+from kottoc._source.scopes import Binding
 from kottoc._source.syntax import last_name, subscripted
-
-_WRAPPERS = ("Optional", "Union", "Annotated")
 
 
 class Publisher:
     """Reads for one framework, since each may describe the same type in its own way."""
 
     def __init__(
-        self, framework: Framework, strict: bool, build: Extraction, follower: Follower
+        self, framework: Framework, strict: bool, build: Extraction, tracer: Tracer
     ) -> None:
-        self.framework, self.build = framework, build
-        self._strict, self._follower = strict, follower
+        self.framework, self.is_strict, self.build, self.tracer = framework, strict, build, tracer
         self._done: set[str] = set()
+
+    def reading(self) -> Reading:
+        return Reading(self.tracer, "unknown")
 
     def text(self, value: Value, what: str) -> str:
         """Return a text, with a placeholder and a warning for each part that is not known."""
-        text, gaps = literals.readable(value, self._follower)
-        self.warn(gaps, what)
-        return "" if text is None else str(text)
+        text = (reading := self.reading()).text(value)
+        self.warn(reading.computed, what)
+        return text
 
-    def warn(self, gaps: Iterable[Gap], what: str) -> None:
-        for place, name in gaps:
-            named = "this" if name == "..." else f"`{name.lstrip('.')}`"
-            message = f"{named} is only known at run time, so the review of {what} has a gap"
-            remedy = "make it a constant, or accept it with `# kotto: ignore[unknown-value]`"
-            self.build.warn(place, "unknown-value", message, remedy)
+    def warn(self, found: Iterable[Gap], what: str) -> None:
+        self.build.diagnostics += (gaps.unknown_value(gap, what) for gap in found)
 
-    def is_injected(self, node: ast.arg, default: ast.expr | None, function: Binding) -> bool:
-        """Return whether the framework fills a parameter itself."""
-        written = filter(
-            None, [node.annotation, default if isinstance(default, ast.Call) else None]
+    def injector(self, annotation: Value | None, default: Value | None = None) -> Framework | None:
+        """Return the framework that fills a parameter with this annotation or this default."""
+        parts = [default] if default and isinstance(default.node, ast.Call) else []
+        if annotation:
+            written = annotations.read(annotation, self.tracer.resolver)
+            parts += (*written.types, *written.metadata, *written.member_metadata)
+        return next(filter(None, map(self._injector, parts)), None)
+
+    def _injector(self, part: Value) -> Framework | None:
+        catalog = self.tracer.catalog
+        head = part.node.func if isinstance(part.node, ast.Call) else part.node
+        if not isinstance(head, ast.Name | ast.Attribute):
+            return None
+        found = self.tracer.follow(part.part(head))
+        if isinstance(found.node, ast.Call) and not found.symbol:
+            found = self.tracer.follow(found.part(found.node.func))
+        if not found.symbol:
+            return self.framework if last_name(head) in self.framework.injected else None
+        names = (
+            lineage(found.cls, self.tracer.resolver).externals if found.cls else [found.external]
         )
-        return node.arg in self.framework.reserved or any(
-            self._injects(Value(each, function.header), 0) for each in written
-        )
+        for framework, name in map(catalog.split, names):
+            if (framework or name == "Depends") and name in self.framework.injected:
+                return framework or self.framework
+            if framework and name in framework.injected:
+                return framework
+        return None
 
-    def _injects(self, value: Value, depth: int) -> bool:
-        try:
-            node = unquoted(value.node, value.scope)
-        except Fault:
-            return False
-        head, parts = subscripted(node.func if isinstance(node, ast.Call) else node)
-        if isinstance(head, ast.BinOp):
-            parts = [head.left, head.right]
-        elif last_name(head) == "Annotated":
-            parts = parts[:1] + [each for each in parts[1:] if not isinstance(each, ast.Constant)]
-        elif last_name(head) not in _WRAPPERS:
-            found = self._follower.follow(value.part(head))
-            if found.cls:
-                return any(map(_is_injected, lineage(found.cls, self._follower.resolver).externals))
-            if found.symbol or found.node is head:
-                return (
-                    _is_injected(found.external)
-                    if found.symbol
-                    else last_name(head) in table.INJECTED
-                )
-            return depth < 10 and self._injects(found, depth + 1)
-        return depth < 10 and any(self._injects(value.part(each), depth + 1) for each in parts)
+    def type(self, value: Value, what: str) -> Type:
+        """Return the type that an expression names, which is opaque if it names none."""
+        held = self.tracer.follow(value)
+        if isinstance(held.symbol, Binding) and not held.cls:
+            return nodes.Opaque(held.symbol.name)
+        is_generic = isinstance(value.node, ast.Subscript)
+        at = value if is_generic or not held.cls else held
+        context = Context(self.build, at.scope, [], by_pydantic=True)
+        node: Type = nodes.Opaque("object")
+        with context.noting(at.node):
+            if held.cls and not is_generic:
+                node = definitions.use(held.cls, [], held.node, context)
+            elif not isinstance(held.node, ast.Dict | ast.Call):
+                node = types.read(at.node, context)
+        return self.finished(node, context, at, what)
+
+    def typed(self, name: str, annotation: Value, what: str) -> Field:
+        """Return a required parameter that has only a type."""
+        node = fields.without_text(self.type(annotation, what))[0]
+        return Field(name, node, self._annotated(annotation, what))
 
     def parameter(
         self, node: ast.arg, default: ast.expr | None, function: Value, said: str, tool: str
-    ) -> Field:
-        """Return a parameter, where `said` is what the docstring has for it."""
+    ) -> Field | None:
+        """Return a parameter, or None if it is hidden. `said` is what the docstring has for it."""
         assert function.function
         at = Value(node.annotation or ast.Name(node.arg), function.function.header, function.given)
         context = Context(self.build, at.scope, [], by_pydantic=True)
         what, annotation = f"the parameter `{node.arg}` of `{tool}`", node.annotation
         field = Field(node.arg, nodes.Opaque(last_name(annotation) or "object"), "", not default)
+        if fields.wrapping(annotation, context).is_hidden:
+            return None
         with context.noting(node):
             if self.framework.simplifies and last_name(annotation) == "Annotated" and annotation:
                 annotation = next(iter(subscripted(annotation)[1]), annotation)
@@ -103,6 +120,8 @@ class Publisher:
         field = self._published(field, node.annotation, default, at, what, texts)
         if self.framework.lax_defaults and default:
             field = replace(field, required=False)
+        if self.framework.hides_defaults:
+            field = replace(field, default=None)
         if field.text and self.framework.inlines_types:
             field = replace(field, type=self._undescribed(field.type))
         if self.framework.simplifies and not field.required:
@@ -172,7 +191,7 @@ class Publisher:
                 yield replace(field, text="")
                 continue
             at, what = Value(binding.annotation, binding.scope), f"`{record.name}.{field.name}`"
-            if self._injects(at, 0) and self.framework is table.LANGCHAIN:
+            if self.framework.injects_fields and self.injector(at):
                 continue
             said = inspect.cleandoc(binding.docstring) if documented else ""
             texts: dict[Origin, str] = {"docstring": said}
@@ -198,21 +217,22 @@ class Publisher:
                 self.build.resolver.constant(options[name].node, options[name].scope)
             except Fault:
                 # Many tools may share one constant, which gets one warning where it is set.
-                gap = literals.gap(options[name], self._follower)
-                self.warn(literals.readable(options[name], self._follower)[1] or [gap], "a bound")
+                gap, reading = options[name].gap, self.reading()
+                reading.read(options[name])
+                self.warn(reading.computed or [gap], "a bound")
                 notes.append(f"{name}=<unknown: {gap[1]}>")
         if not field.required and field.default is None and (given := options.get("default")):
-            with suppress(literals.Unknown, TypeError, ValueError):
-                value = literals.constant(given, self._follower)
+            with suppress(Unknown, TypeError, ValueError):
+                value = self.reading().whole(given)
                 field = replace(
                     field, default=json.dumps(value, ensure_ascii=False, allow_nan=False)
                 )
-        if "default_factory" in options and not self._strict:
+        if "default_factory" in options and not self.is_strict:
             field = replace(field, default=None)
         if isinstance(default, ast.Constant) and default.value is ...:
             field = replace(field, required=True)
         return replace(
-            field, text="\n".join(filter(None, notes)), required=field.required or self._strict
+            field, text="\n".join(filter(None, notes)), required=field.required or self.is_strict
         )
 
     def _options(
@@ -233,22 +253,12 @@ class Publisher:
         """Return the text of `Annotated[T, "text"]`."""
         if "annotated" not in self.framework.origins:
             return ""
-        context = Context(self.build, annotation.scope, [])
-        with suppress(Fault):
-            node, context = context.followed(unquoted(annotation.node, annotation.scope))
-            head, parts = subscripted(node)
-            for part in parts[1:] if last_name(head) == "Annotated" else ():
-                value = Value(part, context.scope, annotation.given)
-                written = self._follower.follow(value).node
-                is_text = isinstance(written, ast.Constant) and isinstance(written.value, str)
-                if is_text or isinstance(written, ast.JoinedStr | ast.BinOp):
-                    return self.text(value, what)
+        for each in annotations.read(annotation, self.tracer.resolver).metadata:
+            written = self.tracer.follow(each).node
+            is_text = isinstance(written, ast.Constant) and isinstance(written.value, str)
+            if is_text or isinstance(written, ast.JoinedStr | ast.BinOp):
+                return self.text(each, what)
         return ""
-
-
-def _is_injected(dotted: str) -> bool:
-    framework, name = table.split(dotted)
-    return name in table.INJECTED and (framework is not None or name == "Depends")
 
 
 def _without_none(node: Type) -> Type:

@@ -11,35 +11,29 @@ from pathlib import Path
 from kottoc import _files
 from kottoc._diagnostics import Fault
 from kottoc._evaluate.classes import lineage
+from kottoc._evaluate.values import Value
 from kottoc._files import observed
 from kottoc._frameworks import table
-from kottoc._frameworks.table import Framework
-from kottoc._frameworks.values import Follower, Value
+from kottoc._frameworks.catalog import BUILT_IN
+from kottoc._frameworks.row import Framework
+from kottoc._frameworks.tracer import Tracer
+from kottoc._source import recent
 
 _MAX_FILES = 300
 _USUAL_NAME = re.compile(r"(?i)(mcp|server|app|agent|toolset)$")
 
-# `mcp.types` says nothing, since FastMCP's users import it too.
-_IMPORTS = [
-    (table.FASTMCP, b"fastmcp"),
-    (table.MCP, b"mcp.server"),
-    (table.PYDANTIC_AI, b"pydantic_ai"),
-    (table.OPENAI_AGENTS, b"agents"),
-    (table.LANGCHAIN, rb"lang(chain|graph)\w*"),
-]
-
 
 class Servers:
-    def __init__(self, follower: Follower) -> None:
-        self._follower = follower
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
 
     def framework(self, server: Value, method: str) -> Framework | None:
         """Return None for an object that is known not to be a server, or if nothing tells."""
-        if method in table.OWN_METHODS:
-            return table.OWN_METHODS[method]
-        kind = self._follower.class_of(self._follower.follow(server))
+        if method in BUILT_IN.own_methods:
+            return BUILT_IN.own_methods[method]
+        kind = self._tracer.class_of(self._tracer.follow(server))
         if kind and kind.cls:
-            bases = lineage(kind.cls, self._follower.resolver).externals
+            bases = lineage(kind.cls, self._tracer.resolver).externals
             found = next(filter(None, map(_serving, bases)), None)
             # A class of the project's own may hand its tools on to a server that it holds.
             found = found or _imported(kind.cls.scope.module.path, method)
@@ -54,7 +48,7 @@ class Servers:
 
     def is_unknown(self, server: Value) -> bool:
         """Return whether an object's class is untold, or from a package that we do not know."""
-        kind = self._follower.class_of(self._follower.follow(server))
+        kind = self._tracer.class_of(self._tracer.follow(server))
         return kind is None or not (kind.cls or _is_known(kind.external))
 
     def is_other_tool(self, value: Value) -> bool:
@@ -67,7 +61,7 @@ class Servers:
 
     def _usual(self, method: str) -> Framework | None:
         """Return the framework that the nearest module of the project imports."""
-        modules = self._follower.resolver.modules
+        modules = self._tracer.resolver.modules
         nearby = islice(_nearby(modules.main.path, modules.root), _MAX_FILES)
         return next(filter(None, (_imported(file, method) for file in nearby)), None)
 
@@ -80,7 +74,7 @@ def name_of(server: ast.expr) -> str:
 
 def unbound_method(callee: Value) -> str:
     """Return the `add_tool` of `FastMCP.add_tool`, or "" for anything else."""
-    framework, name = table.split(callee.external)
+    framework, name = BUILT_IN.split(callee.external)
     cls, _, method = name.partition(".")
     return method if framework and cls in framework.servers and method in framework.methods else ""
 
@@ -88,22 +82,26 @@ def unbound_method(callee: Value) -> str:
 def _is_known(dotted: str) -> bool:
     """Return whether a class is a framework's or, like a mock, the standard library's."""
     top = dotted.partition(".")[0]
-    return top in table.BY_PACKAGE or top in sys.stdlib_module_names - {"typing", "builtins"}
+    is_standard = top in sys.stdlib_module_names - {"typing", "builtins"}
+    return is_standard or BUILT_IN.split(dotted)[0] is not None
 
 
 def _serving(dotted: str) -> Framework | None:
     """Return the framework of a server class, or of a method such as `FastMCP.from_openapi`."""
-    framework, name = table.split(dotted)
+    framework, name = BUILT_IN.split(dotted)
     return framework if framework and name.partition(".")[0] in framework.servers else None
 
 
 @observed.shared
 def _imported(file: Path, method: str) -> Framework | None:
+    """Return the first framework with such a method that a module imports."""
     with suppress(Fault):
         data = _files.read(file)
-        for framework, name in (each for each in _IMPORTS if method in each[0].methods):
-            if re.search(rb"from %b\b" % name, data) or re.search(rb"import %b\b" % name, data):
-                return framework
+        for framework in (each for each in table.FRAMEWORKS if method in each.methods):
+            for sign in (each for each in framework.signs if each.encode() in data):
+                imports = recent.parse(file, None, data).words.imports
+                if any(f"{name}.".startswith(f"{sign}.") for name in imports):
+                    return framework
     return None
 
 

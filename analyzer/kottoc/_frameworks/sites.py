@@ -1,131 +1,127 @@
-"""The decorators, calls and classes of a scope that may register a tool.
+"""The decorators, calls, dicts and classes of a scope that may make a tool or an agent.
 
-Most of a module is about something else, so only statements with a telling line are entered.
+Most of a module is about something else, so only statements with a telling word are entered.
 """
 
 import ast
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
-from kottoc._frameworks import literals, table
-from kottoc._frameworks.values import Follower, Given, Value
+from kottoc._evaluate import containers
+from kottoc._evaluate.values import Given, Unknown, Value
+from kottoc._frameworks.tracer import Tracer
+from kottoc._source import words
 from kottoc._source.calls import own_names
-from kottoc._source.lines import Lines
 from kottoc._source.scopes import Binding, Module, Scope
 from kottoc._source.syntax import last_name
 
-# A function of such a name is looked into wherever it is called or handed on.
-HELPER = re.compile(r"(?i)tool|register")
-
-_WORDS = (
-    "@",
-    "ool",
-    "register",
-    "add_function",
-    "gent(",
-    "def _run",
-    "def _arun",
-    "from_",
-    "OpenAPI",
-    ")(",
-)
-_TELLING = (
-    r"^\s*@|Tool\.|\btools\s*=|def _a?run\b|\)\(|getattr\(.*tool"
-    r"|([Tt]ool\w*|register\w*|add_function|from_function)([(\[),\]}]|\s*$)"
-    r"|(_agent|Agent|from_openapi|from_fastapi|OpenAPIProvider)\("
-)
-# As in `add = server.add_tool`, `add = partial(tool, ...)`,
-# `class Search(BaseTool)` and `import tool as mark`.
-_RENAMING = re.compile(
-    r"^\s*(?:(?:\w+\.)*(\w+) *(?::[^=]+)?= *(?:[\w.]*partial\()?(?:[\w.]+\.)?"
-    rf"(?:{'|'.join(table.REGISTRARS)})\b(?![.\[])|class (\w+)\(.*Tool)|[Tt]ool +as +(\w+)"
-)
 # What these are given registers nothing yet.
 _LOOKING = ("partial", "wraps", "isinstance", "callable", "getattr", "hasattr", "signature")
+
+
+@cache
+def may_help(name: str) -> bool:
+    """Return whether a function of this name is looked into where it is called or handed on."""
+    return bool(re.search(r"(?i)tool|register", name))
 
 
 @dataclass(frozen=True)
 class Site:
     value: Value
-    """A call, a decorator, or the name of a class."""
+    """A call, a decorator, a dict, or the name of a class."""
     decorated: Binding | None = None
     is_handed: bool = False
     """Whether `value` is instead an argument or an item that may be a way to register tools."""
 
 
-def sites(scope: Scope, given: Given, follower: Follower) -> Iterator[Site]:
-    """Yield a scope's sites. A loop over a list that can be read gives its own for each turn."""
-    lines = _telling_lines(scope.module)
-    definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
-    stack = [(node, given) for node in reversed(getattr(scope.node, "body", ()))]
-    turns = 0
-    hidden: set[str] = set()
-    while stack:
-        node, given = stack.pop()
-        if not lines.touch(node):
-            continue
-        if binding := definitions.get(node):
-            yield from (Site(Value(each, scope, given), binding) for each in binding.decorators)
-            if binding.is_class:
-                yield Site(named(binding, given))
-            if lines.touch_body(node):
-                yield from sites(binding.body, given, follower)
-            continue
-        if isinstance(node, ast.Call):
-            yield Site(Value(node, scope, given))
-        hidden.update(own_names(node))
-        for each in _handed(node, aliases(scope.module)):
-            if not (isinstance(each, ast.Name) and (each.id in hidden or _is_other(each, scope))):
-                yield Site(Value(each, scope, given), is_handed=True)
-        children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
-            # `server.tool(name=...)(f)` is one site.
-            children[:1] = ast.iter_child_nodes(node.func)
-        each_turn = _turns(node, scope, given, follower) if turns < literals.MAX_ITEMS else [given]
-        turns += len(each_turn) - 1
-        stack += [(child, turn) for turn in each_turn for child in children][::-1]
+class Sites:
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._telling: dict[Module, tuple[set[str], words.Mentions]] = {}
 
+    def telling(self, module: Module) -> set[str]:
+        """Return the module's words that may stand for a way to make a tool or an agent."""
+        return self._of(module)[0]
 
-def named(binding: Binding, given: Given) -> Value:
-    """Return a function or a class as a value that has been followed."""
-    return Value(
-        ast.copy_location(ast.Name(binding.name), binding.node), binding.scope, given, binding
-    )
+    def _of(self, module: Module) -> tuple[set[str], words.Mentions]:
+        if module not in self._telling:
+            known, index = self._tracer.catalog.words, module.words
+            names = index.with_renames(known.intersection([*index.lines, *index.renames]))
+            names |= {w for w in index.lines if may_help(w) or w.endswith(("Agent", "_agent"))}
+            mentions = index.mentions([*names, words.DECORATOR, words.CALLED_RESULT])
+            self._telling[module] = names, mentions
+        return self._telling[module]
 
+    def within(self, scope: Scope, given: Given) -> Iterator[Site]:
+        """Yield a scope's sites. A loop over a list that can be read gives its own in each turn."""
+        mentions = self._of(scope.module)[1]
+        aliases = scope.module.words.with_renames(self._tracer.catalog.registrars)
+        definitions = {b.node: b for b in scope.bindings if b.is_class or b.is_function}
+        start = Value(ast.Constant(None), scope, given)
+        stack = [(node, start) for node in reversed(getattr(scope.node, "body", ()))]
+        turns = 0
+        hidden: set[str] = set()
+        while stack:
+            node, at = stack.pop()
+            if not mentions.touch(node):
+                continue
+            if binding := definitions.get(node):
+                yield from (Site(at.part(each), binding) for each in binding.decorators)
+                if binding.is_class:
+                    yield Site(Value.of(binding, at.given))
+                if mentions.touch_body(node):
+                    yield from self.within(binding.body, at.given)
+                continue
+            if isinstance(node, ast.Call | ast.Dict):
+                yield Site(at.part(node))
+            hidden.update(own_names(node))
+            for each in self._handed(node, aliases):
+                if not (
+                    isinstance(each, ast.Name) and (each.id in hidden or _is_other(each, scope))
+                ):
+                    yield Site(at.part(each), is_handed=True)
+            children = list(ast.iter_child_nodes(node))
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
+                # `server.tool(name=...)(f)` is one site.
+                children[:1] = ast.iter_child_nodes(node.func)
+            each_turn = self._turns(node, at) if turns < containers.MAX_ITEMS else [at]
+            turns += len(each_turn) - 1
+            stack += [(child, turn) for turn in each_turn for child in children][::-1]
 
-def _turns(node: ast.AST, scope: Scope, given: Given, follower: Follower) -> list[Given]:
-    loop = node.generators[0] if isinstance(node, ast.ListComp | ast.GeneratorExp) else node
-    if not isinstance(loop, ast.For | ast.comprehension):
-        return [given]
-    collection = Value(loop.iter, scope, given)
-    try:
-        turns = literals.turns(loop.target, collection, follower)
-    except literals.Unknown as unknown:
-        # Each variable then stands for what could not be read, which may be a parameter.
-        names = (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name))
-        is_parameter = isinstance(getattr(unknown.value.symbol, "node", None), ast.arg)
-        return [{**given, **{(scope, name): unknown.value for name in names if is_parameter}}]
-    except RecursionError:
-        return [given]
-    return [turn.given for turn in turns] or [given]
+    def _turns(self, node: ast.AST, at: Value) -> list[Value]:
+        loop = node.generators[0] if isinstance(node, ast.ListComp | ast.GeneratorExp) else node
+        if not isinstance(loop, ast.For | ast.comprehension):
+            return [at]
+        try:
+            turns = containers.turns(loop.target, at.part(loop.iter), self._tracer)
+        except Unknown as unknown:
+            # Each variable then stands for what could not be read, which may be a parameter.
+            names = (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name))
+            is_parameter = isinstance(getattr(unknown.value.symbol, "node", None), ast.arg)
+            turns = [dict.fromkeys(names, unknown.value)] if is_parameter else []
+        except RecursionError:
+            turns = []
+        if isinstance(loop, ast.comprehension):
+            return list(map(at.binding, turns)) or [at]
+        each_given = ({(at.scope, name): turn[name] for name in turn} for turn in turns)
+        return [Value(at.node, at.scope, {**at.given, **each}) for each in each_given] or [at]
 
-
-def _handed(node: ast.AST, known: Container[str]) -> Iterator[ast.expr]:
-    match node:
-        case ast.Call(function, arguments, keywords) if last_name(function) not in _LOOKING:
-            held = [*arguments, *(each.value for each in keywords)]
-        case ast.List(held, ast.Load()) | ast.Tuple(held, ast.Load()) | ast.Dict(values=held):
-            pass
-        case _:
-            return
-    for each in held:
-        if isinstance(each, ast.Call):
-            if last_name(each.func) in (*table.DECORATORS, "partial", "getattr"):
+    def _handed(self, node: ast.AST, aliases: Container[str]) -> Iterator[ast.expr]:
+        match node:
+            case ast.Call(function, arguments, keywords) if last_name(function) not in _LOOKING:
+                held = [*arguments, *(each.value for each in keywords)]
+            case ast.List(held, ast.Load()) | ast.Tuple(held, ast.Load()) | ast.Dict(values=held):
+                pass
+            case _:
+                return
+        for each in held:
+            if isinstance(each, ast.Call):
+                if last_name(each.func) in (*self._tracer.catalog.decorators, "partial", "getattr"):
+                    yield each
+            elif (name := last_name(each)) in aliases or may_help(name):
                 yield each
-        elif (name := last_name(each)) in table.REGISTRARS or name in known or HELPER.search(name):
-            yield each
 
 
 def _is_other(name: ast.Name, scope: Scope) -> bool:
@@ -134,17 +130,3 @@ def _is_other(name: ast.Name, scope: Scope) -> bool:
         others = (ast.Import, ast.For, ast.With)
         return any(isinstance(each.node, others) for each in bindings)
     return scope.parent is not None and _is_other(name, scope.parent)
-
-
-@lru_cache(maxsize=8)
-def aliases(module: Module) -> frozenset[str]:
-    """Return a module's own names for a way to register tools, or for a class of them."""
-    found = (_RENAMING.search(line) for line in module.lines if "ool" in line or "_func" in line)
-    return frozenset(match[1] or match[2] or match[3] for match in found if match)
-
-
-@lru_cache(maxsize=8)
-def _telling_lines(module: Module) -> Lines:
-    names = aliases(module)
-    uses = (rf"\b{name}[(.),]" for name in names)
-    return Lines(module, (*_WORDS, *names), "|".join([_TELLING, *uses]))

@@ -2,10 +2,9 @@
 
 import ast
 
-from kottoc._frameworks import subclasses, table
-from kottoc._frameworks.literals import Unknown
-from kottoc._frameworks.sites import named
-from kottoc._frameworks.values import Follower, Value
+from kottoc._evaluate.values import Unknown, Value
+from kottoc._frameworks import subclasses
+from kottoc._frameworks.tracer import Tracer
 from kottoc._source.scopes import Binding, Scope
 from kottoc._source.syntax import last_name
 
@@ -13,7 +12,7 @@ _MAX_WRAPPERS = 8
 
 
 def function_of(
-    written: Value, follower: Follower, *, takes_tools: bool, depth: int = 0
+    written: Value, tracer: Tracer, *, takes_tools: bool, depth: int = 0
 ) -> Value | None:
     """Return a function or a class, or raise `Unknown`.
 
@@ -22,19 +21,19 @@ def function_of(
     """
 
     def inside(part: Value, takes_tools: bool = takes_tools) -> Value | None:
-        return function_of(part, follower, takes_tools=takes_tools, depth=depth + 1)
+        return function_of(part, tracer, takes_tools=takes_tools, depth=depth + 1)
 
     if depth > _MAX_WRAPPERS:
         raise Unknown(written)
-    value = follower.follow(written)
+    value = tracer.follow(written)
     if function := value.function:
         for decorator in (Value(each, function.scope, value.given) for each in function.decorators):
             match decorator.node:
                 case ast.Call(wraps, [inner]) if last_name(wraps) == "wraps":
                     return inside(decorator.part(inner))
-            if takes_tools and is_made(decorator, follower):
+            if takes_tools and is_made(decorator, tracer):
                 return None
-        if follower.assigned(function, "__signature__"):
+        if tracer.assigned(function, "__signature__"):
             raise Unknown(written)
     if value.function or value.cls:
         return value
@@ -42,9 +41,9 @@ def function_of(
         case ast.Attribute(tool, "fn" | "func" | "function"):
             return inside(value.part(tool), takes_tools=True)
         case ast.Lambda(arguments) as node if not (arguments.vararg or arguments.kwarg):
-            return named(_defined(node, value.scope), value.given)
-        case ast.Call() if is_made(value, follower) or (
-            takes_tools and _is_tool_object(value, follower)
+            return Value.of(_defined(node, value.scope), value.given)
+        case ast.Call() if is_made(value, tracer) or (
+            takes_tools and _is_tool_object(value, tracer)
         ):
             return None
         case ast.Call(wrapper, [wrapped, *_]) if last_name(wrapper) != "partial":
@@ -59,18 +58,30 @@ def _defined(node: ast.Lambda, scope: Scope) -> Binding:
     return Binding(scope, "<lambda>", ast.copy_location(function, node))
 
 
-def is_made(value: Value, follower: Follower) -> bool:
+def is_made(value: Value, tracer: Tracer) -> bool:
     """Return whether a call or a decorator is a framework's own way to make a tool."""
-    node = value.node
-    while isinstance(node, ast.Call):
-        node = node.func
-    framework, name = table.split(follower.follow(value.part(node)).external)
-    return framework is not None and name in (*framework.makers, *framework.unread)
+    framework, name = tracer.made_by(value)
+    return framework is not None and name in (
+        *framework.makers,
+        *framework.unread,
+        *framework.wrappers,
+    )
 
 
-def _is_tool_object(call: Value, follower: Follower) -> bool:
+def is_object(value: Value, tracer: Tracer) -> bool:
+    """Return whether a followed value is made by a class, a package or an agent's `as_tool`."""
+    if not isinstance(value.node, ast.Call) or value.symbol:
+        return False
+    callee = tracer.follow(value.part(value.node.func))
+    return bool(callee.cls or callee.external) or last_name(value.node) in tracer.catalog.methods
+
+
+def _is_tool_object(call: Value, tracer: Tracer) -> bool:
     """Return whether a call gives a library's own tool, or one whose class is read as a tool."""
-    kind = follower.class_of(call)
+    kind = tracer.class_of(call)
     if kind and kind.cls:
-        return any(name in each.bases for each, name in subclasses.bases(kind.cls, follower))
-    return bool(kind and kind.external and not vars(call.node)["args"])
+        return bool(
+            subclasses.tool_framework(kind.cls, tracer) or any(subclasses.bases(kind.cls, tracer))
+        )
+    is_class = kind and kind.external.rpartition(".")[2][:1].isupper()
+    return bool(kind and kind.external and (is_class or not vars(call.node)["args"]))

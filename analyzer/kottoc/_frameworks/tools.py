@@ -1,119 +1,124 @@
-"""A module's registrations as manifest declarations: an agent for each server, with its tools."""
+"""Registrations as manifest declarations: an agent for each server, with its tools."""
 
-import ast
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
 
 from kotto._manifest.declarations import Agent, Function
 from kotto._manifest.nodes import Definition
+from kottoc._components import Component, Extras, Offer, Output
+from kottoc._diagnostics import Diagnostic
+from kottoc._evaluate.values import Unknown, Value
 from kottoc._extract import roots
 from kottoc._extract.context import Extraction
-from kottoc._frameworks import descriptions, literals, table
+from kottoc._frameworks import contracts
 from kottoc._frameworks.draft import Draft
-from kottoc._frameworks.literals import Unknown
-from kottoc._frameworks.names import ProjectResolver, QuickResolver
+from kottoc._frameworks.names import QuickResolver
 from kottoc._frameworks.options import Registration
 from kottoc._frameworks.parameters import Publisher
-from kottoc._frameworks.registrations import Finder
-from kottoc._frameworks.table import Framework
-from kottoc._frameworks.values import Follower, Value
-from kottoc._source.comments import Comments
-from kottoc._source.scopes import Module
+from kottoc._frameworks.row import Framework
+from kottoc._frameworks.tracer import Tracer
+from kottoc._source.comments import NoComments
 
 
-@dataclass
-class Published:
-    agents: dict[str, Agent] = field(default_factory=dict)
-    frameworks: dict[str, str] = field(default_factory=dict)
-    """For each agent, the name of its framework."""
-    types: dict[str, Definition] = field(default_factory=dict)
+class Tools:
+    def __init__(self, build: Extraction, tracer: Tracer) -> None:
+        self._build, self._tracer = build, tracer
+        self._resolver = QuickResolver(build.resolver.modules)
+        self._publishers: dict[tuple[Framework, bool], Publisher] = {}
+        self._sites: dict[tuple[str, str], Registration] = {}
+        self._read: dict[int, tuple[Registration, Function]] = {}
+        self.groups: dict[str, Agent] = {}
+        self.frameworks: dict[str, str] = {}
+        self.extras: dict[tuple[str, str], Extras] = {}
 
+    def warnings(self) -> list[Diagnostic]:
+        said = (d for each in self._publishers.values() for d in each.build.diagnostics)
+        # The extractor warns of a description that it cannot read, as was done here already.
+        return [each for each in said if each.code != "not-static"]
 
-class _NoComments(Comments):
-    def of(self, node: ast.AST, module: Module) -> str:
-        return ""
+    def types(self, components: Iterable[Component]) -> tuple[Definition, ...]:
+        """Return the definitions that the groups and some components need."""
+        known = {k: v for p in self._publishers.values() for k, v in p.build.definitions.items()}
+        functions = [tool for group in self.groups.values() for tool in group.tools]
+        outputs = [each.output for each in self.extras.values()]
+        for each in components:
+            functions += (*each.tools, *(offer.definition for offer in each.offers))
+            outputs.append(each.output)
+        used = [field.type for function in functions for field in function.parameters]
+        used += (each.type for each in outputs if each and each.type)
+        return tuple(known[key] for key in roots.reached(used, known))
 
-
-def publish(build: Extraction) -> Published:
-    """Return the main module's tools. Places and warnings go to `build`; there are no errors."""
-    follower = Follower(ProjectResolver(build.resolver.modules))
-    finder = Finder(follower)
-    reader = _Reader(build, follower)
-    for registration in finder.find(build.resolver.modules.main.scope):
+    def add(self, registration: Registration) -> None:
+        """Read a tool that the module defines into its group, or warn that it cannot be read."""
         try:
-            reader.add(registration)
+            draft, tool = self._drafted(registration)
         except (Unknown, RecursionError):
             message = "cannot read this tool's definition, so it is left out of the review"
             remedy = "write it out, or silence this if the tool is made at run time"
-            build.warn(registration.at.place, "unfollowed-tool", message, remedy)
-    build.diagnostics += finder.warnings
-    return reader.result()
-
-
-class _Reader:
-    def __init__(self, build: Extraction, follower: Follower) -> None:
-        self._build, self._follower = build, follower
-        self._resolver = QuickResolver(build.resolver.modules)
-        self._publishers: dict[tuple[Framework, bool], Publisher] = {}
-        self._published = Published()
-        self._sites: dict[tuple[str, str], Registration] = {}
-
-    def result(self) -> Published:
-        known: dict[str, Definition] = {}
-        for each in self._publishers.values():
-            known |= each.build.definitions
-            # The extractor warns of a description that it cannot read, as was done here already.
-            self._build.diagnostics += (d for d in each.build.diagnostics if d.code != "not-static")
-        tools = (tool for agent in self._published.agents.values() for tool in agent.tools)
-        keys = roots.reached((each.type for tool in tools for each in tool.parameters), known)
-        return replace(self._published, types={key: known[key] for key in keys})
-
-    def add(self, registration: Registration) -> None:
-        framework, options = registration.framework, dict(registration.options)
-        if "spec" in options:
-            spec = literals.entries(options["spec"], self._follower)
-            options |= {table.OPTIONS.get(key, key): value for key, value in spec.items()}
-        strict = framework.strict and self._setting(options.get("strict_mode")) is not False
-        if (framework, strict) not in self._publishers:
-            # With `faults` in common, no two of them give a type the same key.
-            own = Extraction(self._resolver, _NoComments(), faults=self._build.faults)
-            own.places = self._build.places
-            self._publishers[framework, strict] = Publisher(framework, strict, own, self._follower)
-        publisher = self._publishers[framework, strict]
-        said = len(publisher.build.diagnostics)
-        try:
-            draft = Draft(registration, options, publisher, self._follower)
-            tool = draft.tool({n: self._setting(options.get(n)) for n in descriptions.OPTIONS})
-        except Unknown:
-            del publisher.build.diagnostics[said:]  # One warning says it all.
-            raise
+            self._build.warn(registration.at.place, "unfollowed-tool", message, remedy)
+            return
         if (server := self._server(registration, tool)) is None:
             return
-        agent = self._published.agents.get(server, Agent(server))
-        self._published.agents[server] = replace(agent, tools=(*agent.tools, tool))
-        self._published.frameworks[server] = framework.name
+        agent = self.groups.get(server, Agent(server))
+        self.groups[server] = replace(agent, tools=(*agent.tools, tool))
+        self.frameworks[server] = registration.framework.name
+        self.extras[server, tool.name] = contracts.extras(draft)
         places = self._build.places
         places.setdefault(("agent", server), registration.at.place)
         places["tool", server, tool.name] = draft.place
         places.update({("parameter", server, tool.name, n): at for n, at in draft.places.items()})
         self._build.strays["tool", server, tool.name] = draft.strays
 
-    def _setting(self, value: Value | None) -> Any:
-        with suppress(Unknown):
-            return value and literals.constant(value, self._follower)
-        return None
+    def read(self, registration: Registration) -> Function:
+        """Return a tool, wherever it is defined, or raise `Unknown`."""
+        known = self._read.get(id(registration))
+        return known[1] if known else self._drafted(registration)[1]
+
+    def offer(self, registration: Registration) -> tuple[Offer, list[Diagnostic]]:
+        return contracts.offer(self._draft(registration))
+
+    def output(self, framework: Framework, value: Value) -> Output | None:
+        return contracts.output(value, self._publisher(framework, False))
+
+    def _drafted(self, registration: Registration) -> tuple[Draft, Function]:
+        draft = self._draft(registration)
+        said = draft.publisher.build.diagnostics
+        before = len(said)
+        try:
+            tool = draft.tool()
+        except Unknown:
+            del said[before:]  # One warning says it all.
+            raise
+        self._read[id(registration)] = registration, tool
+        return draft, tool
+
+    def _draft(self, registration: Registration) -> Draft:
+        framework, given = registration.framework, dict(registration.options)
+        if "spec" in given:
+            given |= self._tracer.entries(given["spec"], framework)
+        is_strict = framework.strict and self._tracer.setting(given.get("strict_mode")) is not False
+        return Draft(registration, given, self._publisher(framework, is_strict))
+
+    def _publisher(self, framework: Framework, strict: bool) -> Publisher:
+        if (framework, strict) not in self._publishers:
+            # With `faults` in common, no two of them give a type the same key.
+            own = Extraction(self._resolver, NoComments(), faults=self._build.faults)
+            own.places = self._build.places
+            self._publishers[framework, strict] = Publisher(framework, strict, own, self._tracer)
+        return self._publishers[framework, strict]
 
     def _server(self, registration: Registration, tool: Function) -> str | None:
         """Return the agent that has room for a tool's name, or None if it has this very tool."""
         number, name = 1, registration.server
         while True:
-            framework = self._published.frameworks.get(name, registration.framework.name)
-            if framework == registration.framework.name:
+            if (
+                self.frameworks.get(name, registration.framework.name)
+                == registration.framework.name
+            ):
                 earlier = self._sites.setdefault((name, tool.name), registration)
                 if earlier is registration:
                     return name
-                if tool in self._published.agents[name].tools:
+                if tool in self.groups[name].tools:
                     return None
                 if _clash(earlier, registration):
                     message = f"`{tool.name}` is also registered on line {earlier.at.place.line}"

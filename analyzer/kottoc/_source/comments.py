@@ -53,6 +53,13 @@ class Comments:
             self._found |= attachment.attach(text, statements, module)
 
 
+class NoComments(Comments):
+    """For other frameworks, which send none."""
+
+    def of(self, node: ast.AST, module: Module) -> str:
+        return ""
+
+
 def _check_depth(statements: Sequence[ast.stmt], module: Module) -> None:
     level: list[ast.AST] = list(statements)
     for _ in range(MAX_DEPTH):

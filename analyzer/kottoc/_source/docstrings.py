@@ -5,6 +5,7 @@ Whatever is not a section stays in the prose, as it is written.
 
 import inspect
 import re
+import sys
 import textwrap
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -54,6 +55,15 @@ class _Section:
 def cleaned(text: str) -> str:
     """Return a text without its common indentation and its trailing spaces."""
     return "\n".join(line.rstrip() for line in inspect.cleandoc(text).split("\n")).strip()
+
+
+def as_attribute(docstring: str) -> str:
+    """Return a docstring as `__doc__` has it. From 3.13 on, Python takes its margin off."""
+    if sys.version_info < (3, 13):
+        return docstring
+    first, *rest = docstring.expandtabs().split("\n")
+    margin = min((len(line) - len(line.lstrip(" ")) for line in rest if line.strip(" ")), default=0)
+    return "\n".join([first.lstrip(" "), *(line[margin:] for line in rest)])
 
 
 def parse(text: str, names: Collection[str] = (), *, of_function: bool = False) -> Docstring:
@@ -119,11 +129,17 @@ def _numpy(lines: list[str], names: Collection[str]) -> _Section | None:
     if title == "Returns":
         # A single result's first line is only its type.
         described = [line for line in items if indent(line) or not line]
-        single = len(items) - len(described) == 1 and any(described)
+        single = len(items) - len(described) == 1 and any(described) and _is_type(items[0])
         found = [("", ["", *(described if single else items)])]
     else:
         found = entries.numpy(items, names)
     return _Section(len(body) + 2, title, found) if found or title == "Private" else None
+
+
+def _is_type(line: str) -> bool:
+    """Return whether a line is as short as `total : list of str, optional`, and so no sentence."""
+    words = re.findall(r"[\w.]+", re.sub(r"[\[({].*[\])}]", "", line.rpartition(":")[2]))
+    return len([word for word in words if word not in ("of", "or", "optional", "None")]) <= 2
 
 
 def _google(lines: list[str], at: int, names: Collection[str]) -> _Section | None:

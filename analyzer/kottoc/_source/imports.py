@@ -66,9 +66,7 @@ def in_star(
         return wellknown.exports(module.name, name)
     modules.consulted.add(module.path)
     listed = module.scope.by_name.get("__all__", [])
-    grown = any(
-        ".extend" in line or ".append" in line for line in module.lines if "__all__" in line
-    )
+    grown = "__all__" in module.scope.changes
     if listed and listed[-1].value and not grown:
         try:
             return name in constant(listed[-1].value, module.scope)

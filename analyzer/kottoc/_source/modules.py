@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -14,10 +15,18 @@ from kottoc._diagnostics import Fault, Place
 from kottoc._files import observed
 from kottoc._source import recent
 from kottoc._source.scopes import Import, Module
+from kottoc._source.syntax import for_this_python
 
 
 class Modules:
-    def __init__(self, file: Path, search_path: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, file: Path, search_path: Sequence[Path] = (), *, lenient: bool = False
+    ) -> None:
+        """`lenient` is for the review, and no build may rest on it.
+
+        It reads syntax that this Python lacks, and finds a package that a module stands inside.
+        """
+        self._lenient = lenient
         self._search_path = _files.search_path(file, search_path)
         self.root, name = layout.module_location(file, _files.is_file)
         self._package = self.root / name.partition(".")[0] if file.parent != self.root else None
@@ -77,6 +86,12 @@ class Modules:
     def opened(self) -> list[Path]:
         """Every file that was read, whether or not it contributed."""
         return list(self._sources)
+
+    def be_lenient(self) -> None:
+        """From here on, load as if `lenient` had been given."""
+        self._lenient = True
+        self._loaded = {key: each for key, each in self._loaded.items() if isinstance(each, Module)}
+        self._found = {name: files for name, files in self._found.items() if files}
 
     def sources(self) -> tuple[Source, ...]:
         others = {
@@ -236,8 +251,20 @@ class Modules:
             file = _first_module(self._search_path, name) or _first_module(self._roots, name)
             parts = () if file else (root / name for root in self._roots)
             packages = [part / "__init__.py" for part in parts if _files.is_folder(part)]
+            if self._lenient and not (file or packages):
+                packages = [up / "__init__.py" for up in self._file.parents if up.name == name][:1]
             self._found[name] = [file] if file else packages
         return self._found[name]
+
+    def _parsed(self, path: Path, name: str | None, data: bytes | None) -> Module:
+        try:
+            return recent.parse(path, name, data)
+        except Fault as fault:
+            is_syntax = self._lenient and fault.diagnostic.code == "syntax-error"
+            if data and is_syntax and (rewritten := for_this_python(data)):
+                with suppress(Fault):
+                    return recent.parse(path, name, rewritten)
+            raise
 
     def _load(self, path: Path, name: str | None) -> Module:
         identity = os.path.realpath(path)
@@ -245,7 +272,7 @@ class Modules:
             known = set(self.consulted)
             try:
                 exists = _files.is_file(path) or path == self._file
-                self._loaded[identity] = recent.parse(
+                self._loaded[identity] = self._parsed(
                     path, name, self.read(path, name) if exists else None
                 )
             except Fault as fault:

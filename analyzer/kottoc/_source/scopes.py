@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ from typing import TypeAlias
 from kottoc._diagnostics import Fault, Place
 from kottoc._source.syntax import (
     FUNCTIONS,
+    Position,
     changed_by,
     decode_file,
     last_name,
@@ -24,6 +26,7 @@ from kottoc._source.syntax import (
     root_name,
     start,
 )
+from kottoc._source.words import Words
 
 Guard: TypeAlias = tuple[ast.expr | ast.stmt, bool]
 """An `if`'s test and the branch taken, or a `try` and whether it is the body that runs."""
@@ -39,6 +42,10 @@ class Module:
         self.lines = text.split("\n")
         self.tree = parse_module(path, text)
         self.scope = Scope(self, self.tree)
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self.tree)
 
     def place(self, node: ast.AST) -> Place:
         line, offset = start(node)
@@ -86,6 +93,14 @@ class Binding:
         return type(self.node).__name__ == "TypeAlias"
 
     @property
+    def is_reassigned(self) -> bool:
+        """Whether a function declares the name `global`."""
+        module = self.scope.module
+        return (
+            not self.scope.owner and "global" in module.text and self.name in module.words.globals
+        )
+
+    @property
     def decorators(self) -> Sequence[ast.expr]:
         return getattr(self.node, "decorator_list", ())
 
@@ -121,6 +136,8 @@ class Scope:
 
     changes: dict[str, list[ast.stmt]] = field(default_factory=dict)
     """The statements that change an object in place, as `a.b = 1` does, by the name `a`."""
+    statements: list[tuple[ast.stmt, tuple[Guard, ...]]] = field(default_factory=list)
+    """In the order written, without what is inside its functions and classes."""
 
     def __post_init__(self) -> None:
         if isinstance(self.node, FUNCTIONS):
@@ -133,6 +150,20 @@ class Scope:
         self.bindings.append(binding)
         self.by_name.setdefault(binding.name, []).append(binding)
 
+    def guards_at(self, position: Position) -> tuple[Guard, ...]:
+        """Return the conditions of the statement at a position."""
+        at = bisect_right(self.statements, position, key=lambda each: start(each[0]))
+        return self.statements[at - 1][1] if at else ()
+
+    def assignments(self, owner: str, name: str) -> Iterator[ast.Assign | ast.AnnAssign]:
+        """Yield each `owner.name = ...`, in order."""
+        for node in self.changes.get(owner, ()):
+            match node:
+                case ast.Assign([ast.Attribute(ast.Name(), attribute), *_]) | ast.AnnAssign(
+                    ast.Attribute(ast.Name(), attribute)
+                ) if attribute == name:
+                    yield node
+
     def fault(self, node: ast.AST, code: str, message: str, remedy: str) -> Fault:
         return Fault(self.module.place(node), code, message, remedy)
 
@@ -141,6 +172,7 @@ class Scope:
         stack = _steps(body, ())[::-1]
         while stack:
             node, following, guards = stack.pop()
+            self.statements.append((node, guards))
             for target in changed_by(node):
                 self.changes.setdefault(root_name(target), []).append(node)
             for binding in self._bound(node):
@@ -172,9 +204,9 @@ class Scope:
             case ast.AugAssign(ast.Name() as target, operator, value):
                 total = ast.copy_location(ast.BinOp(target, operator, value), node)
                 yield Binding(self, target.id, node, value=total)
-            case ast.For(target):
+            case ast.For(target) | ast.AsyncFor(target):
                 yield from self._assigned(node, target, None)
-            case ast.With(items):
+            case ast.With(items) | ast.AsyncWith(items):
                 for item in items:
                     yield from self._assigned(node, item.optional_vars, None)
             case _ if type(node).__name__ == "TypeAlias":
@@ -218,7 +250,8 @@ def _branches(node: ast.stmt) -> Iterator[tuple[list[ast.stmt], tuple[Guard, ...
         case ast.For() | ast.AsyncFor() | ast.While():
             yield node.body + node.orelse, ((node, True),)
         case ast.Match(cases=cases):
-            yield from ((case.body, ((node, True),)) for case in cases)
+            # Each case is a condition of its own.
+            yield from ((case.body, ((ast.Pass(), True),)) for case in cases)
 
 
 def _string(node: ast.stmt | None) -> str:

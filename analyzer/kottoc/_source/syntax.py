@@ -6,6 +6,8 @@ import ast
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeAlias
@@ -85,6 +87,35 @@ def declarations_in(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
 def keywords(node: ast.AST | None) -> dict[str, ast.expr]:
     """Return the keyword arguments of a call or a class. `**` stands for any that are unpacked."""
     return {each.arg or "**": each.value for each in getattr(node, "keywords", ())}
+
+
+def parameters(function: AnyFunction) -> list[tuple[ast.arg, ast.expr | None, bool]]:
+    """Return each named parameter, with its default and whether it is positional-only."""
+    given = function.args
+    leading = given.posonlyargs + given.args
+    defaults = [None] * (len(leading) - len(given.defaults)) + given.defaults + given.kw_defaults
+    pairs = zip(leading + given.kwonlyargs, defaults, strict=True)
+    return [(node, default, node in given.posonlyargs) for node, default in pairs]
+
+
+def is_base_init(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(ast.Call(ast.Name("super")), "__init__")):
+            return True
+    return False
+
+
+@lru_cache(maxsize=32)
+def for_this_python(data: bytes) -> bytes | None:
+    """Return source with newer syntax rewritten, or None if no Python would accept it."""
+    import subprocess
+
+    command = [sys.executable, "-P", str(Path(__file__).with_name("newer.py"))]
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(
+            command, input=data, capture_output=True, check=True, timeout=20
+        ).stdout
+    return None
 
 
 def decode_file(path: Path, data: bytes) -> str:

@@ -52,6 +52,10 @@ def prepare(target: str, file: Path, ref: str | None) -> Comparison:
             f"note: only your code enables an `Instruction`, so these are not sent: {unsent}."
             " `kotto.testing.evaluate` runs the whole program."
         )
+    if (part := module.part_of(subject)) and part.unsent:
+        warnings.append(
+            f"note: of what `{subject.name}` has, these are not sent: {', '.join(part.unsent)}."
+        )
     if unknown := ", ".join(now.find_unknown_state(cases)):
         warnings.append(f"note: unless a case gives it, the model reads null for {unknown}.")
     if ref is None or earlier is None:

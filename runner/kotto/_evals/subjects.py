@@ -28,6 +28,19 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Part:
+    """What the compiler says of another framework's agent, server, request or loose prompt."""
+
+    kind: str
+    is_shown: bool
+    """Whether `kottoc show` prints it when no name is given."""
+    is_whole: bool
+    """Whether its instructions have no computed part."""
+    unsent: list[str]
+    """What its framework sends too, and an eval cannot."""
+
+
+@dataclass(frozen=True)
 class Module:
     """All that the compiler finds in one version of a file."""
 
@@ -36,9 +49,11 @@ class Module:
     inline: Manifest
     """Its `Instruction(...)` calls as agents, and its `Tool(...)` calls as functions."""
     foreign: Manifest
-    """Other frameworks' tools, with an agent for each server."""
+    """Other frameworks' agents, servers, requests and loose prompts, each as an agent."""
     state: dict[str, dict[str, Any]]
     """By the agent's name."""
+    parts: dict[str, Part]
+    """By the name of each agent in `foreign`."""
     warnings: list[str]
 
     def subjects(self) -> dict[str, Subject]:
@@ -68,14 +83,28 @@ class Module:
                 f"{self.place} has a tool `result`, a name that kotto's loop keeps for the answer."
                 " Rename it, or evaluate another tool alone, as FILE:NAME."
             )
+        if (part := self.part_of(subject)) and not part.is_whole:
+            raise UsageError(
+                f"{self.place} computes part of the instructions of `{subject.name}` at run time,"
+                " so a score would be for a prompt that is never sent. `kottoc show` marks that"
+                " part. Make it a constant, or evaluate one tool alone, as FILE:NAME."
+            )
         return subject
+
+    def part_of(self, subject: Subject) -> Part | None:
+        return self.parts.get(subject.agents[0].name) if subject.manifest is self.foreign else None
 
     def _only(self, known: dict[str, Subject]) -> Subject:
         own = self.own
         if not own.agents and own.functions:
             loose = (Agent("", tools=(tool,)) for tool in own.functions)
             return Subject("", own, tuple(loose), Goal(), {})
-        groups = (own.agents, self.foreign.agents, self.inline.functions)
+        shown = [each for each in self.foreign.agents if self.parts[each.name].is_shown]
+        # A loose prompt may belong to tools that have no instructions, so it makes a choice.
+        is_clear = any(self.parts[each.name].kind != "text" and each.text for each in shown)
+        others = [a for a in shown if not (is_clear and self.parts[a.name].kind == "text")]
+        has_tools = any(self.parts[each.name].kind != "text" for each in others)
+        groups = (own.agents, others if has_tools else (), self.inline.functions, others)
         names = next(([each.name for each in group] for group in groups if group), [])
         if len(names) == 1:
             return known[names[0]]
@@ -107,4 +136,5 @@ def compile_target(target: str, base: str | None = None) -> tuple[str, Module, M
 
 def _read_module(place: str, exported: dict[str, Any]) -> Module:
     own, inline, foreign = (codec.loads(text.encode()) for text in exported["manifests"])
-    return Module(place, own, inline, foreign, exported["state"], exported["warnings"])
+    parts = {name: Part(**each) for name, each in exported["parts"].items()}
+    return Module(place, own, inline, foreign, exported["state"], parts, exported["warnings"])

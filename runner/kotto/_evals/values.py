@@ -1,6 +1,8 @@
 """JSON data as it would come out of the user's types, as far as the manifest can say."""
 
 import json
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -23,10 +25,10 @@ class Values:
     def normalise(self, data: Any, node: Type, *, to_compare: bool = False) -> Any:
         """Return data converted to a type and with its defaults filled in, or raise `Invalid`.
 
-        With `to_compare`, equal decimals are also written alike.
+        With `to_compare`, equal decimals and equal instants are also written alike.
         """
         value = self._decode(self._filled(data, node), node)
-        return self._written(json.loads(encode(_trim_zeros(value) if to_compare else value)), node)
+        return self._written(json.loads(encode(_canonical(value) if to_compare else value)), node)
 
     def list_fields(self, node: Type) -> Fields:
         """Return the fields of a record, and none for any other type."""
@@ -85,11 +87,16 @@ class Values:
         return {field.key: value} if is_known and self._fits(value, field.type) else {}
 
 
-def _trim_zeros(value: Any) -> Any:
+def _canonical(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _trim_zeros(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_trim_zeros, value))
+        return {key: _canonical(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(map(_canonical, value))
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        with suppress(OverflowError):
+            return value.astimezone(UTC)
+    if isinstance(value, time) and value.utcoffset() is not None:
+        return datetime.combine(date(2000, 1, 2), value).astimezone(UTC).timetz()
     if isinstance(value, Decimal) and "." in (text := str(value)) and "E" not in text:
         return text.rstrip("0").rstrip(".")
     return value

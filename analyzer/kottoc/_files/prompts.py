@@ -1,0 +1,37 @@
+"""The files of text that are prompts: by the setting `prompts`, or by their name."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kottoc._files import exclusions
+
+_SUFFIXES = (".md", ".txt", ".j2", ".jinja", ".jinja2", ".yaml", ".yml", ".toml", ".json", ".xml")
+_OWN_SUFFIXES = (".prompt", ".prompty")
+_FOLDER = re.compile(r"(?i)(\w+_)?prompts?(_templates)?")
+_STEM = re.compile(r"(?i)(.*[_.-])?(system[_-]?)?prompt|.*[_-]prompts")
+_FOR_PEOPLE = {"doc", "docs", "documentation", "readme"}
+
+
+def is_prompt_file(file: Path) -> bool:
+    if file.suffix in (".py", ".pyi"):
+        return False
+    root, settings = exclusions.table_for(file.parent)
+    if (patterns := settings.get("prompts")) and exclusions.is_valid(patterns):
+        path = file.relative_to(root).as_posix()
+        if any(_matches(path, each) for each in patterns):
+            return True
+    if file.suffix in _OWN_SUFFIXES:
+        return True
+    is_named = _FOLDER.fullmatch(file.parent.name) or _STEM.fullmatch(file.stem)
+    near = {each.lower() for each in (file.stem, *file.parent.parts[-2:])}
+    return bool(is_named) and file.suffix in _SUFFIXES and _FOR_PEOPLE.isdisjoint(near)
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """Match as `exclude` does, and let `**/` stand for no folder too."""
+    pattern = pattern.removeprefix("./").rstrip("/")
+    forms = {pattern, pattern.replace("**/", ""), f"{pattern}/*"}
+    return any(
+        fnmatchcase(name, form) for form in forms for name in (path, path.rpartition("/")[2])
+    )

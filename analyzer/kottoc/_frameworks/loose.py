@@ -1,0 +1,161 @@
+"""Prompts that are known by their name or their form, whichever agent gets them."""
+
+import ast
+import re
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from kottoc._components import Component, Text
+from kottoc._diagnostics import Diagnostic
+from kottoc._evaluate import containers, templates
+from kottoc._evaluate.values import Unknown, Value
+from kottoc._frameworks import prose
+from kottoc._frameworks.tracer import Tracer
+from kottoc._source.calls import holder_name, nodes_in
+from kottoc._source.scopes import Module
+from kottoc._source.syntax import FUNCTIONS, keywords, last_name, parameters, start
+
+_PROMPT = re.compile(
+    r"(^|_)(prompts?|instructions?|persona|backstory|sys(tem)?_?(message|msg|template|text))($|_)"
+    r"|^system$"
+)
+_MODELS = re.compile(r"(?i)llm|model|chain")
+_ASKING = ("invoke", "ainvoke", "complete", "acomplete", "predict", "generate_content")
+# These ask a person.
+_AT_A_TERMINAL = ("input", "getpass", "ask", "confirm", "option", "Option", "prompt", "text")
+
+# How many words a text needs: few where its name or role leaves no doubt, more where it does.
+_SURE, _LIKELY, _DOUBTFUL = 2, 4, 8
+
+
+class _Candidate(NamedTuple):
+    name: str
+    value: Value
+    least: int
+    role: str = ""
+
+
+@cache
+def is_prompt_name(word: str) -> bool:
+    return bool(_PROMPT.search(re.sub(r"(?<=[a-z])(?=[A-Z])|\d+", "_", word.strip('"')).lower()))
+
+
+def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Diagnostic]]:
+    """Return a component for each name that holds loose text, and the gaps in them."""
+    texts: dict[str, dict[str, Text]] = {}
+    found_gaps: list[Diagnostic] = []
+    for each in sorted(_candidates(module, tracer), key=lambda each: start(each.value.node)):
+        text, lost = prose.read(each.value, each.role, f"`{each.name}`", tracer)
+        found_gaps += lost if each.least == _SURE else ()
+        if templates.is_prose(text.text, 1 if each.role in prose.SYSTEM_ROLES else each.least):
+            texts.setdefault(each.name, {}).setdefault(text.text, text)
+    found = [
+        Component("text", name, "", next(iter(each.values())).place, tuple(each.values()))
+        for name, each in texts.items()
+    ]
+    return found, found_gaps
+
+
+def _candidates(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
+    if any(map(is_prompt_name, (module.path.stem, module.path.parent.name))):
+        yield from _of_prompt_module(module, tracer)
+    index = module.words
+    names = [word for word in index.lines if is_prompt_name(word)]
+    names += ["role", '"role"', *tracer.catalog.messages, *_ASKING]
+    names += (f'"{role}"' for role in prose.ROLES)
+    for node, scope in nodes_in(module.scope, index.mentions(names)):
+        at = Value(ast.Constant(None), scope)
+        yield from _named(node, at, tracer)
+        if isinstance(node, ast.Call | ast.Dict | ast.Tuple):
+            for value, least, role in _given(at.part(node), tracer):
+                yield _Candidate(holder_name(node, scope), value, least, role)
+
+
+def _of_prompt_module(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
+    scopes = [module.scope, *(each.body for each in module.scope.bindings if each.is_class)]
+    for binding in (each for scope in scopes for each in scope.bindings):
+        if binding.value and not binding.name.startswith("__"):
+            yield _Candidate(binding.qualified_name, Value(binding.value, binding.scope), _LIKELY)
+        elif binding.is_function:
+            yield _Candidate(binding.qualified_name, Value.of(binding), _LIKELY)
+
+
+def _named(node: ast.AST, at: Value, tracer: Tracer) -> Iterator[_Candidate]:
+    """Yield the variables, attributes and functions that are named as prompts."""
+    owner = at.scope.owner
+    prefix = f"{owner.qualified_name}." if owner else ""
+    is_local = bool(owner and owner.is_function)
+    match node:
+        case (
+            ast.Assign([target, *_], value)
+            | ast.AnnAssign(target, value=ast.expr() as value)
+            | ast.AugAssign(target, value=value)
+            | ast.Expr(ast.Call(ast.Attribute(target, "append" | "extend"), [value]))
+        ) if is_prompt_name(name := last_name(target)):
+            least = _least(name) if is_local else _SURE
+            yield _Candidate(prefix + name, at.part(value), least)
+        case _ if isinstance(node, FUNCTIONS):
+            for each, default, _ in parameters(node):
+                if default and is_prompt_name(each.arg):
+                    name = f"{prefix}{node.name}.{each.arg}"
+                    yield _Candidate(name, at.part(default), _least(each.arg))
+            for binding in at.scope.by_name.get(node.name, ()) if is_prompt_name(node.name) else ():
+                if binding.node is node:
+                    yield _Candidate(prefix + node.name, Value.of(binding), _least(node.name))
+
+
+def _least(name: str) -> int:
+    return _SURE if re.search(r"(?i)sys(tem)?_?[pmi]", name) else _DOUBTFUL
+
+
+def _given(at: Value, tracer: Tracer) -> Iterator[tuple[Value, int, str]]:
+    """Yield the messages, and the arguments and entries that are named as prompts."""
+    given: dict[str, ast.expr] = {}
+    match at.node:
+        case ast.Tuple([ast.Constant(str(role)), content]) if role in prose.ROLES:
+            yield at.part(content), _LIKELY, role
+        case ast.Dict(keys, values):
+            pairs = zip(keys, values, strict=True)
+            given = {str(k.value): v for k, v in pairs if isinstance(k, ast.Constant)}
+        case ast.Call(function, arguments):
+            name, given = last_name(function), keywords(at.node)
+            if name in _AT_A_TERMINAL:
+                return
+            role = "system" if "system" in name.lower() else "user" if "Human" in name else "text"
+            if name in tracer.catalog.messages:
+                yield at, _LIKELY if role == "user" else _SURE, role
+            elif arguments and role == "system" and is_prompt_name(name):
+                yield at.part(arguments[0]), _SURE, role
+            elif (
+                arguments
+                and name in _ASKING
+                and _MODELS.search(ast.unparse(function))
+                and not isinstance(tracer.follow(at.part(arguments[0])).node, ast.List | ast.Dict)
+            ):
+                yield at.part(arguments[0]), _LIKELY, "user"
+    said = next((given[key] for key in prose.CONTENTS if key in given), None)
+    if said and "role" in given:
+        role = str(tracer.setting(at.part(given["role"])) or last_name(given["role"])).lower()
+        if role in prose.ROLES:
+            yield _content(at.part(said), tracer), _LIKELY, role
+    for name, value in given.items():
+        # In a function, a dict with `instructions` is most often a tool's result.
+        is_result = isinstance(at.node, ast.Dict) and at.scope.owner and "instruction" in name
+        if is_prompt_name(name) and not is_result:
+            yield at.part(value), _least(name), name
+
+
+def _content(value: Value, tracer: Tracer) -> Value:
+    """Return the `text` of a part such as `TextContent(text=...)`, and anything else as it is."""
+    with suppress(Unknown):
+        if isinstance(tracer.follow(value).node, ast.Call):
+            return containers.entries(value, tracer).get("text", value)
+    return value
+
+
+def renamed(text: Component, taken: Container[str]) -> Component:
+    """Return a loose prompt under a name that no agent has."""
+    return replace(text, name=f"{text.name} (text)") if text.name in taken else text
