@@ -101,6 +101,7 @@ if _typing.TYPE_CHECKING:
     from kotto._errors import StreamError as StreamError
     from kotto._errors import TransportError as TransportError
     from kotto._errors import UsageError as UsageError
+    from kotto._journal.chat import JournalChat as JournalChat
     from kotto._journal.journal import Journal as Journal
     from kotto._manifest.declarations import Template as Template
     from kotto._marks import Use as Use
@@ -170,6 +171,7 @@ _HOMES = {
         "TransportError",
         "UsageError",
     ),
+    "_journal.chat": ("JournalChat",),
     "_journal.journal": ("Journal",),
     "_manifest.declarations": ("Template",),
     "_marks": ("Use", "schema", "use"),

@@ -8,7 +8,7 @@ import pytest
 
 import kotto
 from kotto import Config, Journal, Paused, Returned
-from kotto._journal import store
+from kotto._engine.records.record import Record
 from kotto.testing import Script, call
 from support.bank import Bank, results, wait_for_manager
 
@@ -73,19 +73,19 @@ def dies_at(folder, number):
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert status in (0, 9)
         return status == 9
-    points, append = count(), store._Store.append
+    points, add = count(), Record.add
 
     def point():
         if next(points) == number:
             os._exit(9)
 
-    def commit_one_by_one(self, start, events):
-        for at, event in enumerate(events, start):
-            append(self, at, [event])
-            point()
+    def commit_one_by_one(self, event):
+        add(self, event)
+        self.commit()
+        point()
 
     try:
-        store._Store.append = commit_one_by_one
+        Record.add = commit_one_by_one
         finish(folder, point)
         os._exit(0)
     finally:

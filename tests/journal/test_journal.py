@@ -1,31 +1,16 @@
 import asyncio
 import multiprocessing
-import sqlite3
-import stat
 import threading
-from contextlib import closing
 
 import pytest
 
 import kotto
-from kotto import Chat, Config, Journal, JournalError, Paused
-from kotto._journal import database
+from kotto import Chat, Config, Paused
 from kotto.testing import Script, call
 from support.bank import Bank, results
+from support.kept import CHARGE, REFUND, go
 from support.process import command
 from support.shop import Answer, Doer, Till
-
-REFUND, CHARGE = call("refund", cents=900), call("charge", cents=5)
-
-
-@pytest.fixture
-def journal(tmp_path):
-    return Journal(tmp_path / "my runs é" / "runs.db")
-
-
-def go(journal, bank, *replies, using=(), id="t-1", wanted=str):
-    config = Config(model=Script(*replies), api_key="sk-private")
-    return kotto.gen(wanted, "Go.", using=[bank, config, journal.run(id), using])
 
 
 def test_a_refund_waits_is_decided_and_then_is_stored(journal):
@@ -49,14 +34,6 @@ def test_a_refund_waits_is_decided_and_then_is_stored(journal):
     assert (go(journal, bank := Bank(log)), bank.paid) == ("done", 0)
     assert (log, journal.events("t-1")) == ([("charge", 5), ("refund", 900)], events)
     assert [e.outcome for e in events if e.type == "run_finished"] == ["paused", "done"]
-
-
-def test_the_file_is_private_and_holds_no_key(journal):
-    journal.path.parent.mkdir()
-    journal.path.touch(0o644)
-    go(journal, Bank(), "done")
-    assert stat.S_IMODE(journal.path.stat().st_mode) == 0o600
-    assert b"sk-private" not in journal.path.read_bytes()
 
 
 def exits():
@@ -185,66 +162,6 @@ def test_an_unknown_id_is_named(journal, use):
 def test_a_bad_id_is_refused(journal, id):
     with pytest.raises(kotto.UsageError, match="printable text"):
         journal.run(id)
-
-
-def sql(journal, script):
-    with closing(sqlite3.connect(journal.path)) as connection:
-        connection.executescript(script)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda j: j.path.write_text("name,age\n" * 99), "not a kotto journal"),
-        (lambda j: (j.path.unlink(), sql(j, "CREATE TABLE runs (a)")), "not a kotto journal"),
-        (lambda j: sql(j, "PRAGMA user_version = 2"), "Upgrade"),
-        (lambda j: sql(j, "UPDATE events SET event = '{' WHERE number = 1"), "cannot be read"),
-        (lambda j: sql(j, "DELETE FROM events WHERE number = 1"), "cannot be read"),
-    ],
-)
-def test_a_file_that_cannot_be_used_is_left_alone(journal, spoil, cause):
-    go(journal, Bank(), CHARGE, "done")
-    sql(journal, "UPDATE runs SET status = 'failed'")
-    spoil(journal)
-    before = journal.path.read_bytes()
-    for use in (lambda: go(journal, Bank(), CHARGE), journal.runs):
-        with pytest.raises(JournalError, match=cause):
-            use()
-    assert journal.path.read_bytes() == before
-
-
-def test_a_folder_is_no_journal(tmp_path):
-    with pytest.raises(JournalError, match="Check its path"):
-        go(Journal(tmp_path), Bank(), "done")
-
-
-def test_no_tool_starts_while_the_file_is_locked(journal, monkeypatch):
-    def lock(event):
-        if event.type == "reply":
-            other.execute("BEGIN IMMEDIATE")
-
-    monkeypatch.setattr(database, "LOCKED_FOR", 0.01)
-    go(journal, [], "ok", id="first")
-    with closing(sqlite3.connect(journal.path)) as other:
-        with pytest.raises(JournalError, match="locked"):
-            go(journal, bank := Bank(), CHARGE, using=kotto.Listener(lock))
-        assert bank.log == []
-    assert (go(journal, bank, "done"), bank.log) == ("done", [("charge", 5)])
-
-
-def test_a_full_disk_stops_the_run_and_loses_nothing_stored(journal, monkeypatch):
-    def small(path):
-        connection = connect(path)
-        connection.execute("PRAGMA max_page_count = 8")
-        return connection
-
-    connect, bank = database.connect, Bank()
-    with monkeypatch.context() as patch:
-        patch.setattr(database, "connect", small)
-        with pytest.raises(JournalError, match="Free some space"):
-            go(journal, bank, *[CHARGE] * 99)
-    started = [event for event in journal.events("t-1") if event.type == "call_started"]
-    assert 0 < len(bank.log) == len(started)
 
 
 @pytest.mark.parametrize(

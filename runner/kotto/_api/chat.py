@@ -52,13 +52,11 @@ class Chat:
 
     def system(self, text: str) -> None:
         """Add a system message, and generate nothing."""
-        self._memory.append(
-            scope.current().views, Exchange([Message("system", escape_surrogates(text))])
-        )
+        self._add(Exchange([Message("system", escape_surrogates(text))]))
 
     def user(self, *inputs: object) -> None:
         """Add a user message, and generate nothing."""
-        self._memory.append(scope.current().views, Exchange(user_messages(inputs, refuse_private)))
+        self._add(Exchange(user_messages(inputs, refuse_private)))
 
     def enable(self, *using: object) -> None:
         """Enable more for this chat's later generations."""
@@ -118,6 +116,9 @@ class Chat:
     ) -> AsyncGenerator[T, None]:
         """Yield pieces of text for `str`, or else whole values, to `async for`. Async `stream`."""
         return self._stream(wanted, inputs, using, Awaiting())
+
+    def _add(self, exchange: Exchange) -> None:
+        self._memory.append(scope.current().views, exchange)
 
     def _spec(self, inputs: tuple[object, ...], **fields: Any) -> RunSpec:
         return RunSpec(self, self._memory, user_messages(inputs, refuse_private), **fields)

@@ -190,8 +190,8 @@ def _kept(start: Start, options: Options, run_id: str | None) -> list[object]:
         return []
     from kotto._cli.kept import journal_at
     from kotto._engine.records.run_info import checked_id
-    from kotto._journal.journal import JournalRun
+    from kotto._journal.holding import JournalRun
 
     arguments = json.dumps(options.argv) if start.takes_argv and options.argv else ""
-    path = journal_at(options.journal, writing=True).path
-    return [JournalRun(path, checked_id(run_id), arguments)]
+    store = journal_at(options.journal, writing=True)._store
+    return [JournalRun(store, checked_id(run_id), other_inputs=arguments)]

@@ -67,7 +67,7 @@ class History(Sequence[Message]):
 
     def to_json(self) -> str:
         """Return text to store, which `from_json` of any later release reads."""
-        messages = _adapter().dump_python(self.messages, exclude_defaults=True)
+        messages = write_messages(self.messages)
         text = json.dumps({"format": FORMAT, "messages": messages}, ensure_ascii=False, indent=1)
         # This turns a lone surrogate into its JSON escape, which reads back as it was.
         return escape_surrogates(text)
@@ -100,7 +100,11 @@ def _adapter() -> "TypeAdapter[tuple[Message, ...]]":
 
 
 def write_message(message: Message) -> object:
-    return _adapter().dump_python((message,), exclude_defaults=True)[0]
+    return write_messages((message,))[0]
+
+
+def write_messages(messages: tuple[Message, ...]) -> Sequence[object]:
+    return _adapter().dump_python(messages, exclude_defaults=True)  # type: ignore[no-any-return]
 
 
 def read_messages(stored: object) -> tuple[Message, ...]:

@@ -1,1 +1,5 @@
-"""The journal: runs kept in a SQLite file, so that they outlast their process."""
+"""The journal: runs and chats that outlast their process, in SQLite or Postgres.
+
+From the bottom up: `stores` runs SQL; `locks`, `chains`, `rows` and `purging` work on rows of text;
+`logs`, `transcripts` and `requests` turn that text into events and messages; the rest is the API.
+"""

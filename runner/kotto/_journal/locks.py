@@ -7,6 +7,11 @@ from collections.abc import Collection
 from kotto._errors import RunBusyError
 from kotto._journal.stores.interface import Store, new_holder
 
+TO_RUN = 0.1
+"""Seconds to wait for a run that is to be driven. A listing or a decision holds it briefly."""
+TO_WAIT = 3.0
+"""Seconds to wait for a chat, or for a run that has asked for a decision and is about to pause."""
+
 
 class Hold:
     """Locks that end together. It exists before it has any, so that none is lost to a Ctrl-C."""

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from kotto._journal import chains
@@ -71,7 +71,7 @@ def delete_run(store: Store, id: str, *, wait: float) -> None:
     store.scrub()
 
 
-def _refuse_held(store: Store, ids: dict[str, str], busy: Any) -> None:
+def _refuse_held(store: Store, ids: dict[str, str], busy: Callable[[str], Exception]) -> None:
     if held := store.locked(ids):
         time.sleep(0.05)  # A listing takes a lock for an instant, to see whether it is free.
         for name in store.locked(held):
@@ -116,7 +116,7 @@ def _erase(store: Store, hold: Hold, runs: list[str], chats: Sequence[Row]) -> b
     digests = list({row[-1] for row in (*used, *chats) if row[-1]})
     while store.write(fence(hold), Write()):
         try:
-            store.erase(_ERASE, runs=runs, digests=digests, **_chat_keys(chats))
+            store.transact(_ERASE, runs=runs, digests=digests, **_chat_keys(chats))
         except ConflictError:
             continue  # A new run has just come to need one of the texts.
         return True

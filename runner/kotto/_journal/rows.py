@@ -94,6 +94,35 @@ def read_question(store: Store, id: str, key: str) -> str | None:
     return next((text for (text,) in store.read(query, id=id, key=key)), None)
 
 
+def read_replies(store: Store, ids: list[str]) -> list[Row]:
+    """Return the run and the text of each event of these runs that may hold a usage."""
+    query = "SELECT run, event FROM {events} WHERE run IN :ids AND substr(event, 1, 14) = :start"
+    return store.read(query, ids=ids, start='{"type":"reply') if ids else []
+
+
+def unended_runs(store: Store, owner: str, chat: str) -> list[RunRow]:
+    query = (
+        f"SELECT {_COLUMNS} FROM {{runs}} WHERE owner = :owner AND chat = :chat AND chat <> ''"
+        " AND status || '' = 'running' ORDER BY started, id"
+    )
+    return [RunRow(*row) for row in store.read(query, owner=owner, chat=chat)]
+
+
+def unsummarised_runs(store: Store) -> list[str]:
+    """Return the runs of an earlier release that may have questions, though they are not paused."""
+    query = "SELECT id FROM {runs} WHERE status IN :statuses AND summary IS NULL"
+    return [id for (id,) in store.read(query, statuses=["running", "failed", "cancelled"])]
+
+
+def flag_to_stop(store: Store, id: str) -> None:
+    store.transact(["UPDATE {runs} SET stopping = 1 WHERE id = :id AND status = 'running'"], id=id)
+
+
+def flagged_to_stop(store: Store, ids: list[str]) -> list[str]:
+    query = "SELECT id FROM {runs} WHERE id IN :ids AND stopping = 1 AND status = 'running'"
+    return [id for (id,) in store.read(query, ids=ids)]
+
+
 def read_history(store: Store, owner: str, id: str, known: Sequence[Link] = ()) -> list[Link]:
     query = "SELECT digest FROM {chats} WHERE owner = :owner AND id = :id"
     rows = store.read(query, owner=owner, id=id)
@@ -164,10 +193,14 @@ def commit(store: Store, holds: Sequence[Hold], old: RunRow, new: RunRow, change
     raise _lost(f"run {new.id!r}")
 
 
-def write_history(store: Store, hold: Hold, owner: str, id: str, history: Sequence[Link]) -> None:
-    """Store the longer history of a held chat."""
+def write_history(
+    store: Store, hold: Hold, chat: tuple[str, str], history: Sequence[Link], uses: list[Row]
+) -> None:
+    """Store the history of a held chat, which is named by its owner and its id."""
+    owner, id = chat
     values = {"owner": owner, "chat": id, "last": chains.last_of(history), "updated": time.time()}
-    if not _write_with(store, [hold], Write(statements=[_SET_CHAT], values=values), [history]):
+    write = Write(rows={"uses": uses}, statements=[_SET_CHAT], values=values)
+    if not _write_with(store, [hold], write, [history]):
         raise _lost(f"chat {id!r}")
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
-from kotto._loop.requests import Omit, RequestWriter
+from kotto._loop.requests import MessageWriter, Omit, RequestWriter, holds_a_value
 from kotto._render import prompt, wording
 from kotto._render.brief import PromptSpec
 from kotto._render.forms import adapt
@@ -22,34 +23,20 @@ def make_writer(prompt_spec: PromptSpec, habits: Habits, *, as_stubs: bool) -> R
 class AdaptedWriter(RequestWriter):
     def __init__(self, prompt_spec: PromptSpec, habits: Habits) -> None:
         super().__init__(prompt_spec, as_stubs=True)
-        self._habits = habits
         assert self._start.grammar
         self._grammar = adapt(self._start.grammar, habits, after_value=False)
         self._grammar_after_value = adapt(self._start.grammar, habits, after_value=True)
         self._suffix = wording.SYSTEM_OVERRIDE if "system_override" in habits else ""
-        self._informed = False
-        """Whether a tool has returned a value since the user's latest request."""
+        note = partial(follow_up, habits, prompt_spec.goal.ending)
+        self.style = self.style._replace(
+            after_value=note(value=True, informed=True),
+            after_none=note(value=False, informed=False),
+            after_none_if_informed=note(value=False, informed=True),
+        )
+        self._messages = MessageWriter(self.style)
 
     def write(self, messages: Sequence[Message], omit: Omit | None = None) -> Request:
         request = super().write(messages, omit)
         last = next(each for each in reversed(messages) if each.kind not in ("state", "reminder"))
-        grammar = self._grammar_after_value if _holds_a_value(last) else self._grammar
+        grammar = self._grammar_after_value if holds_a_value(last) else self._grammar
         return replace(request, system=request.system + self._suffix, grammar=grammar)
-
-    def _word(self, message: Message) -> list[Message]:
-        is_request = message.role == "user" and message.kind == "said"
-        self._informed = not is_request and (self._informed or _holds_a_value(message))
-        return super()._word(message)
-
-    def _result(self, message: Message) -> str:
-        told, spec = super()._result(message), self._prompt_spec
-        if message.failed or message.kind == "wording" or spec.template.result is not None:
-            return told
-        value, ending = _holds_a_value(message), spec.goal.ending
-        note = follow_up(self._habits, ending, value=value, informed=self._informed)
-        return f"{told}\n{note}" if note else told
-
-
-def _holds_a_value(message: Message) -> bool:
-    returned = message.role == "tool" and message.kind == "said" and not message.failed
-    return returned and message.text != wording.NO_VALUE

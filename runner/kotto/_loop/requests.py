@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from kotto._conversation.exchange import Request, ToolDefinition
 from kotto._conversation.messages import Call, Message
@@ -18,15 +18,29 @@ from kotto._render.outline import outline
 Omit: TypeAlias = Callable[[Message], bool]
 
 
-class RequestWriter:
-    """Words each message once, so that a request only appends to the one before it."""
+class Style(NamedTuple):
+    """All that the wording of messages depends on. Journals store it."""
 
+    as_stubs: bool
+    calls_in_text: bool
+    result: str | None = None
+    """The template of a result, if the agent has one."""
+    error: str | None = None
+    after_value: str = ""
+    """For a model with habits, the line that follows a tool's value."""
+    after_none: str = ""
+    after_none_if_informed: str = ""
+    """In place of `after_none`, if a tool has returned a value since the user's latest request."""
+
+
+class RequestWriter:
     def __init__(self, prompt_spec: PromptSpec, *, as_stubs: bool) -> None:
         self._prompt_spec = prompt_spec
         self.as_stubs = as_stubs
-        self._seen: Sequence[Message] = ()
-        self._worded: list[Message] = []
         self.calls_in_text = as_stubs and bool(prompt.shown_tools(prompt_spec, as_stubs=True))
+        template = prompt_spec.template
+        self.style = Style(as_stubs, self.calls_in_text, template.result, template.error)
+        self._messages = MessageWriter(self.style)
         definitions = [] if as_stubs else prompt.tool_definitions(prompt_spec)
         self._start = Request(
             prompt.system_prompt(prompt_spec, as_stubs=as_stubs),
@@ -39,29 +53,41 @@ class RequestWriter:
 
     def write(self, messages: Sequence[Message], omit: Omit | None = None) -> Request:
         """Return the request for these messages, less those that `omit` is true of."""
-        if self._seen and self._seen[0] is not messages[0]:
-            self._forget()
-        for message in messages[len(self._seen) :]:
-            self._worded += [] if omit and omit(message) else self._word(message)
-        self._seen = messages
 
         def lines() -> list[str]:
             return [*outline(self._prompt_spec).splitlines(), "[messages]", *transcript(messages)]
 
-        return replace(self._start, messages=tuple(self._worded), outline=lines)
+        return replace(self._start, messages=self._messages.write(messages, omit), outline=lines)
 
-    def _forget(self) -> None:
-        self._seen, self._worded = (), []
+
+class MessageWriter:
+    """Words each message once, so that a request only appends to the one before it."""
+
+    def __init__(self, style: Style) -> None:
+        self._style = style
+        self._seen: Sequence[Message] = ()
+        self._worded: list[Message] = []
+        self._informed = False
+
+    def write(self, messages: Sequence[Message], omit: Omit | None = None) -> tuple[Message, ...]:
+        if self._seen and self._seen[0] is not messages[0]:
+            self._seen, self._worded = (), []
+        for message in messages[len(self._seen) :]:
+            self._worded += [] if omit and omit(message) else self._word(message)
+        self._seen = messages
+        return tuple(self._worded)
 
     def _word(self, message: Message) -> list[Message]:
+        is_request = message.role == "user" and message.kind == "said"
+        self._informed = not is_request and (self._informed or holds_a_value(message))
         if message.kind == "summary":
             return [replace(message, text=wording.summary(message.text))]
         if message.role == "tool":
-            if not self.as_stubs:
+            if not self._style.as_stubs:
                 return [replace(message, text=self._result(message))]
             final = message.name in RESERVED_NAMES and not message.failed
             return [] if final else [replace(message, role="user", text=self._result(message))]
-        if message.calls and self.as_stubs:
+        if message.calls and self._style.as_stubs:
             texts = [
                 self._call(call, "" if at else message.text)
                 for at, call in enumerate(message.calls)
@@ -70,28 +96,35 @@ class RequestWriter:
         return [message]
 
     def _result(self, message: Message) -> str:
-        template = (
-            self._prompt_spec.template.error
-            if message.failed
-            else self._prompt_spec.template.result
-        )
+        template = self._style.error if message.failed else self._style.result
         if template is not None:
             return placeholders.fill(
                 template, lambda v: message.name if v == "name" else message.text
             )
         if message.failed:
             return wording.failed(message.name, message.text, message.status)
-        if self.as_stubs:
-            return wording.returned(message.name, message.text)
-        return message.text
+        if not self._style.as_stubs:
+            return message.text
+        told, note = wording.returned(message.name, message.text), self._note(message)
+        return f"{told}\n{note}" if note and message.kind != "wording" else told
+
+    def _note(self, result: Message) -> str:
+        if holds_a_value(result):
+            return self._style.after_value
+        return self._style.after_none_if_informed if self._informed else self._style.after_none
 
     def _call(self, call: Call, reasoning: str) -> str:
-        if call.name == "result" and not self.calls_in_text:
+        if call.name == "result" and not self._style.calls_in_text:
             # Where plain text is wanted, an earlier answer must not look like a form to follow.
             value = json.loads(call.arguments).get("value")
             return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         head = {**({"reasoning": reasoning} if reasoning else {}), "name": call.name}
         return f'{json.dumps(head, ensure_ascii=False)[:-1]}, "arguments": {call.arguments}}}'
+
+
+def holds_a_value(message: Message) -> bool:
+    returned = message.role == "tool" and message.kind == "said" and not message.failed
+    return returned and message.text != wording.NO_VALUE
 
 
 def summary_request(text: str) -> Request:

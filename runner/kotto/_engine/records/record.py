@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
+from kotto._conversation.exchange import Request
 from kotto._conversation.history import with_new_id
 from kotto._conversation.messages import Message
 from kotto._engine.concurrency.executions import Execution
@@ -15,6 +16,7 @@ from kotto._errors import JournalError, UsageError
 from kotto._host.log import LOG
 from kotto._loop import events as ev
 from kotto._loop.data import Decision
+from kotto._loop.requests import Style
 from kotto._loop.tree import RunTree
 from kotto._loop.turn import QUESTION_MARK
 
@@ -72,6 +74,8 @@ class Record:
         self.store = store
         self.was_done, self.other_inputs = was_done, other_inputs
         self.process = os.getpid()
+        self.on_request: Callable[[str, Request, Style], None] | None = None
+        """Is told of each generation's requests. The log alone does not hold their prompts."""
         self.listener_errors: list[tuple[object, Exception]] = []
         """What each listener has raised. From a nested generation, that is no failure of a tool."""
         self.driven: set[str] = set()
@@ -108,9 +112,13 @@ class Record:
                     self._tree, self._applied = RunTree.fold(self._log), len(self._log)
         return self._tree
 
-    def events(self) -> list[ev.Event]:
-        """Return the log so far."""
-        return self._log.copy()
+    @property
+    def length(self) -> int:
+        return len(self._log)
+
+    def events(self, start: int = 0) -> list[ev.Event]:
+        """Return the log so far, from a position on."""
+        return self._log[start:]
 
     def add(self, event: ev.Event) -> None:
         """Append an event to the log. `commit` makes it durable."""

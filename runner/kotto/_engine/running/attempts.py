@@ -118,7 +118,7 @@ class Attempts:
             return self._remember(self._exchange, again=True)
         states = [(each, each.run.state) for each in self._all[::-1]]
         unanswered = (g for g, s in states if not (s.outcome and s.outcome.kind == "done"))
-        if not self._acts():
+        if not (self._acts() or (self._spec.memory.keeps_pauses and self._is_paused())):
             self._remember(Exchange())
         else:
             last = next(unanswered, None)

@@ -32,6 +32,9 @@ class Earlier(NamedTuple):
 
 
 class Memory:
+    keeps_pauses = False
+    """Whether it takes a paused exchange in which no tool has run yet."""
+
     def __init__(self, history: History, views: Sequence[View]) -> None:
         self._history = history
         self._lock = Lock()

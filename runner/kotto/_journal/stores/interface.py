@@ -68,8 +68,8 @@ class Store(Protocol):
             holders: How many locks each of these holders must still have.
         """
 
-    def erase(self, statements: Sequence[str], **values: Any) -> None:
-        """Run deletions in one transaction, which no other deletion overlaps."""
+    def transact(self, statements: Sequence[str], **values: Any) -> None:
+        """Run statements that need no fence in one transaction, which no other such overlaps."""
 
     def scrub(self) -> None:
         """Remove what deleted rows have left in the store's files, where a client can."""

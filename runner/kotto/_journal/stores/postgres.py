@@ -76,7 +76,7 @@ class PostgresStore:
         # The caller takes True as leave to start a tool. If it was frozen meanwhile, that is stale.
         return bool(written) and (_now() - sent < LEASE / 2 or self.write(holders, Write()))
 
-    def erase(self, statements: Sequence[str], **values: Any) -> None:
+    def transact(self, statements: Sequence[str], **values: Any) -> None:
         def commit(db: Connection) -> None:
             with db.transaction():
                 db.execute(_ALONE)

@@ -106,7 +106,7 @@ class SqliteStore:
 
         return self._use(self._writer, commit)
 
-    def erase(self, statements: Sequence[str], **values: Any) -> None:
+    def transact(self, statements: Sequence[str], **values: Any) -> None:
         def commit(db: sqlite3.Connection) -> None:
             with db:
                 db.execute("BEGIN IMMEDIATE")
