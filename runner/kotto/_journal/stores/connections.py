@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psycopg
 from psycopg import errors
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 PATIENCE = 20.0
 """Seconds to wait for an answer, or for a server that was there and has gone."""
+_PAUSE = 0.05
 _POOL_SIZE = 8
 _DEFAULTS = {"connect_timeout": "5", "fallback_application_name": "kotto"}
 _REMEDIES: dict[type[Exception], str] = {
@@ -46,6 +47,14 @@ class Connection(psycopg.Connection[Row]):
         return super().wait(gen, interval, timeout or PATIENCE)
 
 
+class _Outage(NamedTuple):
+    """Attempts to connect that have failed in a row."""
+
+    began: float
+    latest: float
+    error: psycopg.Error
+
+
 class Connections:
     def __init__(self, url: str, prepare: Callable[[Connection, str], None]) -> None:
         """`prepare` gets the first connection, and the first one after each outage."""
@@ -62,8 +71,7 @@ class Connections:
         self._pools: list[ConnectionPool[Connection]] = []
         """The one that is open, if any."""
         self._has_connected = False
-        self._outage: tuple[float, float, psycopg.Error] | None = None
-        """When attempts began to fail, when the last one did, and how."""
+        self._outage: _Outage | None = None
         self._closer = weakref.finalize(self, _close_all, self._pools)
         _ALL.add(self)
 
@@ -76,7 +84,7 @@ class Connections:
             except psycopg.Error as error:
                 if not self._may_pass(error, arrived):
                     raise self._translated(error) from None
-                time.sleep(0.05)
+                time.sleep(_PAUSE)
             else:
                 self._outage = None
                 return result
@@ -104,9 +112,10 @@ class Connections:
     def _pool(self, arrived: float) -> ConnectionPool[Connection]:
         with self._lock:
             if not self._pools:
-                if self._outage and self._outage[1] > max(arrived, time.monotonic() - 0.2):
+                outage = self._outage
+                if outage and outage.latest > max(arrived, time.monotonic() - 0.2):
                     # Another thread has just tried. A queue of them must not each take a timeout.
-                    raise self._outage[2].with_traceback(None)
+                    raise outage.error.with_traceback(None)
                 try:
                     # The pool only logs why it cannot connect.
                     with Connection.connect(**self._options) as db:
@@ -132,14 +141,14 @@ class Connections:
 
     def _note_outage(self, error: psycopg.Error) -> None:
         now, outage = time.monotonic(), self._outage
-        goes_on = outage and now - outage[1] < PATIENCE / 2
-        self._outage = (outage[0] if outage and goes_on else now, now, error)
+        goes_on = outage and now - outage.latest < PATIENCE / 2
+        self._outage = _Outage(outage.began if outage and goes_on else now, now, error)
 
     def _may_pass(self, error: psycopg.Error, arrived: float) -> bool:
         if isinstance(error, _COLLISIONS):
             return time.monotonic() < arrived + PATIENCE
         # An outage is waited for once, not again by each call that follows.
-        since = min(arrived, self._outage[0]) if self._outage else arrived
+        since = min(arrived, outage.began) if (outage := self._outage) else arrived
         return self._has_connected and _is_lost(error) and time.monotonic() < since + PATIENCE
 
     def _translated(self, error: psycopg.Error) -> JournalError:
