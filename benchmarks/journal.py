@@ -1,8 +1,8 @@
 """What a journal costs on SQLite and on a real Postgres, beside its peers, and how that grows.
 
-In a turn, kotto and DBOS do the same two effects, a scripted reply and a call with a result of 1 kB,
-and commit durably. CPU times are those of the client's whole process. Exits with 1 if a result is
-wrong.
+In a turn, kotto and DBOS do the same two effects, a scripted reply and a call with a result of
+1 kB, and commit durably. CPU times are those of the client's whole process. Exits with 1 if a
+result is wrong.
 """
 
 import argparse
@@ -181,7 +181,7 @@ def resuming(new, options):
         run_until_outage(journal, turns)
     works = [lambda each=each: run_until_outage(each, 0) for each in journals.values()]
     (less, _), (more, _) = medians(options.rounds, *works)
-    yield f"CPU to resume after 300 and 3,000 turns: {less:.0f} and {more:.0f} ms, {more / less:.1f}x"
+    yield f"CPU to resume 300 and 3,000 turns: {less:.0f} and {more:.0f} ms, {more / less:.1f}x"
 
 
 def deciding(new, options):
@@ -195,7 +195,7 @@ def deciding(new, options):
 
     journal = kotto.Journal(new())
     _, less, more = map(decide_all, (5, 20, 200))
-    yield f"CPU to decide 20 and 200 waiting calls: {less:.0f} and {more:.0f} ms, {more / less:.1f}x"
+    yield f"CPU to decide 20 and 200 calls: {less:.0f} and {more:.0f} ms, {more / less:.1f}x"
 
 
 def burst(new, options):
@@ -271,7 +271,7 @@ def listing(new, options):
     assert [len(journal.runs(limit=50)), len(journal.runs(owner="user-7"))] == [50, 50]
     works = (lambda: journal.runs(limit=50), lambda: journal.runs(owner="user-7"))
     (_, newest), (_, owned) = medians(options.rounds, *works)
-    yield f"of {RUNS:,} runs, on the clock: the newest 50 {newest:.1f} ms, one owner's {owned:.1f} ms"
+    yield f"of {RUNS:,}, on the clock: the newest 50 {newest:.1f} ms, one owner's {owned:.1f} ms"
     for flags in (["--limit", "50"], ["--owner", "user-7"], []):
         words = [sys.executable, "-m", "kotto", "runs", "--journal", location, *flags]
         costs = [command_cost(*words) for _ in range(options.rounds if flags else 1)]
@@ -287,12 +287,13 @@ def earlier_listing(file, python):
     with closing(sqlite3.connect(file, isolation_level=None)) as db:
         multiply(db.execute, "runs", "events", "")
     program = (
-        "import kotto, sys, time; journal = kotto.Journal(sys.argv[1]); began = time.process_time();"
-        " journal.runs()[-50:]; print(round((time.process_time() - began) * 1000))"
+        "import kotto, sys, time; journal = kotto.Journal(sys.argv[1]); "
+        "began = time.process_time(); journal.runs()[-50:]; "
+        "print(round((time.process_time() - began) * 1000))"
     )
     inside = subprocess.check_output([python, "-c", program, file], text=True).strip()
     cpu, memory = command_cost(python, "-m", "kotto", "runs", "--journal", file)
-    yield f"the earlier release: `runs()` {inside} ms, `kotto runs` {cpu:.0f} ms and {memory:.0f} MB"
+    yield f"format 1: `runs()` {inside} ms, `kotto runs` {cpu:.0f} ms and {memory:.0f} MB"
     cpu, wall = timed(lambda: kotto.Journal(file).runs(limit=50))
     yield f"migrating its {file.stat().st_size / 1e6:.0f} MB: {wall:.0f} ms on the clock"
     cpu, wall = timed(lambda: kotto.Journal(file).delete("r1"))
@@ -314,7 +315,7 @@ def purging(new, options):
         times.append(timed(lambda owner=owner: journal.purge(owner=owner))[1])
         stored = stored_bytes(journal)
         assert [each for each in owners if each.encode() in stored] == owners[at + 1 :]
-    yield f"20 owners of 400 runs purged in turn, {median(times):.0f} ms each: none of their text left"
+    yield f"20 owners purged in turn, {median(times):.0f} ms each: none of their text left"
 
 
 PARTS = {each.__name__: each for each in (turn, space, resuming, deciding, burst, listing, purging)}

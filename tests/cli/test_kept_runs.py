@@ -44,6 +44,10 @@ def test_a_run_pauses_is_listed_decided_and_goes_on(kotto, folder):
         (["runs", "--journal", "desk.py"], "not a kotto journal"),
         (["decide", "t", "--approve", "--deny"], "one of"),
         (["decide", "t", "--result", "{"], "not JSON"),
+        (["runs", "--since", "soon"], "such as 30d"),
+        (["runs", "--request", "1"], "Name it"),
+        (["runs", "--journal", "mysql://app:pw@db/shop"], "file or a Postgres database"),
+        (["purge"], "one of --owner"),
         (["run", "desk.py", "--journal", "j.db"], "--run-id"),
     ],
 )

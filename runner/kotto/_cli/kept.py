@@ -1,20 +1,21 @@
-"""`kotto runs` and `kotto decide`, and what `kotto run` says of a pause."""
+"""`kotto runs`, `decide` and `purge`, and what `kotto run` says of a pause."""
 
 import json
+import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
+from kotto._cli import listing
 from kotto._cli.temporal import cluster_at
 from kotto._engine.records.decisions import Edited, Returned, Verdict, WaitingCall, describe_terms
-from kotto._engine.records.run_info import RunInfo
+from kotto._engine.records.run_info import RunInfo, RunStatus
 from kotto._errors import UsageError
 from kotto._host import person
 from kotto._journal.journal import Journal
@@ -27,16 +28,20 @@ if TYPE_CHECKING:
     from kotto.temporal import Cluster
 
 DEFAULT_JOURNAL = Path(".kotto", "runs.db")
+_AT_A_TERMINAL = 50
+"""How many runs a terminal is shown, unless `--limit` says otherwise."""
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def keeper_of(journal: Path | None, temporal: str | None) -> "Journal | Cluster":
+def keeper_of(journal: str | None, temporal: str | None) -> "Journal | Cluster":
     """Return what `--journal` or `--temporal` names."""
     return journal_at(journal) if temporal is None else cluster_at(temporal, journal)
 
 
-def journal_at(path: Path | None, *, writing: bool = False) -> Journal:
+def journal_at(given: str | None, *, writing: bool = False) -> Journal:
     """Return the given journal, or the current folder's, which git is told to ignore."""
-    if path is None and writing and not DEFAULT_JOURNAL.parent.exists():
+    given = (os.environ.get("KOTTO_JOURNAL") or None) if given is None else given
+    if given is None and writing and not DEFAULT_JOURNAL.parent.exists():
         try:
             DEFAULT_JOURNAL.parent.mkdir(mode=0o700, exist_ok=True)
             DEFAULT_JOURNAL.with_name(".gitignore").write_text("*\n")
@@ -44,24 +49,70 @@ def journal_at(path: Path | None, *, writing: bool = False) -> Journal:
             raise UsageError(
                 f"Cannot make {DEFAULT_JOURNAL}: {error.strerror}. Give --journal FILE."
             ) from None
-    if path and not writing and not path.exists():
-        raise UsageError(f"{path} does not exist. Give the file that `kotto run` was given.")
-    return Journal(path or DEFAULT_JOURNAL)
+    journal = Journal(DEFAULT_JOURNAL if given is None else given)
+    if given and journal.path and not writing and not journal.path.exists():
+        raise UsageError(f"{given} does not exist. Give the file that `kotto run` was given.")
+    return journal
 
 
-def show_runs(runs: Sequence[RunInfo]) -> None:
-    if not runs:
+def journal_flag(given: str | None) -> list[str]:
+    """Return `--journal` for a command that is printed, which must show no password."""
+    if given is None:
+        return []
+    has_secret = re.search(r"://([^@]*:.*@|.*(password|secret)\w*=)", given)
+    return ["--journal", "URL" if has_secret else given]
+
+
+def time_of(flag: str, text: str) -> datetime:
+    """Return the time that an age such as `30d` stands for, or a date."""
+    with suppress(ValueError, OverflowError):
+        if age := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
+        return datetime.fromisoformat(text).astimezone()
+    raise UsageError(
+        f"{flag} is {text!r}. Give an age in s, m, h, d or w, such as 30d, or a date, such as"
+        " 2027-01-31."
+    )
+
+
+def list_runs(
+    keeper: "Journal | Cluster",
+    form: str,
+    *,
+    status: RunStatus | None,
+    owner: str | None,
+    since: datetime | None,
+    limit: int | None,
+) -> None:
+    is_cut = limit is None and form == "text" and sys.stdout.isatty()
+    most = _AT_A_TERMINAL + 1 if is_cut else limit
+    if isinstance(keeper, Journal):
+        runs = keeper.runs(status=status, owner=owner, since=since, limit=most)
+    elif owner is not None:
+        raise UsageError("Only a journal's runs have owners. Leave out --owner or --temporal.")
+    else:
+        runs = [run for run in keeper.runs() if status in (None, run.status)]
+        runs = [run for run in runs if since is None or run.updated >= since][-(most or 0) :]
+    if form == "json":
+        listing.show_json(runs)
+    elif runs:
+        listing.show_table(runs[-_AT_A_TERMINAL:] if is_cut else runs)
+    elif status or owner or since:
+        print("No run passes these filters.", file=sys.stderr)
+    else:
         print("There are no runs. `kotto run FILE --run-id ID` keeps one.", file=sys.stderr)
-        return
-    table = Table(box=None, pad_edge=False)
-    for title in ("ID", "STATUS", "AGENT", "UPDATED", "WAITING"):
-        table.add_column(title, overflow="fold")
-    for run in runs:
-        waiting = "\n".join(f"{call.id} {call.name}: {call.needs}" for call in run.calls)
-        cells = [run.id, run.status, run.agent, f"{run.updated.astimezone():%F %R}", waiting]
-        table.add_row(*(Text(printable(cell)) for cell in cells))
-    # In a pipe nothing is wrapped, so that each run can be found by its id.
-    Console(highlight=False, width=None if sys.stdout.isatty() else 10_000).print(table)
+    if is_cut and len(runs) > _AT_A_TERMINAL:
+        print(f"These are the newest {_AT_A_TERMINAL}. For more, give --limit N.", file=sys.stderr)
+
+
+def show_one(keeper: "Journal | Cluster", id: str, request: int | None, form: str) -> None:
+    if request is None:
+        show = listing.show_run_json if form == "json" else show_run
+        show(keeper._info_of(id), keeper._all_events(id))
+    elif isinstance(keeper, Journal):
+        listing.show_request(id, keeper._requests(id), request, form)
+    else:
+        raise UsageError("Only a journal keeps requests. Leave out --request or --temporal.")
 
 
 def show_run(run: RunInfo, events: Sequence[Event]) -> None:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -123,17 +123,57 @@ def _run(
 @app.command("runs")
 def _runs(
     run_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    status: Annotated[
+        Literal["running", "interrupted", "paused", "done", "failed", "cancelled"] | None,
+        typer.Option(metavar="STATUS", help="Only those that are `paused`, `failed`, ..."),
+    ] = None,
+    owner: Annotated[str | None, typer.Option(help="Only this owner's.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="AGE|DATE", help="Only those changed since, as in 1d.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest.")] = None,
+    request: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="What the model read in this turn of ID.")
+    ] = None,
+    output_format: Annotated[Literal["text", "json"], typer.Option()] = "text",
     journal: Journal = None,
     address: temporal.AddressOption = None,
 ) -> None:
     """List the kept runs, or show one as a trace."""
     from kotto._cli import kept
 
+    if run_id is None and request is not None:
+        raise UsageError("--request shows a turn of one run. Name it: `kotto runs ID --request N`.")
+    if run_id is not None and drop_unset(status=status, owner=owner, since=since, limit=limit):
+        raise UsageError(
+            "--status, --owner, --since and --limit filter the list. Leave out the ID."
+        )
+    start = None if since is None else kept.time_of("--since", since)
     keeper = kept.keeper_of(journal, address)
     if run_id is None:
-        kept.show_runs(keeper.runs())
+        kept.list_runs(keeper, output_format, status=status, owner=owner, since=start, limit=limit)
     else:
-        kept.show_run(keeper._info_of(run_id), keeper._all_events(run_id))
+        kept.show_one(keeper, run_id, request, output_format)
+
+
+@app.command("purge")
+def _purge(
+    owner: Annotated[str | None, typer.Option(help="All of this owner's runs and chats.")] = None,
+    before: Annotated[
+        str | None,
+        typer.Option(metavar="AGE|DATE", help="Those older, as in 30d, unless they wait or run."),
+    ] = None,
+    journal: Journal = None,
+) -> None:
+    """Remove kept runs and chats, with all their text."""
+    from kotto._cli import kept
+
+    if (owner is None) == (before is None):
+        raise UsageError("Give one of --owner OWNER and --before AGE, such as --before 30d.")
+    end = None if before is None else kept.time_of("--before", before)
+    keeper = kept.journal_at(journal)
+    count = keeper.purge(owner=owner, before=end)
+    print(printable(f"Removed {count} run{'s' * (count != 1)} from {keeper._store.name}."))
 
 
 @app.command("decide")

@@ -1,6 +1,5 @@
 """The arguments and options that several commands take."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +9,10 @@ Model = Annotated[str | None, typer.Option(help="PROVIDER or PROVIDER:NAME.")]
 BaseUrl = Annotated[str | None, typer.Option(help="Where the model's server is.")]
 Frozen = Annotated[bool, typer.Option("--frozen", help="Never build a manifest.")]
 Journal = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Where runs are kept (.kotto/runs.db).")
+    str | None,
+    typer.Option(
+        metavar="FILE|URL", help="Where runs are kept (KOTTO_JOURNAL, or .kotto/runs.db)."
+    ),
 ]
 
 

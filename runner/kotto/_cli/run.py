@@ -48,7 +48,7 @@ class Options:
     record: Path | None
     replay: Path | None
     run_id: str | None
-    journal: Path | None
+    journal: str | None
     temporal: str | None
     """A server's address."""
     queue: str | None
@@ -82,9 +82,9 @@ def run(options: Options) -> int:
                 answer = on_cluster or _answerer(options, mcp.open_servers(options.servers, stack))
                 return _show(partial(_checked, answer), options)
         except Paused as paused:
-            from kotto._cli.kept import tell_pause
+            from kotto._cli.kept import journal_flag, tell_pause
 
-            where = ["--journal", str(options.journal)] if options.journal else []
+            where = journal_flag(options.journal)
             where += ["--temporal", options.temporal] if options.temporal else []
             tell_pause(options.run_id, paused.calls, where)
             return 3
@@ -174,6 +174,7 @@ def _as_recorded(thing: object, words: list[str], input: str) -> str:
 
 def _line_runs(options: Options) -> LineRuns:
     from kotto._cli.kept import journal_at
+    from kotto._engine.records.run_info import checked_id
 
     journal = journal_at(options.journal, writing=True)
 
@@ -181,7 +182,8 @@ def _line_runs(options: Options) -> LineRuns:
         opening = getattr(journal._all_events(id)[0], "opening", None)
         return "".join(each.text for each in opening.inputs) if opening else ""
 
-    return LineRuns(options.run_id or "", (run.id for run in journal.runs()), recorded_input)
+    id = checked_id(options.run_id)
+    return LineRuns(id, journal._ids_starting(f"{id}:"), recorded_input)
 
 
 def _kept(start: Start, options: Options, run_id: str | None) -> list[object]:

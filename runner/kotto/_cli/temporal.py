@@ -77,7 +77,7 @@ def worker(
             until_stopped(cluster._serve(queue, make, ready))
 
 
-def cluster_at(address: str, journal: Path | None = None) -> Cluster:
+def cluster_at(address: str, journal: str | None = None) -> Cluster:
     """Return the cluster of `--temporal`, for a command that is a client."""
     if journal:
         raise UsageError("Give --journal or --temporal, not both.")

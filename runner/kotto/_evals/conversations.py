@@ -41,8 +41,8 @@ def read_journal(journal: Journal, ids: Sequence[str]) -> Iterator[Conversation]
     """Give each generation of these runs, or of all runs."""
     if not (ids := ids or [run.id for run in journal.runs()]):
         raise UsageError(
-            f"There are no runs in {journal._store.name}. Keep one with `kotto run FILE --run-id ID`, or"
-            " give --recording FILE."
+            f"There are no runs in {journal._store.name}. Keep one with"
+            " `kotto run FILE --run-id ID`, or give --recording FILE."
         )
     for id in ids:
         tree = RunTree.fold(journal._all_events(id))

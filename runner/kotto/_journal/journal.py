@@ -190,6 +190,9 @@ class Journal:
             return []
         return listing.describe_runs(self._store, rows.list_runs(self._store, **filters))
 
+    def _ids_starting(self, prefix: str) -> list[str]:
+        return rows.ids_starting(self._store, prefix) if self._store.exists() else []
+
     def _info_of(self, id: str) -> RunInfo:
         for run in self._runs(id=checked_id(id)):
             return run

@@ -100,6 +100,12 @@ def read_replies(store: Store, ids: list[str]) -> list[Row]:
     return store.read(query, ids=ids, start='{"type":"reply') if ids else []
 
 
+def ids_starting(store: Store, prefix: str) -> list[str]:
+    query = "SELECT id FROM {runs} WHERE id >= :prefix AND id < :beyond ORDER BY started, id"
+    beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+    return [id for (id,) in store.read(query, prefix=prefix, beyond=beyond)]
+
+
 def unended_runs(store: Store, owner: str, chat: str) -> list[RunRow]:
     query = (
         f"SELECT {_COLUMNS} FROM {{runs}} WHERE owner = :owner AND chat = :chat AND chat <> ''"

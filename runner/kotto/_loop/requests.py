@@ -31,6 +31,13 @@ class Style(NamedTuple):
     after_none: str = ""
     after_none_if_informed: str = ""
     """In place of `after_none`, if a tool has returned a value since the user's latest request."""
+    # kotto's own phrases. They are stored too, so that a later release can still give the request.
+    summary: str = wording.summary("{{text}}")
+    returned: str = wording.returned("{{name}}", "{{text}}")
+    failed: str = wording.failed("{{name}}", "{{text}}")
+    declined: str = wording.failed("{{name}}", "{{text}}", "declined")
+    waiting: str = wording.failed("{{name}}", "{{text}}", "waiting")
+    unknown: str = wording.failed("{{name}}", "{{text}}", "unknown")
 
 
 class RequestWriter:
@@ -81,7 +88,7 @@ class MessageWriter:
         is_request = message.role == "user" and message.kind == "said"
         self._informed = not is_request and (self._informed or holds_a_value(message))
         if message.kind == "summary":
-            return [replace(message, text=wording.summary(message.text))]
+            return [replace(message, text=_fill(self._style.summary, message))]
         if message.role == "tool":
             if not self._style.as_stubs:
                 return [replace(message, text=self._result(message))]
@@ -98,14 +105,12 @@ class MessageWriter:
     def _result(self, message: Message) -> str:
         template = self._style.error if message.failed else self._style.result
         if template is not None:
-            return placeholders.fill(
-                template, lambda v: message.name if v == "name" else message.text
-            )
+            return _fill(template, message)
         if message.failed:
-            return wording.failed(message.name, message.text, message.status)
+            return _fill(getattr(self._style, message.status or "failed"), message)
         if not self._style.as_stubs:
             return message.text
-        told, note = wording.returned(message.name, message.text), self._note(message)
+        told, note = _fill(self._style.returned, message), self._note(message)
         return f"{told}\n{note}" if note and message.kind != "wording" else told
 
     def _note(self, result: Message) -> str:
@@ -120,6 +125,10 @@ class MessageWriter:
             return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         head = {**({"reasoning": reasoning} if reasoning else {}), "name": call.name}
         return f'{json.dumps(head, ensure_ascii=False)[:-1]}, "arguments": {call.arguments}}}'
+
+
+def _fill(template: str, message: Message) -> str:
+    return placeholders.fill(template, lambda v: message.name if v == "name" else message.text)
 
 
 def holds_a_value(message: Message) -> bool:
