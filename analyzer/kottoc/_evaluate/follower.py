@@ -157,10 +157,10 @@ class Follower:
 
     def _held(self, symbol: Symbol, use: Value) -> Value:
         if not isinstance(symbol, Binding):
-            return replace(use, symbol=symbol)
+            return use.naming(symbol)
         value = self._changed(self._bound(symbol, use), symbol, use)
         if symbol.value and symbol.is_reassigned:
-            value = use.either([value, replace(use, symbol=symbol)])
+            value = use.either([value, use.naming(symbol)])
         return self.follow(value)
 
     def _bound(self, binding: Binding, use: Value) -> Value:
@@ -179,7 +179,7 @@ class Follower:
                 turns = containers.turns(node.target, at.part(node.iter), self)
                 if items := [turn[binding.name] for turn in turns if binding.name in turn]:
                     return use.either(items)
-        return replace(use, symbol=binding)
+        return use.naming(binding)
 
     def _changed(self, value: Value, binding: Binding, use: Value) -> Value:
         scope, until = binding.scope, flow.position(use, binding.scope)
@@ -259,7 +259,8 @@ class Follower:
         if factory := keywords(call).get("default_factory"):
             return self.follow(value.part(factory).called())
         default = keywords(call).get("default") or next(iter(call.args), None)
-        return self.follow(value.part(default)) if default else value
+        is_given = default and getattr(default, "value", None) is not ...
+        return self.follow(value.part(default)) if default and is_given else value
 
     def _stored(self, cls: Binding, name: str, instance: Value) -> Value | None:
         """Return the `x` of the first `self.name = x` that is not None."""

@@ -130,9 +130,11 @@ class Reading(Evaluator):
         return self._followed(held, at)
 
     def _followed(self, held: Value, written: Value) -> Any:
+        computed = len(self.computed)
         value = self._symbol(held, written) if held.symbol else self.value(held)
         # A helper's insides mean less to a reader than its name.
-        if isinstance(value, Computed) and isinstance(written.node, ast.Call | ast.Await):
+        is_partial = isinstance(value, str) and len(self.computed) > computed
+        if is_partial and isinstance(written.node, ast.Call | ast.Await) and not templates.words(value):
             raise Unknown(written)
         return value
 

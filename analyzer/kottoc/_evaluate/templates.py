@@ -26,7 +26,7 @@ def words(text: str) -> int:
     """Return how many words of a text are written in the source."""
     written = _PLACEHOLDER.sub(" ", text)
     # Chinese and Japanese have no spaces, and about two characters to a word.
-    return len(re.findall(r"(?<!\S)[^\W\d_]+|[\u3040-\u9fff]{2}", written))
+    return len(re.findall(r"[\u3040-\u9fff]{1,2}|[^\W\d_]\S*", written))
 
 
 def is_prose(value: object, least: int = 4) -> bool:

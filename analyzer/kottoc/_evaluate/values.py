@@ -52,6 +52,9 @@ class Value:
     def part(self, node: ast.expr) -> Value:
         return node.held if isinstance(node, Held) else Value(node, self.scope, self.given)
 
+    def naming(self, symbol: Symbol) -> Value:
+        return Value(self.node, self.scope, self.given, symbol)
+
     def made(self, node: ast.expr) -> Value:
         """Return an expression that is not in the source, as if it stood here."""
         return Value(ast.copy_location(node, self.node), self.scope, self.given)

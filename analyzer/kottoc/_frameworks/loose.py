@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -10,18 +10,21 @@ from typing import NamedTuple
 
 from kottoc._components import Component, Text
 from kottoc._diagnostics import Diagnostic
-from kottoc._evaluate import containers, templates
+from kottoc._evaluate import annotations, containers, templates
 from kottoc._evaluate.values import Unknown, Value
 from kottoc._frameworks import prose
 from kottoc._frameworks.tracer import Tracer
 from kottoc._source.calls import holder_name, nodes_in
-from kottoc._source.scopes import Module
+from kottoc._source.scopes import Binding, Module
 from kottoc._source.syntax import FUNCTIONS, keywords, last_name, parameters, start
 
 _PROMPT = re.compile(
     r"(^|_)(prompts?|instructions?|persona|backstory|sys(tem)?_?(message|msg|template|text))($|_)"
     r"|^system$"
 )
+_ABOUT_A_PROMPT = re.compile(r"_(arg(ument)?s?|path|file|dir|names?|ids?|key|tokens|count|url)$")
+_PROMPT_MODULE = re.compile(r"(?i)(^|_)prompts?($|_)|^(system_)?instructions$")
+_TEXT_TYPE = re.compile(r"^(str|Any)$|(Message|Prompt|Template|PromptResult)$")
 _MODELS = re.compile(r"(?i)llm|model|chain")
 _ASKING = ("invoke", "ainvoke", "complete", "acomplete", "predict", "generate_content")
 # These ask a person.
@@ -40,14 +43,16 @@ class _Candidate(NamedTuple):
 
 @cache
 def is_prompt_name(word: str) -> bool:
-    return bool(_PROMPT.search(re.sub(r"(?<=[a-z])(?=[A-Z])|\d+", "_", word.strip('"')).lower()))
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|\d+", "_", word.strip('"')).lower()
+    return bool(_PROMPT.search(name)) and not _ABOUT_A_PROMPT.search(name)
 
 
 def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Diagnostic]]:
     """Return a component for each name that holds loose text, and the gaps in them."""
     texts: dict[str, dict[str, Text]] = {}
     found_gaps: list[Diagnostic] = []
-    for each in sorted(_candidates(module, tracer), key=lambda each: start(each.value.node)):
+    candidates = {(each.name, start(each.value.node)): each for each in _candidates(module, tracer)}
+    for each in sorted(candidates.values(), key=lambda each: start(each.value.node)):
         text, lost = prose.read(each.value, each.role, f"`{each.name}`", tracer)
         found_gaps += lost if each.least == _SURE else ()
         if templates.is_prose(text.text, 1 if each.role in prose.SYSTEM_ROLES else each.least):
@@ -60,7 +65,7 @@ def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Di
 
 
 def _candidates(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
-    if any(map(is_prompt_name, (module.path.stem, module.path.parent.name))):
+    if any(map(_PROMPT_MODULE.search, (module.path.stem, module.path.parent.name))):
         yield from _of_prompt_module(module, tracer)
     index = module.words
     names = [word for word in index.lines if is_prompt_name(word)]
@@ -79,7 +84,7 @@ def _of_prompt_module(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
     for binding in (each for scope in scopes for each in scope.bindings):
         if binding.value and not binding.name.startswith("__"):
             yield _Candidate(binding.qualified_name, Value(binding.value, binding.scope), _LIKELY)
-        elif binding.is_function:
+        elif binding.is_function and _may_give_text(binding, tracer):
             yield _Candidate(binding.qualified_name, Value.of(binding), _LIKELY)
 
 
@@ -103,8 +108,17 @@ def _named(node: ast.AST, at: Value, tracer: Tracer) -> Iterator[_Candidate]:
                     name = f"{prefix}{node.name}.{each.arg}"
                     yield _Candidate(name, at.part(default), _least(each.arg))
             for binding in at.scope.by_name.get(node.name, ()) if is_prompt_name(node.name) else ():
-                if binding.node is node:
+                if binding.node is node and _may_give_text(binding, tracer):
                     yield _Candidate(prefix + node.name, Value.of(binding), _least(node.name))
+
+
+def _may_give_text(function: Binding, tracer: Tracer) -> bool:
+    if not (returns := vars(function.node)["returns"]):
+        return True
+    heads = annotations.read(Value(returns, function.header), tracer.resolver).types
+    is_list = any(last_name(each.node).lower() in ("list", "tuple", "sequence") for each in heads)
+    names = ast.walk(returns) if is_list else (each.node for each in heads)
+    return any(_TEXT_TYPE.search(last_name(each)) for each in names)
 
 
 def _least(name: str) -> int:
@@ -156,6 +170,11 @@ def _content(value: Value, tracer: Tracer) -> Value:
     return value
 
 
-def renamed(text: Component, taken: Container[str]) -> Component:
-    """Return a loose prompt under a name that no agent has."""
-    return replace(text, name=f"{text.name} (text)") if text.name in taken else text
+def beside(others: Sequence[Component], texts: Iterable[Component]) -> Iterator[Component]:
+    """Yield the loose prompts that are not merely arguments of `others`, under names of their own."""
+    taken = {each.name for each in others}
+    used = {source for each in others for source in each.sources}
+    for each in texts:
+        own = tuple(t for t in each.instructions if not (t.label and used.issuperset(t.sources)))
+        name = f"{each.name} (text)" if each.name in taken else each.name
+        yield from [replace(each, name=name, instructions=own)] if own else []

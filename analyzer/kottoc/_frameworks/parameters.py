@@ -41,9 +41,9 @@ class Publisher:
         return Reading(self.tracer, "unknown")
 
     def text(self, value: Value, what: str) -> str:
-        """Return a text, with a placeholder and a warning for each part that is not known."""
+        """Return a text, with a placeholder for each part that is not known, and one warning."""
         text = (reading := self.reading()).text(value)
-        self.warn(reading.computed, what)
+        self.warn(reading.computed[:1], what)
         return text
 
     def warn(self, found: Iterable[Gap], what: str) -> None:

@@ -39,8 +39,7 @@ def publish(build: Extraction) -> Published:
     agents = Agents(finder, tools, tracer)
     components = agents.components(registrations)
     texts, lost = loose.components(modules.main, tracer)
-    taken = {each.name for each in components} | tools.groups.keys()
-    components += (loose.renamed(each, taken) for each in texts)
+    components += list(loose.beside(components, texts))
     places = {each.place for each in agents.warnings}
     build.diagnostics += [*agents.warnings, *(each for each in lost if each.place not in places)]
     if tracer.is_exhausted:

@@ -25,7 +25,7 @@ from kottoc._frameworks.row import Framework
 from kottoc._frameworks.sites import Site, Sites, may_help
 from kottoc._frameworks.tracer import Tracer
 from kottoc._source.scopes import Binding, Scope
-from kottoc._source.syntax import is_base_init, last_name
+from kottoc._source.syntax import is_base_init, keywords, last_name
 
 _MAX_DEPTH = 4
 
@@ -323,7 +323,13 @@ class Finder:
         """Yield those of making an object of the project's subclass of a tool or a server."""
         assert isinstance(call.node, ast.Call)
         is_direct = "__init__" not in cls.body.by_name
-        if not (is_direct or is_base_init(call.node)):
+        inits = cls.body.by_name.get("__init__", ())
+        # With `**options`, the base's arguments are those of each call of the class.
+        passes_on = any(each.is_function and vars(each.node)["args"].kwarg for each in inits)
+        if is_base_init(call.node):
+            if passes_on and keywords(call.node).keys() <= {UNPACKED}:
+                return
+        elif not (is_direct or passes_on):
             return
         for framework, base in subclasses.bases(cls, self._tracer):
             if base in framework.holders:

@@ -49,7 +49,7 @@ class Sites:
         if module not in self._telling:
             known, index = self._tracer.catalog.words, module.words
             names = index.with_renames(known.intersection([*index.lines, *index.renames]))
-            names |= {w for w in index.lines if may_help(w) or w.endswith(("Agent", "_agent"))}
+            names |= {w for w in index.lines if may_help(w) or w.endswith(("Agent", "_agent", "Server"))}
             mentions = index.mentions([*names, words.DECORATOR, words.CALLED_RESULT])
             self._telling[module] = names, mentions
         return self._telling[module]
@@ -92,7 +92,7 @@ class Sites:
 
     def _turns(self, node: ast.AST, at: Value) -> list[Value]:
         loop = node.generators[0] if isinstance(node, ast.ListComp | ast.GeneratorExp) else node
-        if not isinstance(loop, ast.For | ast.comprehension):
+        if not (isinstance(loop, ast.For | ast.comprehension) and self._may_make(node, at.scope)):
             return [at]
         try:
             turns = containers.turns(loop.target, at.part(loop.iter), self._tracer)
@@ -107,6 +107,20 @@ class Sites:
             return list(map(at.binding, turns)) or [at]
         each_given = ({(at.scope, name): turn[name] for name in turn} for turn in turns)
         return [Value(at.node, at.scope, {**at.given, **each}) for each in each_given] or [at]
+
+    def _may_make(self, loop: ast.AST, scope: Scope) -> bool:
+        """Return whether a loop may make a tool or an agent, and is so worth unrolling."""
+        telling, keys = self.telling(scope.module), self._tracer.catalog.schema_keys
+        for node in ast.walk(loop):
+            if isinstance(node, ast.Call):
+                if isinstance(node.func, ast.Call) or last_name(node.func) in telling:
+                    return True
+            elif isinstance(node, ast.Dict):
+                if any(getattr(key, "value", None) in keys for key in node.keys):
+                    return True
+            elif getattr(node, "decorator_list", None):
+                return True
+        return False
 
     def _handed(self, node: ast.AST, aliases: Container[str]) -> Iterator[ast.expr]:
         match node:
