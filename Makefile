@@ -68,6 +68,7 @@ bench: $(VENV)/all.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/mcp_serving.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/build.py
+	$(BIN)/python benchmarks/libraries.py
 	$(BIN)/python benchmarks/review.py $(if $(REPOSITORY),--repository "$(REPOSITORY)")
 ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"

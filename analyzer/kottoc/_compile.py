@@ -143,7 +143,7 @@ def compile_foreign(own: Compilation) -> Compilation | None:
 
     The tools that it defines come as an agent for each server. They have no `method` or `path`, so
     nothing can run them. What cannot be read is a warning. Only a file that does not parse has no
-    manifest.
+    manifest. Wrong settings raise `CompileError`.
     """
     if own.document:
         return own.document
@@ -157,7 +157,7 @@ def compile_foreign(own: Compilation) -> Compilation | None:
     try:
         found = publish(build)
     except Fault as fault:
-        return Compilation(None, (fault.diagnostic,), own.files)
+        raise CompileError([fault.diagnostic]) from None
     if not (found.groups or found.components or build.diagnostics):
         return None
     return Compilation(

@@ -79,6 +79,11 @@ def test_what_only_looks_like_a_section_stays_prose(compiled, prose):
             "Returns\n---\nlow : int\n    Least.\nhigh : int\n    Most.",
             "low : int Least. high : int Most.",
         ),
+        (
+            "Returns\n---\nEvery bed, newest first\n    Each has a size.",
+            "Every bed, newest first Each has a size.",
+        ),
+        ("Returns\n---\nbeds : list of dict, optional\n    All of them.", "All of them."),
         ("Returns: the sum\nof them all.", "the sum of them all."),
     ],
 )

@@ -17,3 +17,16 @@ def listed(project, kottoc):  # noqa: F811
         return {tool["name"]: tool for tool in json.loads(result.out)}
 
     return run
+
+
+@pytest.fixture
+def changes(project, commit, kottoc):  # noqa: F811
+    """Commit some files, replace a text in them, and give the JSON of the diff."""
+
+    def run(files, old, new):
+        commit(files)
+        edited = {k: v.replace(old, new) for k, v in files.items() if isinstance(v, str)}
+        write_files(project, edited)
+        return json.loads(kottoc("diff", ".", "--output-format", "json").out)
+
+    return run

@@ -396,6 +396,11 @@ made = [t.tool_spec for t in [Desk().method, *globals().values()] if hasattr(t, 
 print(json.dumps([[t["name"], t["description"], t["inputSchema"]["json"]] for t in made]))
 '''
 
+_ANTHROPIC = """
+made = [each.to_dict() for each in list(globals().values()) if isinstance(each, BetaFunctionTool)]
+print(json.dumps([[t["name"], t["description"], t["input_schema"]] for t in made]))
+"""
+
 
 def _module(head, decorator, *parts):
     return "\n".join([head, COMMON, *parts]).replace("@TOOL", decorator)
@@ -433,4 +438,8 @@ SOURCES = {
         *("@tool", ANNOTATED, _LANGCHAIN),
     ),
     "strands": _module("from strands import ToolContext, tool", "@tool", _STRANDS),
+    "anthropic": _module(
+        "from anthropic import beta_tool\nfrom anthropic.lib.tools import BetaFunctionTool",
+        *("@beta_tool", ANNOTATED, _ANTHROPIC),
+    ).replace("async def", "def"),
 }

@@ -33,6 +33,10 @@ def for_folder(folder: Path) -> Settings:
     """Return the settings of the nearest pyproject.toml that has the table, or raise `Fault`."""
     for path in (each / "pyproject.toml" for each in (folder, *folder.parents)):
         if _files.is_file(path) and (found := _in_file(path, _decoded(path))):
+            if "frameworks" in exclusions.table_for(path.parent)[1]:
+                from kottoc._frameworks import catalog  # An unchanged check has no use for it.
+
+                catalog.for_folder(path.parent)  # It refuses what is wrong.
             return found
     return Settings()
 

@@ -106,14 +106,16 @@ def _items(value: Value, follower: Follower) -> Iterator[Value]:
 
 def turns(target: ast.expr, collection: Value, follower: Follower) -> list[dict[str, Value]]:
     """Return a loop's variables in each turn, or raise `Unknown`."""
-
-    def unpacked(target: ast.expr, item: Value) -> dict[str, Value]:
-        if isinstance(target, ast.Name):
-            return {target.id: item}
-        names, parts = getattr(target, "elts", ()), items(item, follower)
-        if len(names) != len(parts):
-            raise Unknown(item)
-        return {k: v for pair in zip(names, parts, strict=True) for k, v in unpacked(*pair).items()}
-
     each_item = (o for item in items(collection, follower) for o in follower.options(item))
-    return [unpacked(target, item) for item in each_item]
+    return [unpacked(target, item, follower) for item in each_item]
+
+
+def unpacked(target: ast.expr, item: Value, follower: Follower) -> dict[str, Value]:
+    """Return what each name in the target of an assignment gets, or raise `Unknown`."""
+    if isinstance(target, ast.Name):
+        return {target.id: item}
+    names, parts = getattr(target, "elts", ()), items(item, follower)
+    if len(names) != len(parts):
+        raise Unknown(item)
+    pairs = (unpacked(*pair, follower) for pair in zip(names, parts, strict=True))
+    return {name: part for each in pairs for name, part in each.items()}

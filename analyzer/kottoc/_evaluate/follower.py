@@ -21,7 +21,15 @@ from kottoc._evaluate.values import Either, Given, Unknown, Value, is_none
 from kottoc._source import docstrings
 from kottoc._source.imports import External, Symbol
 from kottoc._source.scopes import Binding, Module, Scope
-from kottoc._source.syntax import FUNCTIONS, end, keywords, last_name, parameters, start
+from kottoc._source.syntax import (
+    FUNCTIONS,
+    end,
+    is_base_init,
+    keywords,
+    last_name,
+    parameters,
+    start,
+)
 
 _MAX_DEPTH = 40
 _MAX_TOTAL = 200_000
@@ -175,10 +183,15 @@ class Follower:
                 if is_file and last_name(item.optional_vars) == binding.name:
                     return at.part(item.context_expr)
         with suppress(Unknown):
-            if isinstance(node, ast.For):
+            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple):
+                options = self.options(at.part(node.value))
+                turns = [containers.unpacked(node.targets[0], each, self) for each in options]
+            elif isinstance(node, ast.For):
                 turns = containers.turns(node.target, at.part(node.iter), self)
-                if items := [turn[binding.name] for turn in turns if binding.name in turn]:
-                    return use.either(items)
+            else:
+                turns = []
+            if items := [turn[binding.name] for turn in turns if binding.name in turn]:
+                return use.either(items)
         return use.naming(binding)
 
     def _changed(self, value: Value, binding: Binding, use: Value) -> Value:
@@ -223,9 +236,11 @@ class Follower:
             return None
         if name == "__class__":
             return kind
+        call = owner if isinstance(owner.node, ast.Call) and not owner.symbol else None
         for cls in lineage(kind.cls, self.resolver).classes:
-            if not owner.cls and (stored := self._stored(cls, name, owner)):
+            if not owner.cls and (stored := self._stored(cls, name, owner, call)):
                 return self.follow(stored)
+            call = self._base_init(cls, call)
             if name in cls.body.by_name:
                 return self._member(cls.body.by_name[name], owner, kind, at)
         return None
@@ -262,21 +277,31 @@ class Follower:
         is_given = default and getattr(default, "value", None) is not ...
         return self.follow(value.part(default)) if default and is_given else value
 
-    def _stored(self, cls: Binding, name: str, instance: Value) -> Value | None:
-        """Return the `x` of the first `self.name = x` that is not None."""
+    def _stored(self, cls: Binding, name: str, instance: Value, call: Value | None) -> Value | None:
+        """Return the `x` of the first `self.name = x` that is not None. `call` is of `__init__`."""
         if name not in cls.scope.module.words.lines:
             return None
         for method in (each for each in cls.body.bindings if each.is_function):
             for stored in self._assignments(method.body, "self", name):
                 given: Given = {(method.body, "self"): instance}
-                if method.name == "__init__" and isinstance(instance.node, ast.Call):
-                    given = {**self.bind(replace(instance, symbol=method), instance), **given}
+                if method.name == "__init__" and call:
+                    given = {**self.bind(call.naming(method), call), **given}
                 changes = method.body.changes["self"]
                 later = [each for each in changes if start(each) > start(stored.node)]
                 added = [each for each in later if isinstance(each, ast.Expr | ast.AugAssign)]
                 stored = replace(stored, given=given)
                 return flow.changed(stored, f"self.{name}", added, method.body, given)
         return None
+
+    def _base_init(self, cls: Binding, call: Value | None) -> Value | None:
+        """Return the call that a class's base gets, when the class gets `call`."""
+        for init in (each for each in cls.body.by_name.get("__init__", ()) if each.is_function):
+            for statement, _ in init.body.statements:
+                if isinstance(statement, ast.Expr) and is_base_init(statement.value):
+                    given = self.bind(call.naming(init), call) if call else {}
+                    return Value(statement.value, init.body, given)
+            return None
+        return call
 
     def assigned(self, defined: Binding, name: str) -> Value | None:
         """Return the `x` of `function.name = x`, written beside the function."""

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 _MAX_STEPS = 20_000
 # A function of such a name is taken to pass on the prose that it is given.
 _PASSES_TEXT = re.compile(r"(?i)prompt|instruction|template|render|message|getenv|^get$")
+# A class of such a name is taken to hold its arguments, as a dict would.
+_RECORD = re.compile(
+    r"^([A-Z]\w*)?(Message|Content|Part|Parameter|Param)$|^(Schema|GetPromptResult)$"
+)
 
 
 class Computed(str):
@@ -134,7 +138,11 @@ class Reading(Evaluator):
         value = self._symbol(held, written) if held.symbol else self.value(held)
         # A helper's insides mean less to a reader than its name.
         is_partial = isinstance(value, str) and len(self.computed) > computed
-        if is_partial and isinstance(written.node, ast.Call | ast.Await) and not templates.words(value):
+        if (
+            is_partial
+            and isinstance(written.node, ast.Call | ast.Await)
+            and not templates.words(value)
+        ):
             raise Unknown(written)
         return value
 
@@ -243,6 +251,10 @@ class Reading(Evaluator):
             return self._text_of(templates.KEEPING_TEXT[name], at.part(call.args[0]))
         if name in ("json.dumps", "builtins.dict"):
             return self._lenient(templates.dumped if name == "json.dumps" else dict, call, at)
+        if _RECORD.search(last_name(call)) and not call.args:
+            return self._lenient(dict, call, at)
+        if _RECORD.search(last_name(call)) and len(call.args) == 1:
+            return self._known(at.part(call.args[0]))
         if name == "builtins.format" and call.args:
             return str(self.value(at.part(call.args[0])))
         if name in operations.FUNCTIONS or not isinstance(method := call.func, ast.Attribute):

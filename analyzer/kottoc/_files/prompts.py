@@ -8,7 +8,7 @@ from kottoc._files import exclusions
 
 _SUFFIXES = (".md", ".txt", ".j2", ".jinja", ".jinja2", ".yaml", ".yml", ".toml", ".json", ".xml")
 _OWN_SUFFIXES = (".prompt", ".prompty")
-_FOLDER = re.compile(r"(?i)(\w+_)?prompts?(_templates)?")
+_FOLDER = re.compile(r"(?i)(\w+_)?prompts|prompt(_templates)?")
 _STEM = re.compile(r"(?i)(.*[_.-])?(system[_-]?)?prompt|.*[_-]prompts")
 _FOR_PEOPLE = {"doc", "docs", "documentation", "readme"}
 
@@ -23,9 +23,13 @@ def is_prompt_file(file: Path) -> bool:
             return True
     if file.suffix in _OWN_SUFFIXES:
         return True
-    is_named = _FOLDER.fullmatch(file.parent.name) or _STEM.fullmatch(file.stem)
+    is_named = is_prompt_folder(file.parent) or _STEM.fullmatch(file.stem)
     near = {each.lower() for each in (file.stem, *file.parent.parts[-2:])}
     return bool(is_named) and file.suffix in _SUFFIXES and _FOR_PEOPLE.isdisjoint(near)
+
+
+def is_prompt_folder(folder: Path) -> bool:
+    return bool(_FOLDER.fullmatch(folder.name))
 
 
 def _matches(path: str, pattern: str) -> bool:

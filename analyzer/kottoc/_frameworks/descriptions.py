@@ -84,10 +84,16 @@ def for_smolagents(doc: str, options: Options) -> Described:
 
 
 def for_llama_index(doc: str, options: Options) -> Described:
-    """Return the signature and the docstring, and the first line of each parameter's text."""
-    texts = _parameters(_spaced_sections(inspect.cleandoc(doc)))
+    """Return the signature and the docstring, and the first line of each parameter's text.
+
+    Under `Args`, only a parameter with a type in brackets gets its text.
+    """
     text = f"{options.get('name')}{options.get('signature')}\n{doc}".strip()
-    return text, {name: each.partition("\n")[0] for name, each in texts.items()}
+    listed = (
+        s.value for s in _spaced_sections(inspect.cleandoc(doc)) if s.kind.value == "parameters"
+    )
+    typed = (p for each in listed for p in each if p.annotation or _SPHINX.search(doc))
+    return text, {each.name: each.description.partition("\n")[0] for each in typed}
 
 
 def crewai_name(name: str) -> str:

@@ -105,9 +105,8 @@ class Draft:
                     ast.unparse(each)
                     + (sign + ast.unparse(default) if default and has_default else "")
                 )
-        return f"({', '.join(parts)})" + (
-            f" -> {ast.unparse(node.returns)}" if node.returns else ""
-        )
+        spelled = re.sub(r"(?<![\w.])Annotated\[", "typing.Annotated[", ", ".join(parts))
+        return f"({spelled})" + (f" -> {ast.unparse(node.returns)}" if node.returns else "")
 
     def _with_hints(self, tool: Function) -> Function:
         """Return the tool with its hints and approval.
@@ -144,6 +143,8 @@ class Draft:
                 typed = (self.publisher.typed(name, each, what) for name, each in given.items())
                 return replace(tool, parameters=tuple(typed))
         schema = (reading := self.publisher.reading()).read(written)
+        if isinstance(schema, list) and self._framework.shorthand == "properties":
+            schema = _of_listed(schema)
         if not isinstance(schema, dict):
             if self.name.startswith("<unknown"):
                 raise Unknown(written)
@@ -270,6 +271,16 @@ class Draft:
                 self._build.warn(
                     function.scope.module.place(node), "unknown-value", message, remedy
                 )
+
+
+def _of_listed(given: list[Any]) -> dict[str, Any] | None:
+    """Return the schema of a list that has a dict for each parameter, with its name in it."""
+    if not all(isinstance(each, dict) and "name" in each for each in given):
+        return None
+    own = ("name", "required")
+    properties = {str(p["name"]): {k: v for k, v in p.items() if k not in own} for p in given}
+    required = [str(each["name"]) for each in given if each.get("required", True)]
+    return {"type": "object", "properties": properties, "required": required}
 
 
 def _of_properties(given: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from kottoc._components import Component, Text
 from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate import annotations, containers, templates
 from kottoc._evaluate.values import Unknown, Value
+from kottoc._files.prompts import is_prompt_folder
 from kottoc._frameworks import prose
 from kottoc._frameworks.tracer import Tracer
 from kottoc._source.calls import holder_name, nodes_in
@@ -53,7 +54,7 @@ def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Di
     found_gaps: list[Diagnostic] = []
     candidates = {(each.name, start(each.value.node)): each for each in _candidates(module, tracer)}
     for each in sorted(candidates.values(), key=lambda each: start(each.value.node)):
-        text, lost = prose.read(each.value, each.role, f"`{each.name}`", tracer)
+        text, lost = prose.read(each.value, each.role, f"`{each.name}`", tracer, only_prose=True)
         found_gaps += lost if each.least == _SURE else ()
         if templates.is_prose(text.text, 1 if each.role in prose.SYSTEM_ROLES else each.least):
             texts.setdefault(each.name, {}).setdefault(text.text, text)
@@ -65,7 +66,7 @@ def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Di
 
 
 def _candidates(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
-    if any(map(_PROMPT_MODULE.search, (module.path.stem, module.path.parent.name))):
+    if _PROMPT_MODULE.search(module.path.stem) or is_prompt_folder(module.path.parent):
         yield from _of_prompt_module(module, tracer)
     index = module.words
     names = [word for word in index.lines if is_prompt_name(word)]
@@ -171,7 +172,7 @@ def _content(value: Value, tracer: Tracer) -> Value:
 
 
 def beside(others: Sequence[Component], texts: Iterable[Component]) -> Iterator[Component]:
-    """Yield the loose prompts that are not merely arguments of `others`, under names of their own."""
+    """Yield the loose prompts that are not mere arguments of `others`, under unused names."""
     taken = {each.name for each in others}
     used = {source for each in others for source in each.sources}
     for each in texts:

@@ -107,7 +107,7 @@ class Publisher:
         context = Context(self.build, at.scope, [], by_pydantic=True)
         what, annotation = f"the parameter `{node.arg}` of `{tool}`", node.annotation
         field = Field(node.arg, nodes.Opaque(last_name(annotation) or "object"), "", not default)
-        if fields.wrapping(annotation, context).is_hidden:
+        if fields.wrapping(annotation, context).is_hidden or self._is_withheld(at):
             return None
         with context.noting(node):
             if self.framework.simplifies and last_name(annotation) == "Annotated" and annotation:
@@ -124,13 +124,22 @@ class Publisher:
             field = replace(field, default=None)
         if field.text and self.framework.inlines_types:
             field = replace(field, type=self._undescribed(field.type))
-        if self.framework.simplifies and not field.required:
+        is_dropped = self.framework.drops_optional and last_name(annotation) == "Optional"
+        if is_dropped or (self.framework.simplifies and not field.required):
             field = replace(field, type=_without_none(field.type))
         return (
             field
             if field.text
             else replace(field, text=self.framework.placeholder.format(node.arg))
         )
+
+    def _is_withheld(self, annotation: Value) -> bool:
+        if not (key := self.framework.showing_key):
+            return False
+        given = map(
+            self.tracer.setting, annotations.read(annotation, self.tracer.resolver).metadata
+        )
+        return any(isinstance(each, dict) and each.get(key) is False for each in given)
 
     def _undescribed(self, node: Type) -> Type:
         """Return a named type without its own text, as a definition of its own."""

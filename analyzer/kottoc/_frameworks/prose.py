@@ -16,10 +16,15 @@ ROLES = (*SYSTEM_ROLES, "user", "human", "assistant", "ai")
 CONTENTS = ("content", "text", "parts")
 
 
-def read(value: Value, label: str, what: str, tracer: Tracer) -> tuple[Text, list[Diagnostic]]:
-    """Return a text, and a gap for each file of it that cannot be read."""
-    reading = Reading(tracer)
-    text = flattened(reading.read(value))
+def read(
+    value: Value, label: str, what: str, tracer: Tracer, *, only_prose: bool = False
+) -> tuple[Text, list[Diagnostic]]:
+    """Return a text, and a gap for each file of it that cannot be read.
+
+    With `only_prose`, a dict loses its settings and keys, which may be private.
+    """
+    data = (reading := Reading(tracer)).read(value)
+    text = flattened(_prose(data) if only_prose else data)
     is_whole = not (reading.computed or reading.choices)
     lost = [gaps.unread_prompt(*gap, what) for gap in reading.lost[:1]]
     return Text(text, value.place, label, reading.sources, is_whole), lost
@@ -28,6 +33,15 @@ def read(value: Value, label: str, what: str, tracer: Tracer) -> tuple[Text, lis
 def is_unknown(text: Text) -> bool:
     """Return whether nothing of a text is in the source."""
     return not (text.is_whole or templates.words(text.text))
+
+
+def _prose(data: Any) -> Any:
+    if isinstance(data, list):
+        return list(map(_prose, data))
+    if not isinstance(data, dict) or data.keys() & {"role", "text"}:
+        return data
+    entries = ((key, _prose(item)) for key, item in data.items())
+    return {key: item for key, item in entries if templates.is_prose(flattened(item), 2)}
 
 
 def flattened(data: Any) -> str:
@@ -42,7 +56,7 @@ def _lines(data: Any) -> Iterator[str]:
             yield from (line for item in data for line in _lines(item))
         case {"role": str(role), "content": content}:
             yield f"{role}: {flattened(content)}"
-        case {"type": "text", "text": content}:
+        case {"text": content} | {"content": content} | {"messages": content} if len(data) < 3:
             yield flattened(content)
         case dict():
             yield from (f"{key}: {flattened(item)}" for key, item in data.items())

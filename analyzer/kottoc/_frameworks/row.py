@@ -91,6 +91,8 @@ class Framework:
     """Whether it fills such fields of a model too."""
     reserved: tuple[str, ...] = ()
     """The names of such parameters."""
+    showing_key: str = ""
+    """The key by which a dict in `Annotated` hides a parameter, with the value False."""
     context_first: bool = False
     """Whether only the first parameter can be filled."""
     context_forms: Mapping[str, bool] = field(default_factory=dict)
@@ -114,6 +116,8 @@ class Framework:
     """Whether a string under the field of a dataclass or a TypedDict is its description."""
     simplifies: bool = False
     """Whether a parameter loses its `Annotated` bounds and, if optional, its `| None`."""
+    drops_optional: bool = False
+    """Whether `Optional[T]` is published as `T`, though `T | None` is not."""
     inlines_types: bool = False
     """Whether a named type is written out in place, where a field's text replaces the type's."""
     lax_defaults: bool = False

@@ -1,6 +1,6 @@
 """All that differs between the frameworks.
 
-tests/frameworks and benchmarks/frameworks.py hold it to the real libraries.
+tests/frameworks and benchmarks/libraries.py hold it to the real libraries.
 """
 
 from kotto._manifest.nodes import STR, Field
@@ -358,6 +358,7 @@ AGNO = Framework(
         *("agent", "team", "run_context", "session_state", "dependencies"),
         *("images", "videos", "audios", "files"),
     ),
+    drops_optional=True,
     hides_defaults=True,
 )
 LLAMA_INDEX = Framework(
@@ -439,8 +440,7 @@ SEMANTIC_KERNEL = Framework(
     agents={"ChatCompletionAgent": ()},
     prose=("instructions", "description"),
     more_tools=("kernel",),
-    injected=("Kernel", "KernelArguments"),
-    reserved=("kernel", "service", "execution_settings", "arguments"),
+    showing_key="include_in_function_choices",
     simplifies=True,
     hides_defaults=True,
 )

@@ -81,13 +81,12 @@ class Tools:
         return contracts.output(value, self._publisher(framework, False))
 
     def _drafted(self, registration: Registration) -> tuple[Draft, Function]:
-        draft = self._draft(registration)
-        said = draft.publisher.build.diagnostics
-        before = len(said)
+        before = {each: len(each.build.diagnostics) for each in self._publishers.values()}
         try:
-            tool = draft.tool()
+            tool = (draft := self._draft(registration)).tool()
         except Unknown:
-            del said[before:]  # One warning says it all.
+            for each in self._publishers.values():
+                del each.build.diagnostics[before.get(each, 0) :]  # One warning says it all.
             raise
         self._read[id(registration)] = registration, tool
         return draft, tool
