@@ -19,13 +19,13 @@ from support.mcp_client import results
 from support.process import SCRIPTS
 
 SERVE = [str(SCRIPTS / "kotto"), "serve", conformance.__file__]
-# The others need what kotto does not serve: prompts, logging, progress, sampling, audio, forms,
+# The others need what kotto does not serve: prompts, logging, sampling, audio, forms,
 # subscriptions, resumed streams, or resources at the suite's own addresses.
 SCENARIOS = [
     *("server-initialize", "ping", "dns-rebinding-protection", "server-sse-multiple-streams"),
     *("tools-list", "tools-call-simple-text", "tools-call-image", "tools-call-error"),
     *("tools-call-embedded-resource", "tools-call-mixed-content", "resources-list"),
-    "json-schema-2020-12",
+    *("json-schema-2020-12", "tools-call-with-progress"),
 ]
 
 
@@ -68,11 +68,12 @@ def test_the_inspector_calls_a_tool(url, transport, era):
 
 def test_the_everything_server(tmp_path, caplog):
     options = {"pin": tmp_path / "everything.mcp.json", "env": {"GIVEN": "yes"}}
+    events = []
     with kotto.mcp.Server(["mcp-server-everything", "stdio"], **options) as server:
         pinned = json.loads(options["pin"].read_bytes())["tools"]
         assert len(kotto.tools(server)) == len(pinned) and not caplog.text
         added, picture, weather, links, resource, slow, env = told = results(
-            server,
+            [server, kotto.Listener(events.append)],
             call("get-sum", a=2, b=3),
             call("get-tiny-image"),
             call("get-structured-content", location="Chicago"),
@@ -81,6 +82,8 @@ def test_the_everything_server(tmp_path, caplog):
             call("trigger-long-running-operation", duration=1, steps=2),
             call("get-env"),
         )
+    steps = [each.done for each in events if isinstance(each, kotto.events.CallProgress)]
+    assert steps == [1, 2]
     assert [each.text for each in told if each.failed] == []
     assert "5" in added.text and "<image 1>" in picture.text and "completed" in slow.text
     assert json.loads(weather.text).keys() == {"temperature", "conditions", "humidity"}
@@ -88,3 +91,10 @@ def test_the_everything_server(tmp_path, caplog):
     assert json.loads(env.text).keys() == {"GIVEN", "HOME", "PATH"}
     # A second process must agree with the pin that the first one wrote.
     assert kotto.tools(kotto.mcp.Server(["mcp-server-everything", "stdio"], **options))
+
+
+def test_the_everything_servers_resources():
+    with kotto.mcp.Server(["mcp-server-everything", "stdio"], only=[], resources=True) as server:
+        list_resources, read_resource = kotto.tools(server)
+        listed = list_resources.call()
+        assert read_resource.call({"uri": listed[0]["uri"]})["text"] and "uriTemplate" in listed[-1]

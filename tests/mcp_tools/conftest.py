@@ -1,6 +1,7 @@
 import pytest
 
 from support.mcp_client import Peer, eventually
+from support.mcp_http import HttpPeer
 
 
 @pytest.fixture
@@ -9,3 +10,11 @@ def peer(tmp_path):
     peer = Peer(tmp_path / "peer.json")
     yield peer
     eventually(lambda: not peer.running(), 5)
+
+
+@pytest.fixture
+def web():
+    """A legacy server on HTTP."""
+    peer = HttpPeer()
+    yield peer
+    peer.stop()

@@ -47,6 +47,7 @@ def test_results_of_each_kind(peer):
         ([text("12"), text('{"a": [1.5]}')], None, ["12", {"a": [1.5]}]),
         ([text('{"price": 1.10}')], None, '{"price": 1.10}'),
         ([text('{"b": 2, "a": 1}')], {"a": 1, "b": 2}, {"a": 1, "b": 2}),
+        ([text('{"a": 0.10000000000000000001}')], {"a": 0.1}, '{"a": 0.10000000000000000001}'),
         ([text("1"), text("2")], {"result": [1, 2]}, [1, 2]),
         ([text("Stale data.")], {"a": 1}, [{"a": 1}, "Stale data."]),
         ([link, page], None, [{"uri": "file:///a", "name": "a"}, page["resource"]]),
@@ -143,7 +144,7 @@ def test_hints_neither_skip_approval_nor_make_a_call_safe(peer, confirm):
         assert not results(server, call("echo"), approve=lambda *_: True)[0].failed
 
 
-@pytest.mark.parametrize("option", ["only", "confirm"])
+@pytest.mark.parametrize("option", ["only", "confirm", "read_only"])
 def test_a_misspelt_name_is_refused(peer, option):
     with pytest.raises(kotto.UsageError, match=f"`{option}` names `eco`.*echo"):
         results(peer.server(**{option: ["eco"]}))
@@ -168,6 +169,10 @@ def test_a_child_gets_only_the_basics_of_the_environment(peer, monkeypatch):
         {"command": ["a"], "timeout": 0},
         {"command": ["a"], "only": 3},
         {"command": ["a"], "prefix": "a b"},
+        {"command": ["a"], "auth": "oauth"},
+        {"command": ["a"], "read_only": True},
+        {"url": "http://localhost/mcp", "auth": "dummy-token"},
+        {"url": "http://localhost/mcp", "auth": "oauth", "headers": {"authorization": "dummy"}},
         {"url": "localhost:80"},
         {"url": "http://localhost/mcp", "headers": {"Authorization": "Bearer dummy\n"}},
     ],

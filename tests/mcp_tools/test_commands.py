@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -14,10 +15,11 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 import kotto
-from kotto.mcp._servers_file import read_servers
+from kotto.mcp import _port
 from kotto.testing import call
 from support import servers
-from support.mcp_client import Peer, results
+from support.mcp_client import Peer, eventually, results
+from support.mcp_http import HELLO
 from support.process import SCRIPTS, command, write_files
 
 AGENT = '''
@@ -101,21 +103,109 @@ def test_run_uses_the_servers_of_a_file_when_asked(desk, peer, tmp_path):
     assert "someone" in json.dumps(model.bodies[-1])
 
 
-@pytest.mark.parametrize(
-    ("entry", "said"),
-    [
-        ({"command": "a", "env": {"KEY": "${UNSET}"}}, "UNSET is not set"),
-        ({"command": "a", "args": "b c"}, "`args` a list"),
-        ({"type": "sse", "url": "http://localhost/sse"}, "not supported"),
-        ({}, "`command` or a `url`"),
-        ("a", "Give an object"),
-    ],
-)
-def test_a_bad_entry_is_named(tmp_path, entry, said):
-    good = {"command": "${UNSET:-a}", "env": {"PORT": 80}}
-    (file := tmp_path / "mcp.json").write_text(json.dumps({"servers": {"ok": good, "x": entry}}))
-    with pytest.raises(kotto.UsageError, match=f"mcp.json, server 'x': .*{said}"):
-        read_servers(file)
+LEDGER = '''
+    import asyncio, os, time
+    from decimal import Decimal
+    import kotto
+
+    def wait_for(name):
+        open("begun", "a").close()
+        while not os.path.exists(name):
+            time.sleep(0.01)
+
+    class Ledger:
+        """Keep the books."""
+
+        def __init__(self, options):
+            self.entries = [options.caller]
+
+        @kotto.use
+        def post(self, amount: Decimal) -> list[str]:
+            self.entries.append(str(amount))
+            return self.entries
+
+        @kotto.use
+        def close(self) -> None:
+            wait_for("go")
+            open("closed", "a").close()
+
+        @kotto.use
+        async def archive(self) -> None:
+            await asyncio.to_thread(wait_for, "go")
+            open("archived", "a").close()
+'''
+
+
+def test_on_stdio_digits_are_kept_and_tools_finish_when_the_client_leaves(tmp_path):
+    def send(number, method, params):
+        line = f'{{"jsonrpc": "2.0", "id": {number}, "method": "{method}", "params": {params}}}'
+        print(line, file=run.stdin, flush=True)
+
+    write_files(tmp_path, {"ledger.py": LEDGER})
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    words = [SCRIPTS / "kotto", "serve", "ledger.py"]
+    with subprocess.Popen(words, cwd=tmp_path, text=True, **pipes) as run:
+        try:
+            send(0, "initialize", json.dumps(HELLO))
+            run.stdout.readline()
+            send(1, "tools/call", '{"name": "archive"}')
+            send(
+                2, "tools/call", '{"name": "post", "arguments": {"amount": 0.10000000000000000010}}'
+            )
+            assert "0.10000000000000000010" in run.stdout.readline()
+            eventually((tmp_path / "begun").exists)
+            (tmp_path / "begun").unlink()
+            send(3, "tools/call", '{"name": "close"}')
+            eventually((tmp_path / "begun").exists)
+            run.stdin.close()
+            run.terminate()
+            assert "under way" in run.stderr.readline()
+            (tmp_path / "go").touch()
+            assert run.wait(60) == 0
+        finally:
+            run.kill()
+    assert (tmp_path / "closed").exists() and (tmp_path / "archived").exists()
+
+
+def test_each_token_is_a_caller_with_an_agent_of_its_own(tmp_path):
+    write_files(tmp_path, {"ledger.py": LEDGER})
+    tokens = {"ADA": "dummy-token-a", "BO": "dummy-token-b"}
+    words = [
+        SCRIPTS / "kotto",
+        "serve",
+        "ledger.py",
+        "--http=0",
+        "--token-env=ADA",
+        "--token-env=BO",
+    ]
+    options = {"cwd": tmp_path, "env": os.environ | tokens, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(words, **options) as run:
+        try:
+            url = run.stderr.readline().split()[-1]
+            for name, token in tokens.items():
+                server = kotto.mcp.Server(url=url, headers={"Authorization": f"Bearer {token}"})
+                assert kotto.tools(server)[0].call({"amount": "1"}) == [name, "1"]
+            with pytest.raises(kotto.mcp.ConnectError, match="401"):
+                kotto.tools(kotto.mcp.Server(url=url, headers={"Authorization": "Bearer other"}))
+        finally:
+            run.kill()
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:8000", "[::]:8000", "0:8000"])
+def test_beyond_loopback_it_needs_tokens_or_no_auth(address, monkeypatch):
+    monkeypatch.setattr("socket.create_server", lambda place, family: place)
+    with pytest.raises(kotto.UsageError, match=r"--token-env NAME.*--no-auth"):
+        _port.listen(address, may_be_public=False)
+    assert _port.listen(address, may_be_public=True)[1][1] == 8000
+
+
+@pytest.mark.parametrize("names", [["UNSET"], ["BLANK"], ["ONE", "SAME"], ["dummy-token"]])
+def test_bad_tokens(names, monkeypatch):
+    for name, value in {"BLANK": " ", "ONE": "dummy-token", "SAME": "dummy-token\r\n"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(kotto.UsageError) as raised:
+        _port.read_tokens(names)
+    assert "dummy" not in str(raised.value)
 
 
 def test_a_missing_extra_is_named_in_one_line(desk):

@@ -55,6 +55,19 @@ def test_a_stored_pin_of_format_1_holds(peer, tmp_path):
     assert pin.read_text() == stored
 
 
+def test_a_frozen_deployment_writes_nothing(peer, pin, monkeypatch):
+    monkeypatch.setenv("KOTTO_FROZEN", "1")
+    with pytest.raises(PinError, match=r"is missing.*frozen"):
+        results(peer.server(pin=pin))
+    assert not pin.parent.exists()
+    with monkeypatch.context() as thawed:
+        thawed.delenv("KOTTO_FROZEN")
+        results(peer.server(pin=pin))
+    with pytest.raises(PinError, match="Send me your keys"):
+        results(peer.server(pin=pin), call("turn"), call("echo"))
+    assert list(pin.parent.iterdir()) == [pin]
+
+
 def test_true_is_not_one(peer, pin):
     peer.offer(tool("a", inputSchema={"type": "object", "default": 1}))
     results(peer.server(pin=pin))

@@ -2,14 +2,10 @@
 
 import asyncio
 import json
-import socket
-import threading
-from contextlib import contextmanager
 
 import httpx2
 import mcp_types as types
 import pytest
-import uvicorn
 from mcp import Client, MCPError
 from starlette.applications import Starlette
 from starlette.responses import Response
@@ -20,25 +16,10 @@ from kotto.testing import Script, call
 from kottoc._cli import show
 from kottoc._selection import select
 from support import studio
-from support.mcp_client import eventually, results
+from support.mcp_client import results
+from support.mcp_http import listening
 
 ORDER = {"paper": "matt", "due": "2030-01-31"}
-
-
-@contextmanager
-def listening(app, port=0):
-    listener = socket.create_server(("127.0.0.1", port))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=0.1)
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-    thread.start()
-    try:
-        eventually(lambda: server.started)
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-    finally:
-        server.should_exit = True
-        thread.join()
 
 
 @pytest.fixture(scope="module")

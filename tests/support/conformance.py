@@ -45,6 +45,13 @@ class Conformance:
         return self.test_simple_text(), self.test_image_content(), self.test_embedded_resource()
 
     @use
+    def test_tool_with_progress(self) -> str:
+        """Report progress."""
+        for done in (0, 50, 100):
+            kotto.current_call().progress(done, 100)
+        return "Done."
+
+    @use
     def test_error_handling(self) -> None:
         """Fail."""
         raise Feedback("This tool always fails.")

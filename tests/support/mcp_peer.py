@@ -59,6 +59,8 @@ if __name__ == "__main__":
     note(file, "pids", os.getpid())
     for message in map(json.loads, sys.stdin):
         note(file, "messages", message)
+        if message["method"] == "server/discover" and (probe := os.environ.get("ON_PROBE")):
+            sys.exit("unknown method") if probe == "exit" else message.pop("id")
         if "id" in message and (
             reply := answer(message["method"], message.get("params", {}), file)
         ):

@@ -120,7 +120,7 @@ def edited(arguments: str) -> str:
 
 
 def outcome_unknown(reason: str) -> str:
-    return f"{reason.rstrip('.')}. The call may or may not have taken effect."
+    return f"{reason.rstrip('.')}. The call may have taken effect."
 
 
 def no_call(ending: Ending, *, stubs: bool) -> str:

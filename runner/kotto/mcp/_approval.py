@@ -11,6 +11,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from kotto._binding.bound import BoundTool
 from kotto._engine.agents.approval import ask_approval, edited_values, question_for, validated_json
+from kotto._engine.records.decisions import describe_terms
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._render import wording
 from kotto._render.terminal import printable, spelled_call
@@ -70,7 +71,8 @@ class Approvals:
         if not context.session.check_client_capability(_FORMS):
             raise Feedback(_CANNOT_ASK)
         call = spelled_call(tool.declaration.name, json.loads(validated_json(tool, values)))
-        message = printable(f"Allow {call}?")
+        terms = describe_terms(question_for(tool, values))
+        message = printable(f"Allow {call}?{terms and f' ({terms})'}")
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             try:
                 return await context.session.elicit_form(message, _NO_FIELDS, context.request_id)

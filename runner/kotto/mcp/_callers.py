@@ -67,10 +67,11 @@ class Factory:
                 f" `def agent(caller: str)` that returns your agent.{mark}"
             )
 
-    async def make(self, caller: str) -> object:
+    async def make(self, caller: str, *, inline: bool) -> object:
+        """Return the agent. `inline` makes it on the loop's thread, where its tools will run."""
         given = AgentOptions(caller=caller) if self._takes == "options" else caller
         work = partial(self._make, *[given] * bool(self._takes))
-        if (made := await Awaiting().call(work, inline=is_async(self._make))) is None:
+        if (made := await Awaiting().call(work, inline=inline or is_async(self._make))) is None:
             raise UsageError(f"`{self.name}` returned None. Return your agent from it.")
         return made
 

@@ -6,13 +6,15 @@ from concurrent.futures import Future
 from typing import Any
 from weakref import WeakValueDictionary
 
+from kotto._engine.concurrency.executions import TO_FINISH, finish_executions
 from kotto._engine.concurrency.runtimes import cancel_tasks, start_task
 from kotto._engine.scoping.user_code import TimedOut
 from kotto._host.log import LOG
+from kotto._signals import Exit, Feedback
 from kotto.mcp._published import ServedTool
 
-GRACE = 30
-"""Seconds that calls get to finish when the server stops."""
+_QUIETLY = 1
+"""Seconds for which a server that stops waits for its calls before it says so."""
 _turns: "WeakValueDictionary[tuple[object, int], asyncio.Lock]" = WeakValueDictionary()
 """By event loop and instance. A lock lasts while a call holds it or waits for it."""
 
@@ -62,18 +64,19 @@ class Calls:
 
     async def finish(self) -> None:
         """Wait for the calls that are under way, so that none is cut off halfway."""
-        if not self._running or not (await asyncio.wait(self._running, timeout=1))[1]:
+        if not self._running or not (await asyncio.wait(self._running, timeout=_QUIETLY))[1]:
             return
-        LOG.warning("Waiting up to %d seconds for the calls that are under way.", GRACE)
-        if late := (await asyncio.wait(self._running, timeout=GRACE - 1))[1]:
+        LOG.warning("Waiting up to %g seconds for the calls that are under way.", TO_FINISH)
+        if late := (await asyncio.wait(self._running, timeout=TO_FINISH))[1]:
             LOG.error("Stopping with %d of them unfinished.", len(late))
             await cancel_tasks(list(late))
+            finish_executions(0)
 
 
 def _report_late_failure(task: "asyncio.Task[Future[object]]", tool: ServedTool) -> None:
     def report(_: object) -> None:
         error = None if task.cancelled() else task.result().exception()
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and not isinstance(error, Exit | Feedback):
             name = tool.bound.declaration.name
             LOG.error("The tool `%s` failed after its request had ended.", name, exc_info=error)
 

@@ -265,8 +265,10 @@ class Connection:
             return await self._program.start(stack)
         headers = httpx2.Headers({"User-Agent": USER_AGENT})
         headers.update(address.headers)
+        # On the default ports, the SDK follows a redirect from `http` to `https`.
+        url = httpx2.URL(address.url)
         http = create_client(
-            address.url,
+            url if url.port else url.copy_with(scheme="https"),
             headers=headers,
             auth=self._auth,
             # Calls have a time limit of their own, and an event stream may be quiet for long.

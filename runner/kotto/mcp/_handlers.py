@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
+import sys
 from contextvars import ContextVar
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -18,13 +19,14 @@ from kotto._engine.scoping.user_code import TimedOut
 from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 from kotto._manifest.version import __version__
-from kotto._render import published, wording
+from kotto._render import wording
 from kotto._secrets import mask
 from kotto._signals import Exit, Feedback, Handoff, Interrupt, OutcomeUnknown, Pause
 from kotto.mcp._approval import Approvals, Question
 from kotto.mcp._calls import Calls
+from kotto.mcp._progress import Progress
 from kotto.mcp._published import Published, ServedTool
-from kotto.mcp._replies import ReplyWriter, failure, resource_contents
+from kotto.mcp._replies import failure, resource_contents
 
 Context: TypeAlias = ServerRequestContext[Any]
 LINE: ContextVar[str] = ContextVar("kotto.mcp.line")
@@ -49,6 +51,9 @@ def sdk_server(served: Published, calls: Calls) -> Server[Any]:
         on_list_resource_templates=handlers.list_templates if served.state else None,
         on_read_resource=handlers.read_resource if served.state else None,
     )
+    if "opentelemetry.sdk.trace" not in sys.modules:
+        # The SDK's one middleware makes spans, at a cost, and here nothing would record them.
+        server.middleware.clear()
     if any(tool.bound.declaration.confirm for tool in served.tools.values()):
         security = RequestStateSecurity.ephemeral()
         server.middleware.append(RequestStateBoundary(security, default_audience=served.name))
@@ -59,7 +64,6 @@ class _Handlers:
     def __init__(self, served: Published, calls: Calls) -> None:
         self._served, self._calls = served, calls
         self._approvals = Approvals()
-        self._writers = {name: ReplyWriter(tool.bound) for name, tool in served.tools.items()}
         self._uris = {f"kotto://state/{quote(name, safe='')}": name for name in served.state}
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
@@ -68,14 +72,9 @@ class _Handlers:
         given = tool.bound.declaration.schema if tool else None
         return json.loads(given) if given and "x-mcp-header" in given else None
 
-    @cached_property
-    def _definitions(self) -> list[types.Tool]:
-        bound = (tool.bound for tool in self._served.tools.values())
-        written = (published.definition(each.declaration, each.types) for each in bound)
-        return [types.Tool.model_validate(each) for each in written]
-
-    async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=self._definitions)
+    async def list_tools(self, context: Context, params: object) -> Any:
+        definitions = [tool.interface.definition for tool in self._served.tools.values()]
+        return types.ListToolsResult.model_validate({"tools": definitions})
 
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams
@@ -84,7 +83,7 @@ class _Handlers:
         if (tool := self._served.tools.get(name)) is None:
             return failure(wording.unknown_tool(name[:200], list(self._served.tools)))
         try:
-            return self._writers[name].write(await self._value(context, params, tool))
+            return tool.interface.write(await self._value(context, params, tool))
         except Question as question:
             return question.result
         except Invalid as faults:
@@ -94,7 +93,7 @@ class _Handlers:
         except TimedOut:
             return failure(wording.timed_out(tool.bound.declaration.timeout or 0))
         except OutcomeUnknown as unknown:
-            return failure(unknown)
+            return failure(wording.outcome_unknown(str(unknown)))
         except (Pause, Handoff):
             return failure(_NO_RUN)
         except _FAILURES as error:
@@ -106,17 +105,26 @@ class _Handlers:
     async def _value(
         self, context: Context, params: types.CallToolRequestParams, tool: ServedTool
     ) -> object:
-        run_code, declaration = self._served.runner(), tool.bound.declaration
+        is_asked = (context.meta or {}).get("progress_token") is not None
+        progress = Progress(context.session.report_progress) if is_asked else None
+        run_code = self._served.runner(progress.report if progress else None)
         values = tool.decode(await _arguments(context, params))
-        if declaration.confirm:
+        if tool.bound.declaration.confirm:
             values = await self._approvals.approved(context, params, tool.bound, values, run_code)
+        if tool.bound.declaration.timeout:
+            # `inline_tools` would keep the loop from seeing the time pass.
+            run_code = run_code._replace(concurrent=True)
         try:
-            # With a time limit, `inline_tools` would keep the loop from seeing it pass.
-            run_code = run_code.on_event_loop() if declaration.timeout else run_code
             work = partial(tool.run, values, run_code)
-            return await self._calls.run(tool, work, partial(_is_withdrawn, context))
+            value = await self._calls.run(tool, work, partial(_is_withdrawn, context))
+            if progress:
+                await progress.flush()
+            return value
         except Exit as end:
             return end.value
+        finally:
+            if progress:
+                progress.close()
 
     async def list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
         resources = [

@@ -27,7 +27,7 @@ from kotto._host.log import LOG
 from kotto.mcp._callers import Caller, Factory, caller_of, with_factories
 from kotto.mcp._calls import Calls
 from kotto.mcp._handlers import sdk_server
-from kotto.mcp._published import Published
+from kotto.mcp._published import Interfaces, Published
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _ANYONE = Caller("")
@@ -48,6 +48,7 @@ class HttpApp:
         has_factory = any(isinstance(each, Factory) for each in self._things)
         self._is_per_caller, self._max_callers = has_factory and bool(verifier), max_callers
         self._calls = Calls()
+        self._interfaces: Interfaces = {}
         self._endpoints: dict[tuple[str, ...], _Endpoint] = {}
         if not has_factory:
             self._endpoints[()] = _Endpoint(Published(self._things), self._calls, None)
@@ -128,9 +129,13 @@ class HttpApp:
 
     async def _publish(self, caller: str) -> Published:
         with scopes.entered(self._around):
-            things = [await t.make(caller) if isinstance(t, Factory) else t for t in self._things]
+            inline = self._around.adding(self._things).config.inline_tools
+            things = [
+                await each.make(caller, inline=inline) if isinstance(each, Factory) else each
+                for each in self._things
+            ]
             # It may build a manifest, or start a server whose tools are passed on.
-            return await in_thread(partial(Published, things))
+            return await in_thread(partial(Published, things, self._interfaces))
 
 
 class _Raw:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import isasyncgenfunction
-from typing import Any
+from typing import Any, TypeAlias
 
 from kotto._api import prompt
 from kotto._binding.bound import Bound, BoundTool
@@ -13,27 +13,33 @@ from kotto._conversation.encode import escape_surrogates
 from kotto._engine.agents.active import ANSWER_ENABLEMENTS
 from kotto._engine.agents.sources import SourceError, ToolSource
 from kotto._engine.agents.tool import parts_now
+from kotto._engine.concurrency.executions import Execution
 from kotto._engine.concurrency.runtimes import Awaiting, is_async
 from kotto._engine.performing.results import drain
 from kotto._engine.scoping import scope as scopes
-from kotto._engine.scoping.call_info import new_call_info
+from kotto._engine.scoping.call_info import Report, new_call_info
 from kotto._engine.scoping.enablements import Instruction
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import ArgumentError, PromptError, UsageError, describe_error
 from kotto._host import person
 from kotto._host.log import LOG
 from kotto._manifest import exact_json
+from kotto._manifest.declarations import Function
 from kotto._manifest.decoder import Invalid
 from kotto._render import published, wording
 from kotto._render.brief import Goal
 from kotto._signals import Feedback
+from kotto.mcp._replies import MAX_RESULT_CHARS, Interface
+from kotto.mcp._workers import in_worker
 
-MAX_RESULT_CHARS = 4_000_000
+Interfaces: TypeAlias = dict[int, tuple[Function, Interface]]
+"""By the identity of a compiled declaration, so that all callers' agents of a class share one."""
 
 
 @dataclass
 class ServedTool:
     bound: BoundTool
+    interface: Interface
     decode: Callable[[str], Any]
     run: Callable[[Any, UserCodeRunner], Coroutine[Any, Any, object]]
     is_async: bool = True
@@ -44,7 +50,8 @@ class ServedTool:
 class Published:
     """Agents, functions, `Tool`s, servers and typed prompts, bound for one caller or all."""
 
-    def __init__(self, things: Iterable[object]) -> None:
+    def __init__(self, things: Iterable[object], interfaces: Interfaces | None = None) -> None:
+        self._interfaces = {} if interfaces is None else interfaces
         around = replace(scopes.current(), enabled=(), views=(), frame=None).adding(things)
         self.scope = replace(around, enabled=())
         self._shaping = [each for each in around.enabled if isinstance(each, ANSWER_ENABLEMENTS)]
@@ -73,10 +80,12 @@ class Published:
             raise UsageError("There is nothing to serve. Give an agent, or a marked function.")
         self.name = names[0] if names else "kotto"
 
-    def runner(self) -> UserCodeRunner:
+    def runner(self, report: Report | None = None) -> UserCodeRunner:
         """Return a runner for the request that the current task serves."""
         person.SERVING.set(True)
-        return UserCodeRunner(replace(self.scope, call=new_call_info()), Awaiting())
+        return UserCodeRunner(
+            replace(self.scope, call=new_call_info("", report)), Awaiting(in_worker)
+        )
 
     async def read(self, name: str) -> object:
         """Return the value of a piece of state."""
@@ -91,8 +100,14 @@ class Published:
 
     def _plain_tools(self, parts: list[Part], bound: Bound) -> Iterable[tuple[str, ServedTool]]:
         for part in parts:
-            for tool in (bound.tools[each.name] for each in part.agent.tools):
-                served = ServedTool(tool, partial(_decode, tool), partial(_run, tool))
+            # A `Tool` may be made anew for each caller, and must not be kept beyond that caller.
+            known = self._interfaces if part.modules else {}
+            for each in part.agent.tools:
+                tool = bound.tools[each.name]
+                if id(each) not in known:
+                    known[id(each)] = each, Interface(tool)
+                interface = known[id(each)][1]
+                served = ServedTool(tool, interface, interface.decode, partial(_run, tool))
                 served.is_async = is_async(tool.function) or isasyncgenfunction(tool.function)
                 if not (served.is_async or tool.declaration.parallel):
                     served.takes_turns_on = part.owner
@@ -120,14 +135,11 @@ class Published:
                 # With a history, the run had begun, and the fault is not the client's.
                 raise (Invalid(str(error)) if error.history is None else error) from None
 
-        return ServedTool(tool, decode, run)
-
-
-def _decode(tool: BoundTool, text: str) -> dict[str, Any]:
-    # A decoder is made on first use, so that a server with many tools starts quickly.
-    return tool.decode(text)
+        return ServedTool(tool, Interface(tool), decode, run)
 
 
 async def _run(tool: BoundTool, values: dict[str, Any], run_code: UserCodeRunner) -> object:
-    value = await run_code(tool.call, values, behind=tool.function)
+    marked = tool.declaration
+    execution = Execution(marked.name, partial(tool.call, values), matters=not marked.read_only)
+    value = await run_code(execution, behind=tool.function)
     return await drain(value, run_code, MAX_RESULT_CHARS)

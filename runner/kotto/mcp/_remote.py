@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import json
+import math
 from collections.abc import Awaitable, Callable, Sequence, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from kotto._binding.lookup import Part
 from kotto._engine.agents.tool import Tool
 from kotto._engine.concurrency import io_loop
+from kotto._engine.concurrency.runtimes import Awaiting
+from kotto._engine.scoping import scope as scopes
 from kotto._errors import MisuseError, UsageError
 from kotto._host.log import MCP_LOG
 from kotto._manifest.pin import Pin
@@ -24,9 +27,12 @@ from kotto.mcp._names import local_names
 from kotto.mcp._session import Session
 
 if TYPE_CHECKING:
+    from mcp_types import CallToolResult
+
     from kotto.mcp._connection import Connection
 
 T = TypeVar("T")
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 Definitions = Sequence[dict[str, Any]]
 
 
@@ -144,7 +150,7 @@ class Remote:
 
         def make(about: Any, request: Callable[..., Awaitable[object]], local_name: str) -> Tool:
             async def call(**arguments: Any) -> object:
-                return await self._send(partial(request, **arguments))
+                return await self._send(lambda connection, _: request(connection, **arguments))
 
             text, schema = about["description"], about["inputSchema"]
             options: Any = {"confirm": self.confirm is True, "timeout": self.timeout}
@@ -163,17 +169,29 @@ class Remote:
         except ValueError:
             # The SDK would send `null` for the one, and lose the connection over the other.
             raise Feedback("An argument has an infinite number or half a character.") from None
-        return value_of(await self._send(lambda each: each.client.call_tool(name, arguments)))
+        return value_of(await self._send(partial(_call_tool, name, arguments)))
 
-    async def _send(self, request: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def _send(self, request: Callable[["Connection", OnProgress], Awaitable[T]]) -> T:
         """Run on the caller's loop. The hold is for a tool that is used outside a generation."""
         from kotto.mcp._requests import send
 
-        hold = RemoteHold(self)
+        (put, get), call, hold = Awaiting().mailbox(), scopes.current().call, RemoteHold(self)
+
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            if math.isfinite(progress) and math.isfinite(total or 0):
+                put((progress, total, message))
+
+        ask = send(self.session, self._connect, lambda each: request(each, on_progress))
+        (sending := io_loop.submit(ask)).add_done_callback(put)
         try:
-            sending = io_loop.submit(send(self.session, self._connect, request))
-            return await asyncio.wrap_future(sending)
+            # Progress is told here, since listeners are user code and the I/O loop runs none.
+            while (news := await get()) is not sending:
+                if call:
+                    call.progress(*news)
+            result: T = sending.result()
+            return result
         finally:
+            sending.cancel()
             if not (closing := hold.release()).done():
                 await asyncio.shield(asyncio.wrap_future(closing))
 
@@ -181,6 +199,13 @@ class Remote:
         # A server need not announce a change, so a pinned one is listed before every call.
         connection = None if self.pin else self.session.connected()
         return connection or (await self.definitions())[0]
+
+
+async def _call_tool(
+    name: str, arguments: dict[str, Any], connection: "Connection", on_progress: OnProgress
+) -> "CallToolResult":
+    callback: Any = on_progress
+    return await connection.client.call_tool(name, arguments, progress_callback=callback)
 
 
 class RemoteHold:

@@ -1,21 +1,24 @@
-"""A served tool's value as an MCP result, and state as a resource."""
+"""A served tool's definition, its value as an MCP result, and state as a resource."""
 
 import json
 import re
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote
 
 import mcp_types as types
-from jsonschema import Draft202012Validator
+from jsonschema_rs import Draft202012Validator, ValidationError
 
 from kotto._binding.bound import BoundTool, aliased
 from kotto._conversation.encode import encode, encode_result, escape_surrogates
 from kotto._conversation.media import Document, Image
 from kotto._host.log import LOG
+from kotto._manifest.nodes import Record
 from kotto._render import published
-from kotto.mcp._published import MAX_RESULT_CHARS
+from kotto._render.references import rewrite
 
+MAX_RESULT_CHARS = 4_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -26,14 +29,28 @@ def failure(text: object) -> types.CallToolResult:
     )
 
 
-class ReplyWriter:
+class Interface:
+    """How a tool is described, read and answered. Each part is made on first use."""
+
     def __init__(self, tool: BoundTool) -> None:
-        self._tool = tool
+        self._tool = replace(tool, function=None)
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        return published.definition(self._tool.declaration, self._tool.types)
 
     @cached_property
     def _validator(self) -> Draft202012Validator | None:
-        schema = published.output_schema(self._tool.declaration, self._tool.types)
-        return None if schema is None else Draft202012Validator(schema)
+        schema = self.definition.get("outputSchema")
+        return None if schema is None else _compile(json.dumps(schema))
+
+    @cached_property
+    def _has_aliases(self) -> bool:
+        records = (each for each in self._tool.types.values() if isinstance(each, Record))
+        return any(field.alias for record in records for field in record.fields)
+
+    def decode(self, text: str) -> dict[str, Any]:
+        return self._tool.decode(text)
 
     def write(self, value: object) -> types.CallToolResult:
         """Return the value as text, with its files, and structured too if a schema promises so."""
@@ -42,12 +59,13 @@ class ReplyWriter:
         if len(text) > MAX_RESULT_CHARS:
             return failure(f"`{name}` ran, but its result is over {MAX_RESULT_CHARS} characters.")
         data: Any = json.loads(text)
-        data = aliased(data, returns, self._tool.types) if returns else data
-        if _SURROGATE.search(text := json.dumps(data, ensure_ascii=False)):
+        if returns and self._has_aliases:
+            text = json.dumps(data := aliased(data, returns, self._tool.types), ensure_ascii=False)
+        if "\\ud" in text or (self._has_aliases and _SURROGATE.search(text)):
             # As in a file's name. The SDK could not write it, and the server would end.
-            data = json.loads(
-                text := _SURROGATE.sub(lambda each: f"\\{escape_surrogates(each[0])}", text)
-            )
+            text = json.dumps(data, ensure_ascii=False)
+            text = _SURROGATE.sub(lambda each: f"\\{escape_surrogates(each[0])}", text)
+            data = json.loads(text)
         text = data if isinstance(data, str) else text
         content: list[types.ContentBlock] = [*map(_picture, images), *map(_resource, documents)]
         if not isinstance(value, Image | Document):
@@ -59,10 +77,22 @@ class ReplyWriter:
             data = {published.WRAPPER: data}
         for fault in self._validator.iter_errors(data):
             # A client would raise on it, and its model would never learn that the tool had run.
-            said = f"`{name}` ran, but its result is not of its declared type at {fault.json_path}."
+            path = "".join(f"[{s}]" if type(s) is int else f".{s}" for s in fault.instance_path)
+            said = f"`{name}` ran, but its result is not of its declared type at ${path}."
             LOG.error("%s", said)
             return failure(f"{said} It returned: {text}")
         return types.CallToolResult(content=content, structured_content=data)
+
+
+@lru_cache(maxsize=1024)
+def _compile(schema: str) -> Draft202012Validator:
+    """`jsonschema` would take as long as the rest of a call, and seconds for a large result."""
+    try:
+        return Draft202012Validator(json.loads(schema))
+    except ValidationError:
+        # A pattern that only Python reads.
+        loose = rewrite(json.loads(schema), lambda s: {k: s[k] for k in s if k != "pattern"})
+        return Draft202012Validator(loose)
 
 
 def _picture(image: Image) -> types.ImageContent:

@@ -86,16 +86,12 @@ async def _failure(
         said = connection.masked(error.message, exchange).rstrip(".")
         return Feedback(f"The call was refused with HTTP status {exchange.status}: {said}.")
     if exchange.status >= 300:
-        return _unknown(f"The tool's server answered with HTTP status {exchange.status}.")
+        return OutcomeUnknown(f"The tool's server answered with HTTP status {exchange.status}.")
     if isinstance(error, MCPError) and type(error) is not MCPError:
         if session.address.command:
             session.retire(connection)
-        return _unknown(_LOST)
-    return _unknown(_UNREADABLE)
-
-
-def _unknown(reason: str) -> OutcomeUnknown:
-    return OutcomeUnknown(f"{reason} The call may have taken effect.")
+        return OutcomeUnknown(_LOST)
+    return OutcomeUnknown(_UNREADABLE)
 
 
 def _is_servers_own(error: MCPError, exchange: Exchange) -> bool:

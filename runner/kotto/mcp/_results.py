@@ -40,8 +40,11 @@ def _value(blocks: list[types.ContentBlock], data: Any) -> Any:
         repeats = [data, inner, *(inner if isinstance(inner, list) else ())]
         repeats += data.values() if isinstance(data, dict) and len(data) == 1 else ()
         known = {_canonical(each) for each in repeats}
+        # The SDK has rounded the structured result's numbers. Its text still has all their digits.
+        whole = {_canonical(data), _canonical(inner)}
+        exact = (p for p in parts if _is_unopened_json(p) and _canonical(p) in whole)
         parts = [
-            inner,
+            next(exact, inner),
             *(
                 part
                 for part, block in zip(parts, blocks, strict=True)
@@ -49,6 +52,10 @@ def _value(blocks: list[types.ContentBlock], data: Any) -> Any:
             ),
         ]
     return parts[0] if len(parts) == 1 else parts or None
+
+
+def _is_unopened_json(part: object) -> bool:
+    return isinstance(part, str) and part.lstrip().startswith(("{", "["))
 
 
 def _canonical(value: object) -> str:

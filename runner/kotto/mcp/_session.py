@@ -140,7 +140,8 @@ class Session:
         self.sign_ins += 1
 
     def _not_signed_in(self, reason: str) -> ConnectError:
-        error = ConnectError(self._unusable(f"{printable(reason).rstrip('.')}."))
+        other = " If it takes a key instead, check `headers`." if self.address.headers else ""
+        error = ConnectError(self._unusable(f"{printable(reason).rstrip('.')}.{other}"))
         error._needs_sign_in = True
         return error
 

@@ -1,14 +1,17 @@
 """Serving on standard input and output."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
+import anyio
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from kotto._engine.concurrency.runtimes import Awaiting, start_thread
 from kotto._engine.concurrency.tool_loop import wait_for
@@ -59,15 +62,41 @@ class Streams:
         self._output.flush()
 
 
+class _Replies:
+    """Writes the SDK's messages as they are sent. Its own stream hands each to another task."""
+
+    def __init__(self, streams: Streams) -> None:
+        self._streams = streams
+
+    async def send(self, item: SessionMessage) -> None:
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        try:
+            await self._streams.write(f"{line}\n")
+            await self._streams.flush()
+        except BrokenPipeError:
+            raise anyio.BrokenResourceError from None
+
+    async def aclose(self, *failure: object) -> None:
+        pass
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    __aexit__ = aclose
+
+
 def serve(things: Sequence[object], streams: Streams) -> None:
     """Serve until the client closes the input, and the calls under way have ended."""
     server = sdk_server(Published(things), calls := Calls())
     files: Any = streams
+    replies: Any = _Replies(streams)
+    # What is loaded stays until the end, and each full collection would walk it again.
+    gc.freeze()
 
     async def run() -> None:
         try:
-            async with stdio_server(files, files) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+            async with stdio_server(files, files) as (incoming, outgoing), outgoing:
+                await server.run(incoming, replies, server.create_initialization_options())
         except* BrokenPipeError:
             pass
         await calls.finish()

@@ -25,6 +25,7 @@ from kotto._manifest.decoder import Invalid
 from kotto._render import prompt, wording
 from kotto._render.brief import Goal
 from kotto._render.schema import parameters_schema
+from kotto._signals import OutcomeUnknown
 
 
 class Tool:
@@ -163,6 +164,8 @@ class Tool:
             return await run_code.within(self.timeout, lambda run: run(work, behind=self.function))
         except TimedOut:
             raise TimeoutError(f"`{self.name}`: {wording.timed_out(self.timeout or 0)}") from None
+        except OutcomeUnknown as error:
+            raise OutcomeUnknown(wording.outcome_unknown(str(error))) from None
 
 
 def _checked_schema(name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
