@@ -9,7 +9,7 @@ from kotto import Exit, Template, use
 class Chat:
     """You are a friendly assistant. Greet the user, then answer each of their messages."""
 
-    # A conversation has no steps to plan, and what `say` returns is the user's next message.
+    # A conversation is no task with an end, and what `say` returns is the user's next message.
     template = Template(
         preamble='Always answer with {"name": "say", "arguments": {"message": "..."}}',
         result="{{value}}",

@@ -46,6 +46,10 @@ class Runner:
             os._exit(9)
         if last == "stall":
             _stall(Path.cwd())
+        if last == "think":
+            for thought, text in [("Hm.", None), (None, "\n"), (None, "\n A"), (None, "\n")]:
+                delta = Record(content=text, reasoning_content=thought)
+                yield Record(choices=[Record(delta=delta, finish_reason=None)])
         delta = Record(content=json.dumps({**request, "pid": os.getpid()}), reasoning_content=None)
         read = int(last) if last.isdigit() else 5
         usage = Record(prompt_tokens=read, completion_tokens=3, prompt_tokens_details=None)

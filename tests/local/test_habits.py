@@ -108,6 +108,13 @@ def test_a_run_time_tool_keeps_its_references_under_a_habit(engine):
     assert not engine.takes(0, {"name": "count", "arguments": {"n": "one"}})
 
 
+@pytest.mark.parametrize(("settings", "thinks"), [({}, False), ({"reasoning": "high"}, True)])
+def test_smollm3_thinks_before_plain_text_only_when_given_a_level(engine, settings, thinks):
+    engine.replies.append("Hello")
+    kotto.gen(str, "Hi", using=[kotto.Config(model=SMOLLM3, **settings)])
+    assert engine.jobs[0]["thinking"] is thinks
+
+
 def test_a_user_gives_habits_to_a_model_of_their_own(run, engine):
     catalog.user_path().parent.mkdir(parents=True, exist_ok=True)
     catalog.user_path().write_text(

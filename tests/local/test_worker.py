@@ -93,6 +93,11 @@ def test_first_use_says_so_and_callers_share_one_quiet_worker(capfd):
         ask("cut", max_tokens=3)
 
 
+def test_an_answer_does_not_start_with_the_blank_lines_after_the_thinking():
+    message = start("think").result(60).message
+    assert (message.reasoning, message.text[:4]) == ("Hm.", " A\n{")
+
+
 def test_a_cancel_or_a_crash_ends_the_worker_and_the_next_request_starts_another(project):
     stalling = start("stall")
     pid = stalled_process(project)

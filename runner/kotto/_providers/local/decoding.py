@@ -105,12 +105,15 @@ class Loaded:
 
 
 def _told(chunks: Iterator[Any], tell: Tell) -> End:
+    begun = False
     for chunk in chunks:
         (choice,) = chunk.choices
         if choice.delta.reasoning_content:
             tell("reasoning", choice.delta.reasoning_content)
-        if choice.delta.content:
-            tell("text", choice.delta.content)
+        # A model sets its answer off from its thinking with blank lines.
+        if text := (choice.delta.content or "").lstrip("" if begun else "\n"):
+            begun = True
+            tell("text", text)
         if choice.finish_reason in ("stop", "length"):
             usage, details = chunk.usage, chunk.usage.prompt_tokens_details
             return End(

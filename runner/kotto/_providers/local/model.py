@@ -51,7 +51,7 @@ class LocalModel:
             raise RequestError(
                 f"{self.name} reads only text. Leave the image or PDF out, or choose another model."
             )
-        explains = request.grammar and "explain_results" in find_habits(self.name, self._config)
+        explains = "explain_results" in find_habits(self.name, self._config)
         ceiling = self._config.max_tokens or CEILING
         job = Job(
             messages=_turns(request.system, messages),
