@@ -56,7 +56,7 @@ generated: $(VENV)/all.done
 pictures: $(VENV)/all.done
 	$(BIN)/python docs/pictures/draw.py
 
-# With BFCL=FOLDER it also measures tokens and the embedded models, which takes about an hour on two
+# With BFCL=FOLDER it also measures tokens and the embedded model, which takes about an hour on two
 # cores. A stopped run goes on from the replies kept in RESULTS.
 bench: $(VENV)/all.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/overhead.py
@@ -74,9 +74,8 @@ ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
 	$(BIN)/python benchmarks/tasks.py --results "$(RESULTS)"
 	$(BIN)/python benchmarks/accuracy.py "$(BFCL)" --results "$(RESULTS)"
-	$(BIN)/python benchmarks/branching.py --results "$(RESULTS)"
-	$(BIN)/python benchmarks/branching.py --results "$(RESULTS)" \
-		--model local:HuggingFaceTB/SmolLM3-3B --against-own-format
+	$(BIN)/python benchmarks/branching.py --results "$(RESULTS)" --against-own-format
+	$(BIN)/python benchmarks/first_use.py
 	$(BIN)/python benchmarks/contention.py
 endif
 

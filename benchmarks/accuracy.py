@@ -59,7 +59,7 @@ def score(question: Question, history: kotto.History) -> bool | kotto.Feedback:
 def main() -> None:
     parser = trials.make_parser(__doc__)
     parser.add_argument("folder", type=Path, help="the folder of BFCL's files")
-    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--count", type=int, default=100)
     options = parser.parse_args()
     cases = {each.id: each for each in sample(options.folder, options.part, options.count)}
     with tempfile.TemporaryDirectory() as scratch, kotto.enable(trials.make_config(options)):

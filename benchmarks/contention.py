@@ -17,12 +17,15 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "extract.py"
 MESSAGE = "Hi, I'm Ines. I am 31, I live in Porto, and life is wonderful."
 
 
+def demo(model: str) -> list[str]:
+    return [sys.executable, "-m", "kotto", "run", str(EXAMPLE), "--model", model, "--", MESSAGE]
+
+
 def time_demo(model: str, settings: dict[str, str]) -> float:
     """Return the seconds on the clock, since what is measured is the wait."""
-    words = [sys.executable, "-m", "kotto", "run", EXAMPLE, "--model", model, "--", MESSAGE]
     others = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
     began = time.monotonic()
-    subprocess.run(words, env=others | settings, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(demo(model), env=others | settings, check=True, stdout=subprocess.DEVNULL)
     return time.monotonic() - began
 
 
