@@ -122,3 +122,24 @@ def test_strict_mode_is_reported_just_when_openai_agents_raises(found, annotatio
         assert found(source) == ["agent.py:5 refused-schema"]
     else:
         assert found(source) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "is_refused"),
+    [
+        ({}, True),
+        ({"additionalProperties": False}, True),
+        ({"additionalProperties": False, "required": ["a"]}, False),
+    ],
+)
+def test_a_strict_definition_is_sent_as_it_is_written(found, more, is_refused):
+    schema = holding({"type": "string"}) | more
+    tool = {"type": "function", "name": "f", "description": "Do.", "parameters": schema}
+    call = "from openai import OpenAI\nOpenAI().responses.create(model='m', tools=[{!r}])"
+    assert found(call.format(tool)) == []
+    assert found(call.format(tool | {"strict": True})) == ["agent.py:2 refused-schema"] * is_refused
+
+
+def test_crewai_rewrites_the_name_of_a_langchain_tool(found):
+    crew = "from crewai import Agent\nfrom agent import f\nAgent(role='a', tools=[f])"
+    assert found({"agent.py": LANGCHAIN.format("a b", ""), "crew.py": crew}) == []

@@ -4,29 +4,27 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
-from kotto._manifest import nodes
 from kottoc import _files, _invisible, _secrets
 from kottoc._check.rules import Finding
+from kottoc._check.strings import texts
 from kottoc._check.subject import Part
 from kottoc._diagnostics import Place
 
 _MOVE = "take it out and read it in the tool's body, which is never sent; replace it if it leaked"
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\v": "v"}
-# A separator or a terminator may be just what a default or a literal value is meant to be.
-_VALUES = ("default", "value", "values", "enum", "const", "pattern", "bounds")
 
 
 def secret(what: str, found: _secrets.Secret, owner: Place, files: Sequence[Path] = ()) -> Finding:
     message = f"{what} would send the model what looks like {found.kind}"
-    return Finding(_spelled(found.text.split()[0], owner, files), "secret", message, _MOVE, owner)
+    return Finding(spelled(found.text.split()[0], owner, files), "secret", message, _MOVE, owner)
 
 
 def invisible(part: Part) -> Iterator[Finding]:
     """Yield one finding for each text of a part that has invisible characters."""
-    for text, is_value in _texts(part.node):
+    for text, is_value in texts(part.node):
+        # A control character in a value may be a separator, and just what is meant.
         runs = [run[0] for run in _invisible.runs(text) if not (is_value and run[0].isascii())]
         if not runs:
             continue
@@ -40,29 +38,11 @@ def invisible(part: Part) -> Iterator[Finding]:
         if first in _ESCAPES:
             written = f"\\{_ESCAPES[first]}"
             remedy = f'if `{written}` was meant as it is written, make the string raw: r"..."'
-        place = _spelled(written, part.place, part.files)
+        place = spelled(written, part.place, part.files)
         yield Finding(place, "invisible-text", message, remedy, part.place)
 
 
-def _texts(node: object, is_value: bool = False) -> Iterator[tuple[str, bool]]:
-    """Yield each string in part of a manifest, and whether it is a value and not prose."""
-    if isinstance(node, str):
-        yield node, is_value
-    elif isinstance(node, tuple | list):
-        for item in node:
-            yield from _texts(item, is_value)
-    elif isinstance(node, dict):
-        for key, value in node.items():
-            yield key, is_value
-            yield from _texts(value, is_value or (key in _VALUES and not isinstance(value, dict)))
-    elif is_dataclass(node) and not isinstance(node, nodes.ImportPath):
-        for name in (field.name for field in fields(node)):
-            if (value := getattr(node, name)) and name in ("schema", "default"):
-                value = json.loads(value)
-            yield from _texts(value, is_value or name in _VALUES)
-
-
-def _spelled(text: str, owner: Place, files: Sequence[Path]) -> Place:
+def spelled(text: str, owner: Place, files: Sequence[Path]) -> Place:
     """Return the nearest line that has the text, or the owner's if it is joined from pieces."""
     for path in dict.fromkeys([owner.path, *files]):
         places = [

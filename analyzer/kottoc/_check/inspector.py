@@ -8,9 +8,19 @@ from functools import cache, partial
 from pathlib import Path
 
 from kottoc import _build, _secrets
-from kottoc._check import content, declarations, parameters, refusals, settings, silence, usage
+from kottoc._check import (
+    content,
+    declarations,
+    mentions,
+    parameters,
+    refusals,
+    settings,
+    silence,
+    usage,
+)
 from kottoc._check.cache import Verdict
 from kottoc._check.marked import MarkedElsewhere
+from kottoc._check.project import Project
 from kottoc._check.rules import Finding, Settings
 from kottoc._check.subject import Subject, subjects
 from kottoc._compile import Compilation, compile_file, compile_foreign, compile_reviewed
@@ -93,7 +103,10 @@ class Inspector:
             yield from content.invisible(part)
         yield from declarations.findings(subject)
         yield from parameters.findings(subject)
-        yield from refusals.findings(subject, chosen.providers)
+        project = Project(subject.file, self._search_path)
+        yield from refusals.findings(subject, chosen.providers, project)
+        if chosen.level("missing-tool") != "off":
+            yield from mentions.findings(subject, project)
         if chosen.max_tokens and chosen.level("over-budget") != "off":
             yield from declarations.over_budget(subject, chosen.max_tokens, chosen.providers)
 

@@ -34,7 +34,7 @@ def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
         at = subject.place("parameter", owner, tool.name, field.name)
         what = f"the parameter `{field.name}` of `{tool.name}`"
         takes_anything = _takes_anything(field.type, types)
-        framework = subject.compilation.frameworks.get(owner)
+        framework = subject.framework(owner)
         if framework and (remedy := _leak(field.name, framework, takes_anything or at in untyped)):
             message = f"{what} is not filled in by {framework}, so the model is asked for it"
             yield Finding(at, _LEAKED, message, remedy, place)

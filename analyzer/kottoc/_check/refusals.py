@@ -11,26 +11,37 @@ from typing import Any
 
 from kotto._manifest.declarations import Function
 from kottoc._check import providers, schemas
+from kottoc._check.project import Project
 from kottoc._check.providers import Limits
 from kottoc._check.rules import Finding, Level
 from kottoc._check.schemas import Flaw
 from kottoc._check.subject import Subject
 
+_VENDORS = {"openai": "openai", "anthropic": "anthropic", "claude-agent-sdk": "anthropic"}
+"""The provider of each framework that has only one."""
+_OWN_TYPES = {"smolagents": ("any", "audio", "image")}
 
-def findings(subject: Subject, named: Sequence[str]) -> Iterator[Finding]:
-    names = named or (providers.USUAL if subject.is_foreign else ())
-    chosen = {
-        name: limits
-        for name in names
-        if (limits := providers.find_limits(name)) and limits.protocol == "native"
-    }
+
+def findings(subject: Subject, named: Sequence[str], project: Project) -> Iterator[Finding]:
+    for provider, limits in _native(named).items():
+        yield from _too_many(subject, provider, limits.tools) if limits.tools else ()
     # Which provider a tool will meet is only a guess, unless it is named.
     level: Level | None = None if named else "warning"
-    for provider, limits in chosen.items():
-        yield from _too_many(subject, provider, limits.tools) if limits.tools else ()
     for owner, tool in subject.tools():
-        yield from _name(subject, owner, tool, chosen, level)
+        framework = subject.framework(owner)
+        assumed = [_VENDORS[framework]] if framework in _VENDORS else providers.USUAL
+        chosen = _native(named or (assumed if framework else ()))
+        for finding in _name(subject, owner, tool, chosen, level):
+            # CrewAI takes LangChain's tools, and rewrites their names.
+            if not (framework == "langchain" and project.mentions("from crewai")):
+                yield finding
         yield from _schema(subject, owner, tool, chosen, level)
+
+
+def _native(names: Sequence[str]) -> dict[str, Limits]:
+    """Return the limits of those providers that are sent tools as definitions."""
+    found = {name: providers.find_limits(name) for name in names}
+    return {name: each for name, each in found.items() if each and each.protocol == "native"}
 
 
 def _too_many(subject: Subject, provider: str, most: int) -> Iterator[Finding]:
@@ -79,7 +90,8 @@ def _schema(
     if not (tool.schema or chosen or subject.is_foreign):
         return
     schema = subject.schema(tool)
-    for flaw in dict.fromkeys(schemas.mistakes(schema) if tool.schema else ()):
+    own_types = _OWN_TYPES.get(subject.framework(owner), ())
+    for flaw in dict.fromkeys(schemas.mistakes(schema, own_types) if tool.schema else ()):
         yield finding("invalid-schema", "", flaw)
     if (as_written := subject.strictness(owner, tool)) is not None:
         for flaw in dict.fromkeys(schemas.not_strict(schema, as_written=as_written)):

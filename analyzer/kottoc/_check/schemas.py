@@ -1,12 +1,13 @@
 """Mistakes in a tool's JSON Schema, and the constructs that some providers refuse."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _MEANT = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _MEANT |= {"list": "array", "dict": "object", "none": "null", **{name: name for name in _TYPES}}
+_PLACEHOLDERS = ("<computed", "<unknown", "<either>")
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _IN_ORDER = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SINGLE = (
@@ -37,12 +38,12 @@ class Flaw(NamedTuple):
     remedy: str
 
 
-def mistakes(schema: dict[str, Any]) -> Iterator[Flaw]:
+def mistakes(schema: dict[str, Any], more_types: Collection[str] = ()) -> Iterator[Flaw]:
     """Yield what makes it no JSON Schema, or one that no call can meet."""
     if schema.get("type", "object") != "object" and not is_computed(schema["type"]):
         yield Flaw("", "a type other than `object`", "put it under `properties` of an object")
     for parameter, part in _parts(schema):
-        for what, remedy in _wrong_keywords(part, schema):
+        for what, remedy in _wrong_keywords(part, schema, (*_TYPES, *more_types)):
             yield Flaw(parameter, what, remedy)
 
 
@@ -83,12 +84,14 @@ def not_strict(schema: dict[str, Any], *, as_written: bool) -> Iterator[Flaw]:
 
 def is_computed(value: object) -> bool:
     """Return whether the compiler put a placeholder where only a run can tell the value."""
-    return isinstance(value, str) and ("<computed" in value or "<unknown" in value)
+    return isinstance(value, str) and any(mark in value for mark in _PLACEHOLDERS)
 
 
-def _wrong_keywords(part: dict[str, Any], root: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _wrong_keywords(
+    part: dict[str, Any], root: dict[str, Any], types: tuple[str, ...]
+) -> Iterator[tuple[str, str]]:
     for name in _types(part):
-        if name not in _TYPES and not is_computed(name):
+        if name not in types and not is_computed(name):
             meant = _MEANT.get(str(name).lower())
             remedy = f'write "{meant}"' if meant else f"use one of: {', '.join(_TYPES)}"
             yield f"the type `{name}`, which JSON Schema lacks", remedy

@@ -1,5 +1,6 @@
 """A compiled file, as the rules read it."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +14,9 @@ from kotto._manifest.link import Linker
 from kotto._render.brief import PromptSpec
 from kotto._render.schema import parameters_schema
 from kottoc import _files, _selection
+from kottoc._check.strings import texts
 from kottoc._compile import Compilation
-from kottoc._components import without_repeats
+from kottoc._components import Component, without_repeats
 from kottoc._diagnostics import Place
 
 
@@ -59,8 +61,26 @@ class Subject:
 
     def strictness(self, owner: str, tool: Function) -> bool | None:
         """Return None unless the tool is sent in strict mode, and then whether as it is written."""
-        is_strict = self.compilation.frameworks.get(owner) == "openai-agents"
-        return False if is_strict and b"strict_" not in _files.read(self.file) else None
+        extras = self.compilation.extras.get((owner, tool.name))
+        if not (extras and extras.strict):
+            return None
+        return tool.schema is not None and self.framework(owner) in ("openai", "anthropic")
+
+    def framework(self, owner: str) -> str:
+        """Return the name of another framework, or "" for kotto."""
+        return self.compilation.frameworks.get(owner, "")
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The names of its parameters, fields and values, which a text may mention freely."""
+        tools = [tool for _, tool in self.tools()]
+        for each in self.compilation.components:
+            tools += (*each.tools, *(offer.definition for offer in each.offers))
+        state = [field for agent in self.manifest.agents for field in agent.state]
+        parts = [state, self.manifest.types, *(tool.parameters for tool in tools)]
+        found = {text for text, _ in texts(parts) if text.isidentifier()}
+        schemas = (json.loads(tool.schema) for tool in tools if tool.schema)
+        return found | {text for each in schemas for text, _ in texts(each)}
 
     def counts(self) -> Counter[str]:
         """Return how many it has of each kind of thing."""
@@ -76,6 +96,24 @@ class Subject:
 
     def parts(self) -> Iterator[Part]:
         """Yield all that is sent."""
+        yield from self.declared()
+        files = self.compilation.files
+        for component in self.compilation.components:
+            yield from self.prose_of(component)
+            for offer in component.offers:
+                what = f"the {offer.kind} `{offer.definition.name}`"
+                yield Part(what, offer.place, offer.definition, files)
+            others = (component.handoffs, component.output and component.output.schema)
+            yield Part(f"`{component.name}`", component.place, others, files)
+
+    def prose_of(self, component: Component) -> Iterator[Part]:
+        """Yield its texts. One that several share is named alike, so that it is reported once."""
+        for text in component.texts:
+            files = [*(source.path for source in text.sources), *self.compilation.files]
+            yield Part("this prompt", text.place, text.text, files)
+
+    def declared(self) -> Iterator[Part]:
+        """Yield the parts of the manifest."""
         for what, place, node in self._declared():
             yield Part(what, place, node, self.compilation.files)
 

@@ -35,6 +35,13 @@ def modules_in(folder: Path) -> list[Path]:
     return [folder / name for name in observed.listing(folder).split("/") if name]
 
 
+def modules_under(folder: Path) -> Iterator[Path]:
+    """Yield the project's own modules at any depth, in a way that is recorded."""
+    yield from modules_in(folder)
+    for name in filter(None, observed.subfolders(folder).split("/")):
+        yield from modules_under(folder / name) if _is_own(folder / name) else ()
+
+
 def is_installed(path: Path) -> bool:
     return not INSTALLED.isdisjoint(path.parts)
 

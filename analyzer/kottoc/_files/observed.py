@@ -93,6 +93,19 @@ def listing(folder: Path | str) -> str:
     return names
 
 
+def subfolders(folder: Path | str) -> str:
+    """Return the names of a folder's folders, joined by slashes. Links and caches are left out."""
+    try:
+        with os.scandir(folder) as entries:
+            found = [each.name for each in entries if each.is_dir(follow_symlinks=False)]
+    except OSError:
+        found = []
+    names = "/".join(sorted(name for name in found if name[0] != "." and name != "__pycache__"))
+    if _open:
+        _note(f"subfolders:{folder}", names)
+    return names
+
+
 def note_content(path: Path, data: bytes) -> None:
     if _open:
         _note(f"content:{path}", hashlib.sha256(data).hexdigest())
@@ -121,6 +134,8 @@ def holds(question: str, answer: bool | str) -> bool:
         return _TESTS[kind](path) == answer
     if kind == "listing":
         return listing(path) == answer
+    if kind == "subfolders":
+        return subfolders(path) == answer
     if kind != "content" or not os.path.isfile(path):
         return False
     try:

@@ -1,0 +1,91 @@
+"""Questions about the rest of the project that a file belongs to."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kotto._manifest import layout
+from kottoc import _files
+from kottoc._check.schemas import is_computed
+from kottoc._compile import Compilation, compile_foreign, compile_reviewed
+from kottoc._files import observed
+from kottoc._files.exclusions import is_test
+
+_DEFINED = re.compile(r"\s*(?:async def|def|class) (\w+)")
+
+
+@dataclass(frozen=True)
+class Published:
+    """The tools of a file."""
+
+    names: dict[str, str]
+    """For each, the name of its function or class, where that is known."""
+    is_complete: bool
+
+    @classmethod
+    def of(cls, *compilations: Compilation) -> "Published":
+        names: dict[str, str] = {}
+        for each in compilations:
+            names |= {tool.name: "" for tool in each.inline.functions}
+            for key, place in each.places.items():
+                if key[0] == "tool":
+                    defined = _DEFINED.match(place.source)
+                    names[key[2]] = defined[1] if defined else ""
+        gaps = (gap for each in compilations for gap in each.gaps)
+        is_unread = any(gap.code == "unfollowed-tool" for gap in gaps)
+        return cls(names, not (is_unread or any(map(is_computed, names))))
+
+    def has(self, name: str) -> bool:
+        """Return whether it is a tool's name, as it is or with the prefix of a mounted server."""
+        return name in self.names or any(name.endswith(f"_{each}") for each in self.names)
+
+    def renamed(self, name: str) -> str | None:
+        """Return the tool that has this name in another spelling, or as that of its function."""
+        spellings = (folded(name), folded(name).removesuffix("tool"))
+        alike = (t for t, own in self.names.items() if name == own or folded(t) in spellings)
+        return next(alike, None)
+
+
+class Project:
+    def __init__(self, file: Path, search_path: Sequence[Path]) -> None:
+        self._file, self._search_path = file, tuple(search_path)
+
+    def mentions(self, name: str) -> bool:
+        return any(self._files_with(name))
+
+    def published_near(self, name: str) -> Iterator[Published]:
+        """Yield the tools of each other file that has the name, in any case or separation."""
+        for file in self._files_with(name.removesuffix("_tool")):
+            if file != self._file:
+                yield _published(file, self._search_path)
+
+    def _files_with(self, name: str) -> Iterator[Path]:
+        wanted = folded(name).encode()
+        return (file for file, text in _sources(_root(self._file.parent)).items() if wanted in text)
+
+
+def folded(name: str) -> str:
+    """Return what `get-time`, `get_time` and `GetTime` have in common."""
+    return name.lower().replace("_", "").replace("-", "")
+
+
+@observed.shared
+def _root(folder: Path) -> Path:
+    for each in (folder, *folder.parents):
+        if _files.is_file(each / "pyproject.toml") or (each / ".git").exists():
+            return each
+    return layout.module_location(folder / "module.py", _files.is_file)[0]
+
+
+@observed.shared
+def _sources(root: Path) -> dict[Path, bytes]:
+    """Return the folded text of each module that is no test."""
+    files = (file for file in _files.modules_under(root) if not is_test(file, root))
+    return {f: (_files.read_if_there(f) or b"").lower().translate(None, b"_-") for f in files}
+
+
+@observed.shared
+def _published(file: Path, search_path: Sequence[Path]) -> Published:
+    own = compile_reviewed(file, search_path)
+    return Published.of(*filter(None, (own, compile_foreign(own))))
