@@ -18,6 +18,7 @@
     - platformdirs==4.16.0
     - pydantic==2.14.4
     - pydantic_core==2.50.5
+    - PyYAML==6.0.5
     - typing-inspection==0.4.5
     - typing_extensions==4.16.0
 
@@ -33,5 +34,6 @@
     - platformdirs==4.16.0
     - pydantic==2.14.4
     - pydantic_core==2.50.5
+    - PyYAML==6.0.5
     - typing-inspection==0.4.5
     - typing_extensions==4.16.0

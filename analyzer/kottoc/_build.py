@@ -12,10 +12,9 @@ from kotto._manifest import codec, layout, project
 from kotto._manifest.declarations import Source
 from kotto._manifest.freshness import changed_source, find_source
 from kotto._manifest.version import __version__
-from kottoc import _files, _pins
+from kottoc import _files
 from kottoc._diagnostics import Diagnostic, Fault, Place, display_path
-from kottoc._files.exclusions import is_excluded, is_test
-from kottoc._files.prompts import is_prompt_file
+from kottoc._files import targets
 
 if TYPE_CHECKING:
     from kottoc._compile import Compilation
@@ -38,32 +37,9 @@ class Outcome:
     """The files whose change could change this."""
 
 
-def targets(paths: Sequence[Path], *, pins: bool = False) -> dict[Path, bool]:
-    """Return each file that the paths stand for, and whether it was named itself.
-
-    With `pins`, it is for a review, which leaves out the tests below a folder.
-    """
-    found: dict[Path, bool] = {}
-    for path in map(_files.absolute, paths):
-        if path.is_dir():
-            files = _files.python_files(path, *[""] * pins)
-            wanted = (f for f in files if f.suffix == ".py" or _pins.is_pin(f) or is_prompt_file(f))
-            wanted = (file for file in wanted if not (pins and is_test(file, path)))
-            found |= {file: found.get(file, False) for file in wanted}
-        else:
-            found[path] = True
-    return found
-
-
-def review_targets(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Return `targets` with the pins, and without the excluded files that were not named."""
-    found = targets(paths, pins=True)
-    return {file: named for file, named in found.items() if named or not is_excluded(file)}
-
-
 def build(paths: Sequence[Path], options: Options) -> Iterator[Outcome]:
     owners: dict[Path, Path] = {}
-    for file, named in targets(paths).items():
+    for file, named in targets.modules(paths).items():
         target = layout.manifest_path(file, options.out_dir, _files.is_file)
         # Once a file has a manifest it keeps one, so that none is left behind stale.
         wanted = named or (options.out_dir is None and _files.is_file(target))
@@ -154,4 +130,4 @@ def has_faults(file: Path, named: bool, own: "Compilation", foreign: "Compilatio
 
 def concerns_kotto(file: Path, result: "Compilation") -> bool:
     """Return whether a file's faults are errors even though it was not named."""
-    return bool(result.places) or _pins.is_pin(file) or _files.mentions(file, b"kotto")
+    return bool(result.places) or targets.is_pin(file) or _files.mentions(file, b"kotto")

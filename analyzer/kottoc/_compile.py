@@ -13,6 +13,7 @@ from kottoc._evaluate import files
 from kottoc._evaluate.resolver import Resolver
 from kottoc._extract import inline, module
 from kottoc._extract.context import Extraction
+from kottoc._files import targets
 from kottoc._files.prompts import is_prompt_file
 from kottoc._frameworks.catalog import context_owner
 from kottoc._source.comments import Comments
@@ -101,7 +102,7 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
 
 def compile_reviewed(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
     """Compile a module, an MCP pin or a prompt file. The last two need `compile_foreign`."""
-    if not _pins.is_pin(file) and is_prompt_file(file) and _files.is_file(file):
+    if not targets.is_pin(file) and is_prompt_file(file) and _files.is_file(file):
         return Compilation(Manifest(sources=()), (), (file,), document=_of_prompt_file(file))
     if file.suffix.lower() != ".json":
         return compile_file(file, search_path)

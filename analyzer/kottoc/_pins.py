@@ -7,14 +7,7 @@ from kotto._manifest import pin
 from kotto._manifest.declarations import Agent, Function
 from kottoc import _files
 from kottoc._diagnostics import Fault, Place
-
-SUFFIX = ".mcp.json"
-
-
-def is_pin(file: Path) -> bool:
-    """Return whether a file in a folder is one. A list of servers may have the same suffix."""
-    keys = (b'"format"', b'"inputSchema"')
-    return file.name.endswith(SUFFIX) and all(_files.mentions(file, key) for key in keys)
+from kottoc._files.targets import PIN_SUFFIX
 
 
 def read(file: Path) -> tuple[Agent, dict[tuple[str, ...], Place]]:
@@ -25,7 +18,7 @@ def read(file: Path) -> tuple[Agent, dict[tuple[str, ...], Place]]:
     except pin.UnreadablePin as error:
         message = f"this is not a .py file, nor an MCP server's pin: {error}"
         raise Fault(Place(file), "unreadable-file", message, "name a module or a pin") from None
-    server = file.name.removesuffix(SUFFIX).removesuffix(".json")
+    server = file.name.removesuffix(PIN_SUFFIX).removesuffix(".json")
     lines = [line.rstrip() for line in data.decode("utf-8-sig", "replace").split("\n")]
     numbers = {line.rstrip(","): number for number, line in enumerate(lines, 1)}
     places: dict[tuple[str, ...], Place] = {("agent", server): Place(file)}

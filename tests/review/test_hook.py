@@ -23,6 +23,12 @@ FILES = {
         def weigh(grams: Annotated[int, Field(gt=0)] = 1) -> None:  # In grams.
             pass
     """,
+    "prompts/kind.yaml": "text: Be kind.",
+    "crew.py": """
+        import yaml
+        from crewai import Agent
+        agent = Agent(role="a", goal=yaml.safe_load(open("prompts/kind.yaml"))["text"])
+    """,
     "echo.json": '[{"input": "a", "output": "a"}]',
     "foreign.py": """
         from agents import Agent, function_tool
@@ -47,7 +53,7 @@ def test_a_hook_installs_all_that_a_check_imports(hook, project, tmp_path_factor
     flag, *pins = hook["additional_dependencies"]
     constraints = (REPOSITORY / "constraints.txt").read_text("utf-8").split()
     assert flag == "--no-deps" and set(pins) <= set(constraints)
-    site = tmp_path_factory.mktemp("site-packages", numbered=True)
+    (site := tmp_path_factory.mktemp("hook") / "site-packages").mkdir()
     for pin in pins:
         distribution = importlib.metadata.distribution(pin.partition("==")[0])
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:

@@ -103,7 +103,7 @@ def test_github_commands_are_escaped_and_named_from_the_checkout(kottoc, project
     monkeypatch.setenv("GITHUB_WORKSPACE", str(project))
     monkeypatch.chdir("sub")
     shown = kottoc("check", ".", "--provider", "anthropic", "--output-format", "github").out
-    _, annotation, *summary = shown.splitlines()
+    annotation, _, *summary = shown.splitlines()
     assert annotation.startswith(
         "::error file=sub/a%2Cb%3A 1%25.py,line=5,col=9,title=kottoc (refused-schema)::"
         "anthropic refuses the parameter name `5%25%0D%0A::notice::\\u001b` of `act`%0Ahelp: "

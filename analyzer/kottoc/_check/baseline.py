@@ -13,6 +13,7 @@ from kottoc._check.rules import Settings
 from kottoc._diagnostics import Diagnostic
 from kottoc._files import observed
 from kottoc._files.exclusions import is_test
+from kottoc._files.prompts import is_prompt_file
 from kottoc._git.checkout import Checkout, checkout
 from kottoc._git.repository import Repository, real
 
@@ -39,7 +40,7 @@ class Baseline:
         root = self._repository.root
         changed = {root / path for path in self._repository.changed(self._commit)}
         # A finding may have moved here from any file that has changed.
-        sources = (f for f in changed if f.suffix == ".py" and not is_test(f, root))
+        sources = (f for f in changed if _is_source(f) and not is_test(f, root))
         files = dict.fromkeys(sources, False)
         files |= {real(f): named for f, named in targets.items() if verdicts[f].diagnostics}
         with checkout(self._repository, self._commit, files) as base:
@@ -47,6 +48,10 @@ class Baseline:
         # Wrong settings stop files from being checked at all, so they are never passed over.
         wrong_settings = {each for each in now if each.place.path.name == "pyproject.toml"}
         return wrong_settings | _unmatched(now, old, changed)
+
+
+def _is_source(file: Path) -> bool:
+    return file.suffix == ".py" or is_prompt_file(file)
 
 
 def _findings(

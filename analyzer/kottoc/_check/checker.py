@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kottoc import _build
 from kottoc._check.cache import Cache, Verdict
 from kottoc._check.rules import Settings
 from kottoc._diagnostics import Diagnostic
+from kottoc._files.targets import reviewed
 
 MIN_CACHED = 10
 """A check of fewer files is quick anyway, and leaves nothing behind."""
@@ -45,7 +45,7 @@ def check(
         from kottoc._check.baseline import Baseline
 
         baseline = Baseline(paths, base)
-    targets = _build.review_targets(paths)
+    targets = reviewed(paths)
     cache = Cache(paths, given, search_path) if cached and len(targets) >= MIN_CACHED else None
     verdicts = _verdicts(targets, given, search_path, cache)
     found = {each for verdict in verdicts.values() for each in verdict.diagnostics}

@@ -99,7 +99,7 @@ class Inspector:
         for part in subject.parts():
             for secret in dict.fromkeys(_secrets.in_node(part.node)):
                 secrets.add(secret)
-                yield content.secret(part.what, secret, part.place, part.files)
+                yield content.secret(part, secret)
             yield from content.invisible(part)
         yield from declarations.findings(subject)
         yield from parameters.findings(subject)

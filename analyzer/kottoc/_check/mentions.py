@@ -5,17 +5,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from kottoc._check import content
 from kottoc._check.project import Project, Published, folded
 from kottoc._check.rules import Finding
 from kottoc._check.strings import texts
 from kottoc._check.subject import Part, Subject
 
 _MENTION = re.compile(
-    r"""(?:\b(?i:(?P<call>call|calling|invoke)|(?P<use>use|using|run)|with|from|via|see|the)\ )
-    (?:the\ )?(?P<before>tool\ )?
+    r"""\b(?i:(?P<call>call|calling|invoke)|(?P<use>use|using|run)|with|from|via|see|(?P<bare>the))
+    \ (?:the\ )?(?P<before>tool\ )?
     (?P<open>[`'"*]{0,3})(?P<name>[A-Za-z][\w-]{0,127}+)(?P<brackets>\()?\)?[`'"*]{0,3}+
-    (?P<after>\ tool\b)?(?!\.\w|=|\ API)""",
+    (?P<after>\ tool\b)?(?!\.\w|=|\ (?:API|operation|action|method|parameter))""",
     re.VERBOSE,
 )
 _CODE = re.compile(r"_|[a-z][A-Z][a-z]")
@@ -57,12 +56,12 @@ class _Reader:
     def of_agent(self, part: Part, offered: Collection[str]) -> Iterator[Finding]:
         """Yield the findings for an agent whose every tool is known."""
         for each in self._mentions(part, offered):
-            meant = self._own.renamed(each.name) or _closest(each.name, offered, _ALIKE)
             if not (each.is_order or each.is_tool) or any(each.name in name for name in offered):
                 continue
-            if meant in offered or each.is_tool or self._is_published(each.name):
-                hint = meant if meant in offered else _closest(each.name, offered, _RELATED)
-                yield _finding(part, each, "this agent is offered no such tool", hint)
+            renamed = self._own.renamed(each.name)
+            meant = renamed if renamed in offered else _closest(each.name, offered, _ALIKE)
+            if meant or each.is_tool or self._is_published(each.name):
+                yield _finding(part, each, "this agent is offered no such tool", meant)
 
     def of_project(
         self, part: Part, offered: Collection[str], is_closed: bool
@@ -77,14 +76,9 @@ class _Reader:
             if any(published.has(each.name) for published in nearby):
                 continue
             meant = next(filter(None, (published.renamed(each.name) for published in nearby)), None)
-            if not meant and "_" in each.name and all(p.is_complete for p in nearby):
-                is_named = each.is_tool or each.is_call
-                if is_named or each.is_order:
-                    likeness = _RELATED if is_named and is_closed else _ALIKE
-                    meant = _closest(each.name, names, likeness)
-                if not meant and is_closed and each.is_tool and each.is_order:
-                    meant = ""
-            if meant is not None:
+            is_known = "_" in each.name and all(published.is_complete for published in nearby)
+            if meant or (is_known and _is_lost(each, names, is_closed)):
+                meant = meant or _closest(each.name, names, _ALIKE)
                 yield _finding(part, each, "no tool has that name", meant)
 
     def _is_published(self, name: str) -> bool:
@@ -99,16 +93,21 @@ class _Reader:
                 name, is_labelled = found["name"], bool(found["before"] or found["after"])
                 is_code = _CODE.search(name) or (found["open"] == "`" and is_labelled)
                 is_order = bool(found["call"] or found["use"])
-                if (
-                    not is_code
-                    or name in seen
-                    or not (is_labelled or found[0][:3].lower() != "the")
-                ):
+                if not is_code or name in seen or (found["bare"] and not is_labelled):
                     continue
                 if is_labelled or name not in self._subject.words:
                     seen.add(name)
                     is_tool = is_labelled or bool(found["call"]) or name.endswith("_tool")
                     yield _Mention(name, found[0], is_order, is_tool, bool(found["brackets"]))
+
+
+def _is_lost(mention: _Mention, tools: Collection[str], is_closed: bool) -> bool:
+    """Return whether a name that no tool has was meant as a tool's, and not as any other word."""
+    is_named = mention.is_tool or mention.is_call
+    if is_closed and mention.is_tool and mention.is_order:
+        return True
+    likeness = _RELATED if is_named and is_closed else _ALIKE
+    return (is_named or mention.is_order) and bool(_closest(mention.name, tools, likeness))
 
 
 def _closest(name: str, known: Collection[str], likeness: float) -> str | None:
@@ -119,6 +118,6 @@ def _closest(name: str, known: Collection[str], likeness: float) -> str | None:
 
 def _finding(part: Part, mention: _Mention, why: str, meant: str | None) -> Finding:
     remedy = f"did you mean `{meant}`?" if meant else "offer that tool, or correct the text"
-    place = content.spelled(mention.words, part.place, part.files)
+    place = part.find(mention.words)
     message = f"{part.what} names `{mention.name}`, and {why}"
     return Finding(place, "missing-tool", message, remedy, part.place)

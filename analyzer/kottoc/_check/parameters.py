@@ -51,8 +51,6 @@ def _tool(subject: Subject, owner: str, tool: Function) -> Iterator[Finding]:
 
 def _leak(name: str, framework: str, is_loose: bool) -> str | None:
     """Return the remedy for a published parameter whose name says that it was to be injected."""
-    if name in ("self", "cls"):
-        return "register the method of an instance, or make it a function"
     if name in _CONTEXTS and is_loose:
         return f"annotate it with the context type of {framework}"
     if name == "tool_call_id" and framework == "langchain":

@@ -56,7 +56,9 @@ class Project:
 
     def published_near(self, name: str) -> Iterator[Published]:
         """Yield the tools of each other file that has the name, in any case or separation."""
-        for file in self._files_with(name.removesuffix("_tool")):
+        # A mounted server's tools get a prefix that their own files do not have.
+        stem = name.removesuffix("_tool")
+        for file in self._files_with(stem.partition("_")[2] if stem.count("_") > 1 else stem):
             if file != self._file:
                 yield _published(file, self._search_path)
 

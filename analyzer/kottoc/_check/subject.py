@@ -1,6 +1,7 @@
 """A compiled file, as the rules read it."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,8 +29,28 @@ class Part:
     place: Place
     node: object
     """Text, or part of a manifest."""
-    files: Sequence[Path]
+    files: Sequence[Path] = ()
     """Where else its text may be written."""
+    sources: Sequence[Place] = ()
+    """The literals that it is made of, where those are known."""
+
+    def find(self, text: str) -> Place:
+        """Return the nearest line that has a text, or its own place if that is made of pieces."""
+        for near in (self.sources, [self.place], *([Place(file)] for file in self.files)):
+            found = [
+                (abs(number - at.line), Place(at.path, number, line.index(text) + 1, line))
+                for at in near
+                for number, line in enumerate(_lines(at.path), 1)
+                if text in line
+            ]
+            if found:
+                return min(found)[1]
+        return self.place
+
+
+def _lines(path: Path) -> list[str]:
+    text = (_files.read_if_there(path) or b"").decode("utf-8-sig", "replace")
+    return re.split(r"\r\n?|\n", text)
 
 
 @dataclass(frozen=True)
@@ -109,8 +130,7 @@ class Subject:
     def prose_of(self, component: Component) -> Iterator[Part]:
         """Yield its texts. One that several share is named alike, so that it is reported once."""
         for text in component.texts:
-            files = [*(source.path for source in text.sources), *self.compilation.files]
-            yield Part("this prompt", text.place, text.text, files)
+            yield Part("this prompt", text.place, text.text, self.compilation.files, text.sources)
 
     def declared(self) -> Iterator[Part]:
         """Yield the parts of the manifest."""

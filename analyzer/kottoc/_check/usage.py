@@ -9,6 +9,7 @@ from kottoc._check import content
 from kottoc._check.calls import GENERATING, RUNNING, Call, Calls
 from kottoc._check.marked import MarkedElsewhere, unmarked
 from kottoc._check.rules import Finding
+from kottoc._check.subject import Part
 from kottoc._compile import Compilation
 from kottoc._diagnostics import display_path
 from kottoc._evaluate.resolver import Resolver
@@ -51,7 +52,9 @@ def _leaks(call: Call) -> Iterator[Finding]:
     for node in call.node.args:
         for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
             for secret in _secrets.in_node(part.value) if isinstance(part, ast.Constant) else ():
-                yield content.secret(f"this call of `{call.name}`", secret, place(call.node))
+                yield content.secret(
+                    Part(f"this call of `{call.name}`", place(call.node), ""), secret
+                )
 
 
 def _how_to_mark(binding: Binding) -> str:

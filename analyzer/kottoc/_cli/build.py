@@ -10,6 +10,7 @@ from typing import NoReturn, TypeAlias
 from kottoc import _build
 from kottoc._cli.output import print_stderr, report
 from kottoc._diagnostics import Diagnostic, display_path
+from kottoc._files import targets
 
 _POLL_SECONDS = 0.3
 
@@ -49,7 +50,7 @@ def _watch(paths: Sequence[Path], options: _build.Options) -> NoReturn:
     files: set[Path] = set()
 
     def stamps() -> _Stamps:
-        return _stamps([*_build.targets(paths), *files])
+        return _stamps([*targets.modules(paths), *files])
 
     while True:
         # Stamps are taken first, so that a change made during a build brings another.

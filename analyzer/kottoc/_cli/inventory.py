@@ -13,6 +13,7 @@ from kottoc import _build, _secrets
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._components import Component, Text, without_repeats
 from kottoc._diagnostics import Diagnostic, Place
+from kottoc._files import targets
 from kottoc._source import recent
 
 
@@ -39,7 +40,7 @@ def take(paths: Sequence[Path], search_path: Sequence[Path] = ()) -> Inventory:
     entries: dict[tuple[Place, str, str, str], Entry] = {}
     said: set[Diagnostic] = set()
     components: list[Component] = []
-    for file, named in _build.review_targets(paths).items():
+    for file, named in targets.reviewed(paths).items():
         recent.release()
         foreign = compile_foreign(own := compile_reviewed(file, search_path))
         found = [*_entries(own, own.manifest), *_entries(own, own.inline)]

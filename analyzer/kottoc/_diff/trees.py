@@ -11,6 +11,7 @@ from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.foreign import units_of as foreign_units
 from kottoc._diff.units import Unit, inline_units, units_of
+from kottoc._files import targets
 from kottoc._files.exclusions import is_excluded
 from kottoc._git.checkout import Checkout
 from kottoc._source import recent
@@ -43,8 +44,7 @@ class Tree:
         """Return each file that the paths stand for, and whether it was named itself."""
         present = [self.root / path for path in paths if (self.root / path).exists()]
         found = {
-            f.relative_to(self.root): named
-            for f, named in _build.targets(present, pins=True).items()
+            f.relative_to(self.root): named for f, named in targets.reviewable(present).items()
         }
         return {f: named for f, named in found.items() if named or self._is_reviewed(f)}
 

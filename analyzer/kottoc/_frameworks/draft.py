@@ -173,7 +173,15 @@ class Draft:
         declared = parameters(vars(function)["node"])
         if not (declared and is_method(function) and self._target):
             return declared
-        first = declared[0][0].arg
+        first, made = declared[0][0].arg, self.registration
+        is_unbound = made.at.node in function.decorators and made.form in self._framework.methods
+        if first == "self" and is_unbound:
+            message = (
+                f"`{self.name}` is registered inside its class, so `self` is left to the model"
+            )
+            remedy = "register the method of an instance, or make it a function"
+            place = function.scope.module.place(declared[0][0])
+            self._build.warn(place, "leaked-parameter", message, remedy)
         return declared[first in ("self", "cls") or (function.body, first) in self._target.given :]
 
     def _parameters(
