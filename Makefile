@@ -64,6 +64,7 @@ bench: $(VENV)/all.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/storm.py
 	$(BIN)/python benchmarks/journal.py
+	$(BIN)/python benchmarks/decisions.py
 	$(BIN)/python benchmarks/crashes.py
 	$(BIN)/python benchmarks/mcp_serving.py
 	$(BIN)/python benchmarks/cluster.py

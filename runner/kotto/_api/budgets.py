@@ -83,7 +83,7 @@ class _Budget(Control):
         if not self._is_known:
             raise BudgetError(
                 "A reply came without its token counts, so it is unknown what is left of the"
-                " budget. Use a server that reports usage, or leave `cost_budget` out."
+                " budget. Use a server that reports usage, or leave the budget out."
             )
         if self._spent >= self._limit:
             raise self._exceeded()
@@ -95,8 +95,9 @@ class _Budget(Control):
 class TokenBudget(_Budget):
     """What `token_budget` returns. Enable the same one in several runs to cap them together."""
 
-    def _measure(self, usage: Usage) -> Decimal:
-        return Decimal(usage.total_tokens)
+    def _measure(self, usage: Usage) -> Decimal | None:
+        is_reported = usage.input_tokens is not None or usage.output_tokens is not None
+        return Decimal(usage.total_tokens) if is_reported else None
 
     def _spell(self) -> str:
         return f"{self._spent} tokens are spent, of a budget of {self._limit}"

@@ -3,6 +3,8 @@
 import os
 import threading
 from collections.abc import Callable
+from operator import attrgetter
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 
@@ -19,20 +21,14 @@ class Lock:
         self._lock = threading.RLock()
         _ALL.add(self)
 
-    def acquire(self, timeout: float = -1) -> bool:
-        return self._lock.acquire(timeout=timeout)
+    if TYPE_CHECKING:
 
-    def release(self) -> None:
-        # The forking thread may leave a block that it entered in the parent.
-        try:
-            self._lock.release()
-        except RuntimeError:
-            return
-
-    __enter__ = acquire
-
-    def __exit__(self, *failure: object) -> None:
-        self.release()
+        def __enter__(self) -> bool: ...
+        def __exit__(self, *failure: object) -> None: ...
+    else:
+        # `with` gets the lock's own methods. In one of ours, a Ctrl-C could leave the lock held.
+        __enter__ = property(attrgetter("_lock.__enter__"))
+        __exit__ = property(attrgetter("_lock.__exit__"))
 
 
 _ALL: WeakSet[Lock] = WeakSet()

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError
 
 from kotto._loop.events import Event, Reply, ReplyDiscarded
 
@@ -12,7 +13,11 @@ from kotto._loop.events import Event, Reply, ReplyDiscarded
 def write_event(event: Event) -> dict[str, Any]:
     """Return an event as plain data for `json.dumps`."""
     kind: Any = type(event)
-    return {"type": event.type, **_adapter(kind).dump_python(event, exclude_defaults=True)}
+    try:
+        return {"type": event.type, **_adapter(kind).dump_python(event, exclude_defaults=True)}
+    except PydanticSerializationError as error:
+        # pydantic wraps even a Ctrl-C that lands in a serialiser.
+        raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
 
 
 def read_event(data: Any) -> Event:

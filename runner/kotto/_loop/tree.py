@@ -41,8 +41,8 @@ class RunTree:
     """The id of each question that the run has ever asked, in order."""
     failed_parents: dict[tuple[str, ...], str] = field(default_factory=dict)
     """Calls that failed after their generations had acted, by generation, tool and arguments."""
-    uncertain: dict[str, set[str]] = field(default_factory=dict)
-    """For a tool's name, the arguments of calls whose outcome the model was told is unknown."""
+    uncertain: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
+    """For a tool's name: the generation and arguments of each call that has no known outcome."""
     remembered: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
     """For a generation's id, the length and digest of each exchange that its chat was given."""
 
@@ -123,6 +123,11 @@ class RunTree:
         inside = (each for child in self.started_in(call_id) for each in self.family(child.run_id))
         return list(dict.fromkeys(name for state in inside for name in state.unsafe_tools))
 
+    def holds_work(self, call_id: str) -> bool:
+        """Return whether starting a call's generations anew would repeat or lose any call."""
+        is_recorded = call_id in self.children
+        return is_recorded and bool(self.tools_run_in(call_id) or any(self.open_calls(call_id)))
+
     def retried_by(self, state: RunState, call: Call) -> str | None:
         """Return the failed call whose generations this equal call should go on with."""
         if not self.failed_parents:
@@ -135,28 +140,29 @@ class RunTree:
         self.generations[event.run_id] = RunState.start(event, after=earlier)
         if earlier is None:
             self.children.setdefault(event.opening.place, []).append(event.run_id)
-        self._read_history((*event.opening.history, *event.opening.carried))
+        self._read_history(event.run_id, (*event.opening.history, *event.opening.carried))
 
-    def _read_history(self, messages: Iterable[Message]) -> None:
+    def _read_history(self, run_id: str, messages: Iterable[Message]) -> None:
         calls: dict[str, Call] = {}
         for message in messages:
             calls.update((call.id, call) for call in message.calls)
             if message.call_id in calls and (message.status or self.uncertain):
-                self._note_outcome(calls[message.call_id], message.failed, message.status)
+                self._note_outcome(run_id, calls[message.call_id], message.failed, message.status)
         self.call_ids.update(calls)
 
     def _finish(self, state: RunState, call: Call, event: ev.CallFinished) -> None:
-        self._note_outcome(call, event.failed, event.status)
-        if event.failed and self.tools_run_in(call.id):
+        self._note_outcome(state.run_id, call, event.failed, event.status)
+        if event.failed and self.holds_work(call.id):
             self.failed_parents[state.run_id, call.name, canonical(call.arguments)] = call.id
         elif not event.handoff:  # Resuming enters a tool that handed off again.
             self.children.pop(call.id, None)
 
-    def _note_outcome(self, call: Call, failed: bool, status: str | None) -> None:
+    def _note_outcome(self, run_id: str, call: Call, failed: bool, status: str | None) -> None:
+        """Note an unknown outcome, or forget one once its own generation has repeated the call."""
         if status == "unknown":
-            self.uncertain.setdefault(call.name, set()).add(canonical(call.arguments))
+            self.uncertain.setdefault(call.name, set()).add((run_id, canonical(call.arguments)))
         elif not failed and call.name in self.uncertain:
-            self.uncertain[call.name].discard(canonical(call.arguments))
+            self.uncertain[call.name].discard((run_id, canonical(call.arguments)))
 
 
 def canonical(arguments: str) -> str:

@@ -179,10 +179,11 @@ class Calls:
 
     def _repeats_uncertain_call(self, tool: BoundTool, call: Call, values: dict[str, Any]) -> bool:
         """Return whether an equal call, however it was spelled, may already have taken effect."""
-        earlier = self._run.record.tree.uncertain.get(call.name)
+        uncertain = self._run.record.tree.uncertain.get(call.name)
+        earlier = {arguments for _, arguments in uncertain.copy()} if uncertain else ()
         if not earlier or tool.declaration.idempotent:
             return False
-        for arguments in earlier.copy():
+        for arguments in earlier:
             with suppress(Exception):
                 if _meaning(tool, tool.decode(arguments)) == _meaning(tool, values):
                     return True

@@ -62,7 +62,13 @@ class DefaultEffects:
         if isinstance(event, ev.CallFinished):
             self._invoker.entered.pop(event.call.id, None)
         try:
-            if not (event._transient or isinstance(event, _UNHURRIED)) and record.has_uncommitted:
+            is_urgent = not (event._transient or isinstance(event, _UNHURRIED))
+            # A generation that outlived its run has nowhere to store its own ending.
+            if (
+                is_urgent
+                and record.has_uncommitted
+                and not (record.is_closed and run.state.outcome)
+            ):
                 await run.runtime.complete(record.commit)
         finally:
             if run.watchers:

@@ -69,7 +69,7 @@ class Invoker:
         resumable = record.goes_on_later or agent.bound.tools[call.name].declaration.idempotent
         if resumable and (earlier := record.tree.retried_by(run.state, call)):
             run.add(ev.CallRetried(call.id, earlier, **run.ids))
-        return Frame(record, call.id, resumable=resumable)
+        return Frame(record, call.id, run.frame, resumable=resumable)
 
     async def enter(
         self, call: Call, agent: ActiveAgent, run_code: UserCodeRunner, frame: Frame
@@ -82,6 +82,8 @@ class Invoker:
         self.entered[call.id] = Unreported(execution, partial(self._late, call, frame, execution))
         if run.record.goes_on_later and not tool.declaration.idempotent:
             run.record.unreported[call.id] = self.entered[call.id]
+            if frame.is_abandoned or (run.record.is_closed and run.record.is_kept):
+                execution.give_up()
 
         async def work(run_code: UserCodeRunner) -> object:
             return await drain(await run_code(execution, behind=tool.function), run_code)
@@ -162,8 +164,8 @@ class Invoker:
         """Return whether an error from inside a tool stops the run, for resuming to go on there."""
         if isinstance(error, Paused):
             return False
-        has_acted = isinstance(error, ProviderError) and self._run.record.tree.tools_run_in(call.id)
-        return bool(has_acted) or self._run.halts(error)
+        is_outage = isinstance(error, ProviderError) and self._run.record.tree.holds_work(call.id)
+        return is_outage or self._run.halts(error)
 
     def _returned(self, call: Call, value: object, **more: Any) -> ev.CallFinished:
         text, attached = result_text(value, self._run.agent.scope.config.max_result_chars)
@@ -214,7 +216,7 @@ class Invoker:
             )
             return self._unknown(call, frame, wording.outcome_unknown(run.cut(mask(str(error)))))
         can_wait = tool.idempotent and run.record.goes_on_later
-        if can_wait and (run.halts(error) or self._stays_open(call, error)):
+        if can_wait and (isinstance(error, Paused) or self._stays_open(call, error)):
             raise error
         try:
             if isinstance(error, Handoff):

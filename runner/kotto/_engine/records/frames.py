@@ -47,9 +47,15 @@ class Sibling:
 
 class Frame:
     def __init__(
-        self, record: Record, call_id: str = TOP, *, resumable: bool, has_more: bool = True
+        self,
+        record: Record,
+        call_id: str = TOP,
+        around: "Frame | None" = None,
+        *,
+        resumable: bool,
+        has_more: bool = True,
     ) -> None:
-        self.record, self.call_id = record, call_id
+        self.record, self.call_id, self._around = record, call_id, around
         self.resumable = resumable
         """Whether the code may be entered again after one of its generations has ended."""
         self.has_more = has_more
@@ -85,6 +91,11 @@ class Frame:
             return await work
         finally:
             _ENTERED.set(before)
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether nobody waits for this entry, or for one around it, so its generations stop."""
+        return self.ending == "abandoned" or bool(self._around and self._around.is_abandoned)
 
     @property
     def is_paused(self) -> bool:
@@ -170,7 +181,8 @@ class Frame:
                 await self._wait_for_tasks(own.get_loop(), runtime)
             await wait_until(lambda: not self.under_way, runtime)
             self.ending = self.ending or "paused"
-            if any(each.has_twin for each in self.record.tree.started_in(self.call_id)):
+            started = self.record.tree.started_in(self.call_id)
+            if any(each.has_twin and each.run_id in self._taken for each in started):
                 self.halt = self.halt or self.twins_error()
         self.ending = self.ending or "returned"
 

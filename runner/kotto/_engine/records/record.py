@@ -78,11 +78,11 @@ class Record:
         """Is told of each generation's requests. The log alone does not hold their prompts."""
         self.listener_errors: list[tuple[object, Exception]] = []
         """What each listener has raised. From a nested generation, that is no failure of a tool."""
+        self.is_closed = self._is_released = False
         self.driven: set[str] = set()
         """The ids of the generations whose drivers are running."""
         self.unreported: dict[str, Unreported] = {}
         """By call id. The run stays held while one of these is running."""
-        # Locks that are written in C, so that no Ctrl-C can leave one held.
         self.lock, self._committing = threading.RLock(), threading.RLock()
         self._log = list(events)
         self._tree = RunTree.fold(self._log)
@@ -142,18 +142,26 @@ class Record:
             with self._committing:
                 with self.lock:
                     events = self._log[self._stored :]
+                if events and self._is_released:
+                    raise JournalError(
+                        f"The run {self.id!r} has ended, so no more can be recorded."
+                    )
                 if events:
                     self.store.append(self._stored, events)
                     self._stored += len(events)
 
     def close(self, status: Status | None = None) -> None:
         """End the hold, at once or else when the tools that still run in threads have ended."""
-        running = [e.execution for e in list(self.unreported.values()) if e.execution.is_running]
+        self.is_closed = True
+        # A thread that has not entered its tool by now must not do so once the hold is gone.
+        entered = [e.execution for e in list(self.unreported.values()) if e.execution.give_up()]
+        running = [each for each in entered if each.is_running]
         if not (self.store and running and status):
             return self._release(status)
         try:
-            self.commit()
-            self.store.note(status)
+            with self._committing:
+                self.commit()
+                self.store.note(status)
         finally:
             start_thread(Execution(running[0].name, partial(self._release_later, status)))
 
@@ -188,14 +196,18 @@ class Record:
         return replace(message, calls=calls)
 
     def _release(self, status: Status | None) -> None:
-        try:
-            for each in list(self.unreported.values()):
-                if result := each.result():
-                    self.add(replace(result, late=True))
-            self.commit()
-        finally:
-            if self.store:
-                self.store.close(status)
+        # Generations that were left running commit from other threads.
+        with self._committing:
+            try:
+                if not self._is_released:
+                    late = [each.result() for each in list(self.unreported.values())]
+                    for result in filter(None, late):
+                        self.add(replace(result, late=True))
+                    self.commit()
+            finally:
+                self._is_released = True
+                if self.store:
+                    self.store.close(status)
 
     def _release_later(self, status: Status) -> None:
         for each in list(self.unreported.values()):

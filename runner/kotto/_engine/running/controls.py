@@ -37,7 +37,7 @@ class _Controlled(EffectsWrapper):
     async def perform(self, step: Step) -> Event:
         # No history would hold the calls of an attempt that a mode has left running.
         is_left = isinstance(step, Invoke) and self._call_has_ended()
-        if is_left or self._run.frame.ending == "abandoned":
+        if is_left or self._run.frame.is_abandoned:
             raise asyncio.CancelledError
         if self._run.agent is not self._agent:
             self._agent = self._apply_controls_of(self._run.agent)
