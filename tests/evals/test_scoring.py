@@ -34,7 +34,7 @@ def test_an_agent_is_scored_with_no_import_no_validator_and_no_file(score, serve
     assert case["usage"]["input_tokens"] == 60
     assert told(server.bodies[-1]) == [
         "limit = 20\n\nOrder 7 arrived broken.",
-        '{"id": 7, "cents": 1200}',
+        '{"id":7,"cents":1200}',
         "null",
     ]
     assert {each.name for each in project.iterdir()} == {"billing.py", "triage.py", "cases.toml"}
@@ -119,7 +119,7 @@ def test_a_typed_prompt_is_scored_on_the_listed_fields_or_on_its_error(score, se
     assert list(done.reasons) == ["wrong", "not refused", "not answered"]
     assert done.reasons["wrong"] == 'expected {"team": "billing"}, got {"team": "bugs"}'
     sent = {told(body)[0] for body in server.bodies}
-    assert 'Route this ticket of priority 1: pills\n\n{"customer": "unknown"}' in sent
+    assert 'Route this ticket of priority 1: pills\n\n{"customer":"unknown"}' in sent
 
 
 @pytest.mark.parametrize(

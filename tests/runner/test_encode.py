@@ -17,7 +17,7 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr, field_serializer
 
 import kotto
-from kotto._conversation.encode import Unfinished, encode, encode_result
+from kotto._conversation.encode import Encoder, Unfinished, encode, encode_result
 from kotto._conversation.inputs import user_messages
 from kotto.testing import call
 from support.requests import last
@@ -84,7 +84,7 @@ def test_any_result_is_sensible_json(script, value, sent):
 def test_an_endless_result_is_cut(script):
     model = script(call("act"), call("exit"), max_result_chars=50)
     kotto.run(Doer(itertools.count))
-    assert last(model).startswith("[0, 1, 2")
+    assert last(model).startswith("[0,1,2")
     assert "[cut" in last(model)
 
 
@@ -210,7 +210,7 @@ def test_a_cyclic_model_is_still_written_by_its_own_rules():
 )
 def test_a_text_that_was_stopped_early_starts_like_the_whole(value):
     for most in (1, 30, 400):
-        assert encode_result(value, most)[0][:most] == encode(value)[:most]
+        assert encode_result(value, most)[0][:most] == Encoder().compact(value)[:most]
 
 
 def test_no_more_of_a_value_is_read_than_the_limit_calls_for():

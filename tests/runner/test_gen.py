@@ -72,7 +72,7 @@ def test_inputs_are_text_json_and_images(script):
     model = script("ok")
     kotto.gen(str, "Compare:", Answer("é", 0.5), image, {"n": [1]})
     (message,) = model.requests[0].messages
-    assert message.text == 'Compare:\n\n{"text": "é", "confidence": 0.5}\n\n{"n": [1]}'
+    assert message.text == 'Compare:\n\n{"text":"é","confidence":0.5}\n\n{"n":[1]}'
     assert message.images == (image,)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import kotto
 from kotto import Chat, Config, History, Instruction
-from kotto.testing import recording
+from kotto.testing import Script, call, recording
 from support.servers import Failure, Server, calls, says
 from support.shop import Basket, Doer
 
@@ -105,3 +105,77 @@ def test_a_summary_never_hides_what_another_generation_added_meanwhile():
         chat.gen(str, "Is it known?")
     assert "the code is 42" in json.dumps(server.bodies[-1])
     assert sum(message.name == "act" for message in chat.history) == 29
+
+
+def chatting(*summaries):
+    """A model that notes each entry, and gives these summaries, the last one again and again."""
+    left = list(summaries)
+
+    def reply(request):
+        if request.system.startswith("Summarise"):
+            return left.pop(0) if len(left) > 1 else left[0]
+        return "Noted."
+
+    return Script(*[reply] * 100)
+
+
+def dictate(chat, entries=6):
+    for number in range(entries):
+        chat.gen(str, f"Entry {number}: " + "moss " * 600)
+
+
+def test_a_blank_reply_is_no_summary():
+    model = chatting(" \n", "The gist.")
+    dictate(Chat(Config(model=model, context_window=WINDOW)))
+    assert model.requests[-1].messages[0].text.endswith("The gist.")
+
+
+def test_a_model_that_never_summarises_fails_or_falls_back():
+    with pytest.raises(kotto.MalformedReplyError, match="no text when asked to summarise"):
+        dictate(Chat(Config(model=chatting(""), context_window=WINDOW)))
+    model = chatting("")
+    dictate(Chat(Config(model=model, context_window=WINDOW, fallback=[chatting("The gist.")])))
+    assert model.requests[-1].messages[0].text.endswith("The gist.")
+
+
+def test_max_tokens_limits_answers_and_not_summaries():
+    with Server(then=says("Noted.")) as server:
+        dictate(Chat(config(server, context_window=WINDOW, max_tokens=20)))
+    asked = {("Summarise" in json.dumps(body), body.get("max_tokens")) for body in server.bodies}
+    assert asked == {(False, 20), (True, None)}
+
+
+def test_system_messages_outlast_every_summary():
+    chat = Chat(Config(model=(model := chatting("The gist.")), context_window=WINDOW))
+    chat.system("Never name a price.")
+    dictate(chat, 16)
+    assert sum(message.kind == "summary" for message in chat.history) > 1
+    for request in (each for each in model.requests if not each.system):
+        assert [m.text for m in request.messages if m.role == "system"] == ["Never name a price."]
+
+
+def test_system_messages_that_would_fill_the_window_leave_oldest_first():
+    chat = Chat(Config(model=(model := chatting("The gist.")), context_window=WINDOW))
+    for number in range(30):
+        chat.system(f"Rule {number}. " + "Be kind. " * 100)
+        chat.gen(str, "Go on.")
+    sizes = [sum(len(m.text) for m in each.messages) for each in model.requests]
+    assert max(sizes) < WINDOW * 4
+    assert any(m.text.startswith("Rule 28.") for m in model.requests[-1].messages)
+
+
+@pytest.mark.parametrize("words", [700, 2000])
+def test_a_result_that_fits_is_read_before_it_is_summarised(words):
+    pages = iter(range(100))
+
+    def reply(request):
+        if not request.tools:
+            return "Pages were read."
+        turns.append(request)
+        return call("act" if len(turns) < 9 else "exit")
+
+    turns, agent = [], Doer(lambda: f"page {next(pages)} " + "word " * words)
+    kotto.run(agent, using=[Config(model=Script(*[reply] * 60), context_window=WINDOW)])
+    for page, request in enumerate(turns[1:]):
+        assert any(f"page {page} " in message.text for message in request.messages)
+    assert any(message.kind == "summary" for message in turns[-1].messages)

@@ -109,7 +109,7 @@ class Claim(BaseModel):
 @pytest.mark.parametrize("holder", [dict, Scan, Claim])
 def test_files_inside_a_value_are_attached(holder):
     value = [holder(front=PHOTO, paper=PAPER)]
-    text = '[{"front": "<image 1>", "paper": "<document 1: paper.pdf>"}]'
+    text = '[{"front":"<image 1>","paper":"<document 1: paper.pdf>"}]'
     assert encode_result(value, 100) == (text, (PHOTO,), (PAPER,))
     (message,) = user_messages([value])
     assert (message.text, message.images, message.documents) == (text, (PHOTO,), (PAPER,))
@@ -117,7 +117,7 @@ def test_files_inside_a_value_are_attached(holder):
 
 def test_pictures_are_numbered_in_the_order_that_they_are_attached():
     (message,) = user_messages([first := Image("AAAA"), {"after": PHOTO}])
-    assert (message.text, message.images) == ('{"after": "<image 2>"}', (first, PHOTO))
+    assert (message.text, message.images) == ('{"after":"<image 2>"}', (first, PHOTO))
 
 
 def test_a_picture_past_the_cut_is_not_attached():

@@ -141,7 +141,7 @@ def test_concurrent_specialists_all_reach_their_pause(model, do):
     paused = pause_of(do, kotto, "gen", str, using=[tool])
     assert len({each.id for each in paused.calls}) == 2
     do(kotto, "gen", str, using=[tool, yes(paused)])
-    assert (sorted(log), last(asked)) == ([("refund", 1), ("refund", 2)], '["1", "2"]')
+    assert (sorted(log), last(asked)) == ([("refund", 1), ("refund", 2)], '["1","2"]')
 
 
 def test_a_specialist_that_is_asked_something_else_is_an_error(model):
@@ -345,4 +345,4 @@ def test_a_failure_beside_another_generation_does_not_count_as_caught(model):
     with pytest.raises(BrokenPipeError):
         kotto.gen(str, using=[using, yes(paused)])
     kotto.gen(str, using=[using, yes(paused)])
-    assert '["first", "second"]' in texts(asked.requests[-1])
+    assert '["first","second"]' in texts(asked.requests[-1])

@@ -72,7 +72,7 @@ def test_input_fills_the_user_message_once(script, do):
     model = script(call("look_up", topic="x"), ANSWER)
     assert do(Explain(), "run", Query("{{depth}} \\1")) == ANSWER
     request = model.requests[0]
-    assert texts(request) == ['Explain {{depth}} \\1 briefly.\n\n{"depth": 1}']
+    assert texts(request) == ['Explain {{depth}} \\1 briefly.\n\n{"depth":1}']
     assert "Answer like an encyclopedia." in request.system
     assert "depth" not in request.system
     assert sorted(tool_names(request)) == ["check", "error", "look_up", "result"]
@@ -174,7 +174,7 @@ def test_an_input_is_read_under_its_aliases_and_transformed_once(script):
     Book().run(Journey(legs=[Leg("Oslo")], seats=2, note="Hurry"))
     assert [texts(request)[0] for request in model.requests] == [
         "Board at Oslo.",
-        'Book 2 seats. Hurry!\n\n{"legs": [{"from": "Oslo"}]}',
+        'Book 2 seats. Hurry!\n\n{"legs":[{"from":"Oslo"}]}',
     ]
 
 

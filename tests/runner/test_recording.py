@@ -70,7 +70,7 @@ def test_it_opens_as_an_editor_saved_it(tape):
     [
         (lambda lines: [], "till.jsonl:1 "),
         (lambda lines: [*lines[:2], lines[2][:30]], "till.jsonl:3 "),
-        (lambda lines: ['{"format": 2}', *lines[1:]], "Upgrade"),
+        (lambda lines: ['{"format": 3}', *lines[1:]], "Upgrade"),
         (lambda lines: ['{"format": "1"}', *lines[1:]], "till.jsonl:1 "),
         (lambda lines: [line.replace('"turns": 1', '"turns": null') for line in lines], ":2 "),
         (lambda lines: lines[:-1], "past the end"),

@@ -23,7 +23,7 @@ def test_a_tool_described_at_run_time(script, do, protocol):
     if protocol == "native":
         assert model.requests[0].tools[0].parameters == SCHEMA
     else:
-        assert '"maximum": 5' in model.requests[0].system
+        assert '"maximum":5' in model.requests[0].system
 
 
 @pytest.mark.parametrize(

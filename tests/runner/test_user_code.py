@@ -136,7 +136,7 @@ def test_an_endless_async_generator_is_drained_up_to_the_limit(script, do):
 
     model = script(call("act"), EXIT, max_result_chars=8)
     do(kotto, "run", Doer(ones))
-    assert last(model).startswith("[1, 1, 1\n[cut")
+    assert last(model).startswith("[1,1,1,1\n[cut")
 
 
 def test_a_generation_inside_an_approval_inherits_configuration_alone(do):

@@ -116,16 +116,14 @@ def test_what_belongs_in_using_is_no_input(script, thing):
 def test_an_agent_that_is_also_a_schema_type_is_an_input(script):
     model = script("Ok.")
     kotto.gen(str, Basket("pears"), Plain(len))
-    assert last(model) == '{"fruit": "pears"}\n\n{"held": "<builtin_function_or_method>"}'
+    assert last(model) == '{"fruit":"pears"}\n\n{"held":"<builtin_function_or_method>"}'
 
 
 def test_files_in_a_result_follow_it_as_files(script):
     model = script(call("act"), call("exit"))
     kotto.run(Doer(lambda: {"pages": [PHOTO, PHOTO], "notes": NOTES}))
     result, files = model.requests[-1].messages[-2:]
-    assert (
-        result.text == '{"pages": ["<image 1>", "<image 2>"], "notes": "<document 1: notes.txt>"}'
-    )
+    assert result.text == '{"pages":["<image 1>","<image 2>"],"notes":"<document 1: notes.txt>"}'
     assert (files.images, files.documents) == ((PHOTO, PHOTO), (NOTES,))
 
 
@@ -171,7 +169,7 @@ def test_a_document_counts_towards_the_context_window():
 
 @pytest.mark.parametrize(
     ("value", "notice"),
-    [("x" * 998, "50 of 1000 "), ([1] * 40, "50 of 120 "), (range(10**12), "50 of over ")],
+    [("x" * 998, "50 of 1000 "), ([1] * 40, "50 of 81 "), (range(10**12), "50 of over ")],
     ids=type,
 )
 def test_the_notice_of_a_cut_gives_no_false_length(script, value, notice):

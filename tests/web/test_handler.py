@@ -97,7 +97,7 @@ def test_the_model_sees_the_request_and_only_the_factory_sees_credentials():
     assert (request.method, request.path, request.body) == ("POST", "/café", "Hé")
     assert request.query == {"a": "1,2", "b": "é", "c": ""}
     assert [request.header(name) for name in [*secrets, "Other"]] == ["hush"] * 4 + [None]
-    assert '"body": "Hé"' in sent(script)
+    assert '"body":"Hé"' in sent(script)
     assert "user-agent" in sent(script)
     assert "hush" not in sent(script) + repr(request)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from kotto._api.private import refuse_private
 from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.history import Exchange, History, check_history
-from kotto._conversation.inputs import user_messages
+from kotto._conversation.inputs import read_inputs, user_messages
 from kotto._conversation.messages import Message
 from kotto._engine.agents.spec import RunSpec
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block, iterate
@@ -121,7 +121,8 @@ class Chat:
         self._memory.append(scope.current().views, exchange)
 
     def _spec(self, inputs: tuple[object, ...], **fields: Any) -> RunSpec:
-        return RunSpec(self, self._memory, user_messages(inputs, refuse_private), **fields)
+        messages, spaced_text = read_inputs(inputs, refuse_private)
+        return RunSpec(self, self._memory, messages, **{"spaced_input": spaced_text, **fields})
 
     def _scope(self, using: object, around: Scope | None = None) -> Scope:
         own = [self._own.config, self._own.enabled, self._own.followers]

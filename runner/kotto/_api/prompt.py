@@ -10,6 +10,7 @@ from kotto._api.chat import Chat
 from kotto._api.private import refuse_private
 from kotto._binding.bound import Bound
 from kotto._binding.lookup import Part, part_of
+from kotto._conversation import earlier
 from kotto._conversation.encode import Attachments, Encoder
 from kotto._conversation.media import Document, Image
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
@@ -92,11 +93,11 @@ async def answer(
         raise UsageError(f"`{name}` has no error {kind!r}. Its kinds: {kinds}.")
     # A large body would hold up every other request on a server's event loop.
     is_large = isinstance(input, Json) and len(input) > _LARGE_INPUT
-    text, inputs = await runtime.call(
+    text, inputs, spaced = await runtime.call(
         partial(read_input, input, linked, bound, name), inline=not is_large
     )
     chat = chat or Chat()
-    spec = chat._spec(inputs, prompt=part, typed_input=text, handlers=handlers)
+    spec = chat._spec(inputs, prompt=part, typed_input=text, spaced_input=spaced, handlers=handlers)
     return await runs.answer(spec, chat._scope(using).adding([prompt]), runtime)
 
 
@@ -111,8 +112,13 @@ def bind(prompt: object) -> tuple[Part, Bound, Task]:
 
 def read_input(
     input: object, task: Task, bound: Bound, name: str
-) -> tuple[str, tuple[object, ...]]:
-    """Return the input as JSON, and the filled template and its files. Raises `ArgumentError`."""
+) -> tuple[str, tuple[object, ...], Callable[[], str]]:
+    """Validate a typed prompt's input, or raise `ArgumentError`.
+
+    Returns:
+        The input as JSON; the filled template and its files; and a function that gives the filled
+        template as earlier releases wrote it.
+    """
     files: list[Image | Document] = []
 
     def check(each: object) -> None:
@@ -129,5 +135,6 @@ def read_input(
     if type(valid) is type(input) and hasattr(valid, "__pydantic_validator__"):
         valid = input
     write = Encoder(attached := Attachments(), known_files=files).text
-    message = task_message(task.message, bound.written(valid, task.input, write))
-    return canonical(text), (message, *attached.images, *attached.documents)
+    fill = partial(task_message, task.message, bound.written(valid, task.input, write))
+    inputs = fill(spaced=earlier.REPLAYING.get()), *attached.images, *attached.documents
+    return canonical(text), inputs, partial(fill, spaced=True)

@@ -80,7 +80,8 @@ def make_cases(
         from kotto.testing import _recording_file
 
         try:
-            entries = [(each.request, each.reply) for each in _recording_file.read(recording)]
+            _, recorded = _recording_file.read(recording)
+            entries = [(each.request, each.reply) for each in recorded]
         except ReplayError as error:
             raise UsageError(str(error)) from None
         found = conversations.read_recording(entries, recording.stem)

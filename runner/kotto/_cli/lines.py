@@ -62,7 +62,8 @@ class LineRuns:
             return numbered[line.occurrence - 1], line.text
         name = line.content + (f".{line.occurrence}" if line.occurrence > 1 else "")
         # A run is bound to its input's text, which must not depend on how the file was spaced.
-        return checked_id(f"{self._batch}:{name}"), exact_json.dumps(exact_json.loads(line.text))
+        text = exact_json.dumps(exact_json.loads(line.text), compact=True)
+        return checked_id(f"{self._batch}:{name}"), text
 
 
 def _unspaced(text: str) -> str:

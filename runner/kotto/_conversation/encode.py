@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from kotto._conversation import tables
+from kotto._conversation import earlier, tables
 from kotto._conversation.media import Document, Image, check_base64
 from kotto._conversation.structures import (
     MAX_DEPTH,
@@ -56,12 +56,12 @@ def encode(value: object) -> str:
 def encode_result(
     value: object, most_chars: int
 ) -> tuple[str, tuple[Image, ...], tuple[Document, ...]]:
-    """Return a tool's result as JSON text, for the caller to cut, and the files found in it."""
+    """Return a tool's result as compact JSON, for the caller to cut, and the files found in it."""
     attached = Attachments()
     if isinstance(value, Image):
         attached.add(value)
         value = value.media_type
-    text = Encoder(attached, most_chars * _COUNTED_AHEAD, shown=most_chars).text(value)
+    text = Encoder(attached, most_chars * _COUNTED_AHEAD, shown=most_chars).compact(value)
     return text, tuple(attached.images), tuple(attached.documents)
 
 
@@ -95,14 +95,22 @@ class Encoder:
         self._written = 0
         """Never more than the true count of characters, so a text is never stopped too soon."""
         self._stopped = False
+        self._separators = (", ", ": ")
         self._inside: set[int] = set()
         self._repeats = Repeats()
         self._dumped_files = {file.data: file for file in known_files}
 
     def text(self, value: object) -> str:
         """Return the JSON text."""
-        text = escape_surrogates(json.dumps(self._plain(value), ensure_ascii=False))
+        text = json.dumps(self._plain(value), ensure_ascii=False, separators=self._separators)
+        text = escape_surrogates(text)
         return Unfinished(text) if self._stopped else text
+
+    def compact(self, value: object) -> str:
+        """Return the JSON text as a model reads it: without spaces, which cost tokens."""
+        if not earlier.REPLAYING.get():
+            self._separators = (",", ":")
+        return self.text(value)
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, Enum):
@@ -182,7 +190,7 @@ class Encoder:
             if self._is_full(len(items)):
                 break
             items.append(self._plain(value))
-            self._written += 2
+            self._written += len(self._separators[0])
         return items
 
     def _object(self, pairs: Iterable[tuple[object, object]]) -> Any:
@@ -191,7 +199,7 @@ class Encoder:
             if self._is_full(len(written)):
                 break
             written.append((self._plain(key), self._plain(value)))
-            self._written += 4
+            self._written += 2 * len(self._separators[0])
         named = {_key(key): value for key, value in written}
         # An object would drop one of two keys that read the same, as 1 and "1" do.
         return named if len(named) == len(written) else written

@@ -52,3 +52,5 @@ class Message:
     documents: tuple[Document, ...] = ()
     status: CallStatus | None = None
     """For a failed `tool` message, where the call was not simply wrong: why it has no result."""
+    drops: int = field(default=0, repr=False)
+    """For a summary: how many of the oldest system messages are no longer sent as they are."""

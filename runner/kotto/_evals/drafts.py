@@ -127,7 +127,8 @@ def _find_input(message: str, task: Task, stand_in: StandIn) -> Any:
     for reading in islice(_read_inputs(message, task.message), _MOST_READINGS):
         with suppress(Invalid):
             data = stand_in.values.normalise(reading, task.input)
-            if task_message(task.message, encode(data)).split() == message.split():
+            filled = (task_message(task.message, encode(data), spaced=s) for s in (False, True))
+            if message.split() in map(str.split, filled):
                 return data
     raise _Unusable("its message does not come from today's template and input type.")
 

@@ -38,6 +38,8 @@ class Setup:
     context_window: int | None = None
     fixed_size: int = 0
     """The characters of the system prompt and the tool definitions."""
+    earlier_rules: bool = False
+    """True in a replay of an earlier release's recording, which holds that release's summaries."""
 
 
 @dataclass(frozen=True)

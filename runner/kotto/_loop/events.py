@@ -221,6 +221,10 @@ class SummaryPlanned(Internal):
     keeps: int
     part_size: int
     most: int
+    drops: int = 0
+    """How many of the oldest system messages have no room beside the summary."""
+    needs_text: bool = False
+    """Whether a blank reply is refused. Earlier releases took it for the summary."""
 
 
 @dataclass(frozen=True)

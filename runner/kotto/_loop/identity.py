@@ -1,8 +1,10 @@
 """Which recorded generation a resumed one continues. Only what was recorded decides."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from kotto._conversation.earlier import without_spacing
 from kotto._conversation.messages import Message
 from kotto._loop.data import Opening
 from kotto._loop.state import RunState
@@ -14,7 +16,7 @@ class Identity(NamedTuple):
     opening: Opening
     label: str
     fingerprints: Collection[str]
-    """The opening's own, and the one that earlier releases gave the same inputs."""
+    """The opening's own, and those that earlier releases gave the same inputs."""
 
     @property
     def twin_key(self) -> tuple[object, ...]:
@@ -83,4 +85,11 @@ def _question(opening: Opening) -> Message | None:
 def _asks_the_same(then: Opening, now: Opening) -> bool:
     """Return whether the chat still holds the recorded question. A blank chat passes too."""
     question = _question(then)
-    return question is None or not now.history or question in now.history
+    if question is None or not now.history or question in now.history:
+        return True
+    # An earlier release spaced the JSON of a value that was given to `chat.user`.
+    return not then.number and _unspaced(question) in map(_unspaced, now.history)
+
+
+def _unspaced(message: Message) -> Message:
+    return replace(message, text=without_spacing(message.text))

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import is_
 from typing import NamedTuple, TypeAlias
 
 from kotto._conversation.exchange import Request, ToolDefinition
@@ -77,7 +78,7 @@ class MessageWriter:
         self._informed = False
 
     def write(self, messages: Sequence[Message], omit: Omit | None = None) -> tuple[Message, ...]:
-        if self._seen and self._seen[0] is not messages[0]:
+        if len(self._seen) > len(messages) or not all(map(is_, self._seen, messages)):
             self._seen, self._worded = (), []
         for message in messages[len(self._seen) :]:
             self._worded += [] if omit and omit(message) else self._word(message)

@@ -22,6 +22,15 @@ from kotto._render import wording
 
 MAX_FAILED_TURNS = 5
 MAX_OVERFLOWS = 4
+MAX_BLANK_SUMMARIES = 3
+_NO_SUMMARY = Outcome(
+    "failed",
+    error="MalformedReplyError",
+    details=(
+        "The conversation nears the end of the context window, and the model gave no text when"
+        " asked to summarise it. Try again, or choose another model.",
+    ),
+)
 
 
 @dataclass
@@ -102,6 +111,8 @@ class RunState:
             return ev.Ended(limit)
         if self.state_is_stale:
             return ReadState(self.shown_state)
+        if self.summary and self.summary.blanks >= MAX_BLANK_SUMMARIES:
+            return ev.RequestFailed(_NO_SUMMARY)
         if self.summary:
             return Summarise(self.model, self.summary.question())
         return self.meter.plan_summary(self.messages, forced=self.must_summarise) or Ask(self.model)
@@ -258,6 +269,7 @@ class RunState:
 
     def _fit_meter(self) -> None:
         self.meter.window, self.meter.fixed_size = self.setup.context_window, self.setup.fixed_size
+        self.meter.earlier_rules = self.setup.earlier_rules
 
     def _append(self, messages: list[Message]) -> None:
         self.messages += messages
@@ -283,13 +295,15 @@ class RunState:
 
     def _take_reply(self, reply: ev.Reply) -> None:
         self.usage += reply.usage
-        self.model = 0
+        asked, self.model = self.model, 0
         if self.summary:
             if self.summary.add(reply.message.text):
                 self.messages.append(self.summary.message(self.messages, self.opening.inputs))
                 self.meter.summarised(self.messages)
                 self.summary, self.shown_state, self.held = None, (), self._reminders()
                 self._prepare_request()
+            elif self.summary.blanks:
+                self.model = asked
             return
         self.meter.measured(reply.usage)
         # The turn counts as failed until one of its calls succeeds.
@@ -303,6 +317,8 @@ class RunState:
 
     def _take_failure(self, failure: ev.RequestFailed) -> None:
         error = failure.outcome.error_text
+        if self.summary:
+            self.summary.blanks = 0
         if failure.overflow and self.overflows < MAX_OVERFLOWS:
             self.meter.overflowed(again=self.overflows > 0)
             self.overflows += 1

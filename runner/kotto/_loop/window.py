@@ -1,7 +1,8 @@
 """Keeping a long conversation inside the context window.
 
 A summary is appended to the history like any other message, so nothing is lost. From then on a
-request holds the summary, the few messages that it `keeps`, and whatever follows it.
+request holds the system messages, the summary, the few messages that it `keeps`, and whatever
+follows it. A message leaves the context only once the model or the summary has read it.
 """
 
 from collections.abc import Sequence
@@ -28,12 +29,32 @@ _PER_PDF = 20_000
 
 def sent(messages: Sequence[Message]) -> list[Message]:
     """Return the part of a history that a request holds."""
+    summarised, live = _split(messages)
+    return [*_rules(summarised)[live[0].drops :], *live] if summarised else live
+
+
+def _split(messages: Sequence[Message]) -> tuple[list[Message], list[Message]]:
+    """Return the messages that the last summary stands for, and that summary with the rest."""
     for at in range(len(messages) - 1, -1, -1):
         if messages[at].kind == "summary":
             before = [message for message in messages[:at] if message.kind != "summary"]
             cut = _boundary(before, max(len(before) - messages[at].keeps, 0))
-            return [messages[at], *before[cut:], *messages[at + 1 :]]
-    return list(messages)
+            return before[:cut], [messages[at], *before[cut:], *messages[at + 1 :]]
+    return [], list(messages)
+
+
+def _rules(messages: Sequence[Message]) -> list[Message]:
+    """Return the system messages that were given to the chat. A repeated one counts at its last."""
+    given = {m.text: m for m in messages[::-1] if m.role == "system" and m.kind == "said"}
+    return list(given.values())[::-1]
+
+
+def _fitting(messages: Sequence[Message], room: int) -> int:
+    """Return the index from which on the messages fit in this many characters."""
+    at = len(messages)
+    while at and (room := room - size(messages[at - 1 : at])) > 0:
+        at -= 1
+    return at
 
 
 def _boundary(messages: Sequence[Message], at: int) -> int:
@@ -60,36 +81,39 @@ class Summary:
     """A summary in the making. Text that would fill the window is summarised a part at a time."""
 
     unread: str
-    keeps: int
-    part_size: int
-    most: int
+    plan: SummaryPlanned
     so_far: str = ""
+    blanks: int = 0
+    """How many replies in a row had no text."""
 
     @classmethod
     def begin(cls, plan: SummaryPlanned, history: Sequence[Message]) -> "Summary":
-        messages = sent(history)
-        text = "\n".join(transcript(messages[: len(messages) - plan.keeps]))
-        return cls(text, plan.keeps, plan.part_size, plan.most)
+        _, messages = _split(history)
+        return cls("\n".join(transcript(messages[: len(messages) - plan.keeps])), plan)
 
     def question(self) -> str:
         """Return the text to summarise next."""
-        return f"{self.so_far}\n{self.unread[: self.part_size]}".strip()
+        return f"{self.so_far}\n{self.unread[: self.plan.part_size]}".strip()
 
     def add(self, answer: str) -> bool:
         """Take the answer to `question`. Return whether the summary is complete."""
-        self.so_far, self.unread = answer[: self.most], self.unread[self.part_size :]
+        self.blanks = self.blanks + 1 if self.plan.needs_text and not answer.strip() else 0
+        if self.blanks:
+            return False
+        self.so_far, self.unread = answer[: self.plan.most], self.unread[self.plan.part_size :]
         return not self.unread
 
     def message(self, messages: Sequence[Message], inputs: Sequence[Message]) -> Message:
         """Return the summary as a message. It repeats the task word for word, if there is room."""
-        kept = messages[len(messages) - self.keeps :]
-        task = [each for each in inputs if each not in kept and size([each]) < self.most]
+        kept = messages[len(messages) - self.plan.keeps :]
+        task = [each for each in inputs if each not in kept and size([each]) < self.plan.most]
         return Message(
             "user",
             "\n\n".join([*(each.text for each in task), self.so_far]),
             tuple(image for each in task for image in each.images),
             kind="summary",
-            keeps=self.keeps,
+            keeps=self.plan.keeps,
+            drops=self.plan.drops,
             documents=tuple(document for each in task for document in each.documents),
         )
 
@@ -106,6 +130,7 @@ class ContextMeter:
     """What the server counted for the last request, whose messages had `counted_size`."""
     counted_size: int = 0
     just_summarised: bool = False
+    earlier_rules: bool = False
 
     def restart(self, messages: Sequence[Message]) -> None:
         self.size, self.counted_tokens = size(sent(messages)), 0
@@ -129,18 +154,28 @@ class ContextMeter:
         has_room = self.window is None or self._tokens() < self.window * FULL
         if not forced and (has_room or self.just_summarised):
             return None
-        messages, most = sent(history), self._share(KEPT)
-        cut, room = len(messages), most
-        while cut and (room := room - size(messages[cut - 1 : cut])) > 0:
-            cut -= 1
-        # What the model has not yet answered is never summarised.
+        (summarised, messages), most = _split(history), self._share(KEPT)
+        older = messages[: self._first_kept(messages, forced=forced)]
+        if not ((forced or size(older) > most) and any(m.role == "assistant" for m in older)):
+            return None
+        drops = _fitting(_rules([*summarised, *older]), 0 if self.earlier_rules else most)
+        keeps, part_size = len(messages) - len(older), self._share(PER_SUMMARY_REQUEST)
+        return SummaryPlanned(keeps, part_size, most, drops, needs_text=not self.earlier_rules)
+
+    def _first_kept(self, messages: Sequence[Message], *, forced: bool) -> int:
+        """Return the index of the first message that a summary is to leave as it is."""
+        # What the user has said since the model's last turn is never summarised.
         unanswered = len(messages)
         while unanswered and messages[unanswered - 1].role in ("user", "system"):
             unanswered -= 1
-        older = messages[: min(_boundary(messages, cut), unanswered)]
-        if not ((forced or size(older) > most) and any(m.role == "assistant" for m in older)):
-            return None
-        return SummaryPlanned(len(messages) - len(older), self._share(PER_SUMMARY_REQUEST), most)
+        cut = min(_boundary(messages, _fitting(messages, self._share(KEPT))), unanswered)
+        turns = [at for at, each in enumerate(messages) if each.role == "assistant"]
+        if self.earlier_rules or not (turns and messages[turns[-1]].calls) or turns[-1] >= cut:
+            return cut
+        # Nor are that turn's results, unless they are too large to be sent at all.
+        fits = (self.fixed_size + size(messages[turns[-1] :])) // PROSE < (self.window or 0)
+        is_all_there_is = forced and len(turns) == 1
+        return turns[-1] if fits and not is_all_there_is else cut
 
     def _tokens(self) -> int:
         from_counts = self.counted_tokens + (self.size - self.counted_size) // DENSE

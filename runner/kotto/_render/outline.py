@@ -27,7 +27,7 @@ def outline(prompt_spec: PromptSpec) -> str:
         "message": goal.task.message if goal.task else "",
         "input": _input(prompt_spec),
         "declarations": stubs.declarations(tools, prompt_spec.state, prompt_spec.types),
-        "examples": "\n\n".join(worked_examples(prompt_spec)),
+        "examples": "\n\n".join(worked_examples(prompt_spec, spaced=True)),
     }
     blocks = [f"[{title}]\n{text}" for title, text in sections.items() if text]
     for part, text in asdict(prompt_spec.template).items():

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Container
+from dataclasses import replace
 
-from kotto._manifest import placeholders
+from kotto._manifest import exact_json, placeholders
 from kotto._manifest.declarations import Example, Function
 from kotto._manifest.link import Types, uses
 from kotto._render import stubs, wording
@@ -25,7 +26,7 @@ def system_prompt(prompt_spec: PromptSpec, *, as_stubs: bool) -> str:
         preamble = wording.preamble(
             prompt_spec.goal.ending, stubs=as_stubs, tools=bool(prompt_spec.tools)
         )
-    tools = shown_tools(prompt_spec, as_stubs=True) if as_stubs else ()
+    tools = [*map(_compacted, shown_tools(prompt_spec, as_stubs=True))] if as_stubs else []
     examples = worked_examples(prompt_spec)
     # Left to itself, a model takes the examples to mean that it should answer without its tools.
     examples += [wording.EXAMPLES_END] if examples and prompt_spec.tools else []
@@ -40,6 +41,12 @@ def system_prompt(prompt_spec: PromptSpec, *, as_stubs: bool) -> str:
     for name in (name for name, text in parts.items() if not text):
         context = re.sub(rf"^\{{\{{\s*{name}\s*\}}\}}(\n+|\Z)", "", context, flags=re.MULTILINE)
     return placeholders.fill(context, parts.__getitem__).strip()
+
+
+def _compacted(tool: Function) -> Function:
+    if tool.schema is None:
+        return tool
+    return replace(tool, schema=exact_json.dumps(exact_json.loads(tool.schema), compact=True))
 
 
 def tool_definitions(prompt_spec: PromptSpec) -> list[tuple[str, str, Json]]:
@@ -73,8 +80,9 @@ def _result_stubs(tool: Function, types: Types) -> dict[str, str]:
     return returned if any("# " in stub for stub in returned.values()) else {}
 
 
-def task_message(template: str, input: str) -> str:
+def task_message(template: str, input: str, *, spaced: bool = False) -> str:
     """Return a typed prompt's message: the filled template, then the fields that it omits."""
+    write = json.JSONEncoder(ensure_ascii=False, separators=None if spaced else (",", ":")).encode
     data = json.loads(input)
     record = data if isinstance(data, dict) else {"input": data}
 
@@ -83,25 +91,25 @@ def task_message(template: str, input: str) -> str:
         value = record.get(first, data if first == "input" else None)
         for step in rest:
             value = value.get(step) if isinstance(value, dict) else None
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return value if isinstance(value, str) else write(value)
 
     named = placeholders.variables(template)
     whole = "input" in named and "input" not in record
     unused = {} if whole else {key: value for key, value in record.items() if key not in named}
-    rest = json.dumps(unused, ensure_ascii=False) if unused else ""
+    rest = write(unused) if unused else ""
     return "\n\n".join(filter(None, [placeholders.fill(template, value_of), rest]))
 
 
-def worked_examples(prompt_spec: PromptSpec) -> list[str]:
+def worked_examples(prompt_spec: PromptSpec, *, spaced: bool = False) -> list[str]:
     task = prompt_spec.goal.task
-    return [_example(task.message, example) for example in task.examples] if task else []
+    return [_example(task.message, each, spaced) for each in task.examples] if task else []
 
 
-def _example(template: str, example: Example) -> str:
+def _example(template: str, example: Example, spaced: bool) -> str:
     if example.error:
         kind, message = example.error
         call = {"name": "error", "arguments": {"type": kind, "message": message}}
     else:
         call = {"name": "result", "arguments": {"value": json.loads(example.output or "null")}}
     answer = json.dumps(call, ensure_ascii=False)
-    return f"Example: {task_message(template, example.input)}\nAnswer: {answer}"
+    return f"Example: {task_message(template, example.input, spaced=spaced)}\nAnswer: {answer}"

@@ -116,9 +116,18 @@ async def checked(client: Client) -> Client:
     return client
 
 
-async def run(client: Client, id: str, queue: str, inputs: Inputs, options: Options) -> str:
-    """Start the run or go on with it. Return its value as JSON text, or raise how it stopped."""
-    asked = json.dumps([queue, asdict(inputs)], sort_keys=True)
+async def run(
+    client: Client, id: str, queue: str, inputs: Inputs, options: Options, spaced_text: str = ""
+) -> str:
+    """Start the run or go on with it. Return its value as JSON text, or raise how it stopped.
+
+    Args:
+        spaced_text: The message's text with spaced JSON. Every release binds the id to that.
+    """
+    bound_to = asdict(inputs)
+    if spaced_text:
+        bound_to["message"]["text"] = spaced_text
+    asked = json.dumps([queue, bound_to], sort_keys=True)
     if len(asked) > MAX_BYTES:
         raise UsageError(
             f"The inputs are over {MAX_BYTES:,} bytes, which Temporal cannot take. Give their"

@@ -23,7 +23,7 @@ from kotto._api.private import refuse_private
 from kotto._binding.bound import Bound
 from kotto._binding.expressions import Reader
 from kotto._conversation.history import write_message
-from kotto._conversation.inputs import user_messages
+from kotto._conversation.inputs import read_inputs
 from kotto._engine.concurrency import io_loop
 from kotto._engine.concurrency.tool_loop import wait_for
 from kotto._engine.records.decisions import Verdict, decision_for
@@ -178,10 +178,11 @@ class Cluster:
         return self._wait(_client.events, checked_id(id))
 
     def _asked(self, id: str, queue: str, given: tuple[object, ...]) -> tuple[object, ...]:
-        message: Any = next(map(write_message, user_messages(given, refuse_private)), None)
+        messages, spaced_text = read_inputs(given, refuse_private)
+        message: Any = next(map(write_message, messages), None)
         inputs = Inputs(message=message, is_value=len(given) == 1 and not isinstance(given[0], str))
         options = Options(heartbeat_timeout=self._heartbeat_timeout)
-        return checked_id(id), _checked_queue(queue), inputs, options
+        return checked_id(id), _checked_queue(queue), inputs, options, spaced_text()
 
     def _wait(self, request: Callable[..., Awaitable[T]], *arguments: object) -> T:
         future = io_loop.submit(self._make(request, arguments))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from kotto._api.blocks import with_block
+from kotto._conversation import earlier
 from kotto._conversation.exchange import Emit, ProtocolName, Reply, Request
 from kotto._engine.agents.models import Candidate
 from kotto._engine.concurrency.tasks import current_task
@@ -53,8 +54,10 @@ def recording(
 def record_or_replay(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
     around = replace(scope.current(), halting=Script.halting if testing else ())
     if mode == "replay" or (mode == "once" and file.exists()):
-        player = _Player(file, _recording_file.read(file))
-        with scope.entered(replace(around, replay=player.model).adding([player])):
+        format, entries = _recording_file.read(file)
+        player = _Player(file, entries)
+        playing = replace(around, replay=player.model).adding([player])
+        with scope.entered(playing), _by_earlier_rules(format == 1):
             yield
         if player.unplayed:
             raise ReplayError(
@@ -64,13 +67,25 @@ def record_or_replay(file: Path, mode: str, *, testing: bool) -> Iterator[None]:
     recorder, keep = _Recorder(whole_replies=testing), mode == "record"
     _recording_file.prepare(file)
     try:
-        with scope.entered(replace(around, replay=None).adding([recorder])):
+        recording = replace(around, replay=None).adding([recorder])
+        with scope.entered(recording), _by_earlier_rules(False):
             yield
         keep = True
     finally:
         # A run that failed before any reply must not replace a recording that has some.
         if keep and (recorder.entries() or not file.exists()):
             _recording_file.write(file, recorder.entries())
+
+
+@contextmanager
+def _by_earlier_rules(applies: bool) -> Iterator[None]:
+    # No token: a fixture may leave the block in another context than it entered.
+    before = earlier.REPLAYING.get()
+    earlier.REPLAYING.set(applies)
+    try:
+        yield
+    finally:
+        earlier.REPLAYING.set(before)
 
 
 class _Callers:

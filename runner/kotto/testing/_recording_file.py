@@ -23,7 +23,8 @@ from kotto._host import atomic
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has the same layout. Its requests were written by earlier rules."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def write(file: Path, entries: list[Entry]) -> None:
     atomic.write(file, text.encode(errors="backslashreplace"))
 
 
-def read(file: Path) -> list[Entry]:
+def read(file: Path) -> tuple[int, list[Entry]]:
+    """Return a recording's format and its entries."""
     try:
         lines = [
             (n, line) for n, line in enumerate(file.read_bytes().splitlines(), 1) if line.strip()
@@ -81,7 +83,7 @@ def read(file: Path) -> list[Entry]:
     entries: list[Entry] = []
     number = 1
     try:
-        if (found := index(json.loads(lines[0][1])["format"])) != FORMAT:
+        if (found := index(json.loads(lines[0][1])["format"])) not in (1, FORMAT):
             raise ReplayError(
                 f"{file} has format {found!r}, not {FORMAT}. Upgrade kotto to read it."
             )
@@ -91,7 +93,7 @@ def read(file: Path) -> list[Entry]:
         raise ReplayError(
             f"{file}:{number} is not a line of a UTF-8 recording. Restore it, or record again."
         ) from None
-    return entries
+    return found, entries
 
 
 @dataclass(frozen=True)

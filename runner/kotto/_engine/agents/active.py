@@ -9,6 +9,7 @@ from typing import Any
 from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.expressions import Reader
 from kotto._binding.lookup import Part
+from kotto._conversation import earlier
 from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.messages import Message
 from kotto._engine.agents.attributes import Attributes
@@ -99,6 +100,7 @@ class ActiveAgent:
             reminders=(Message("system", self._reminder, kind="reminder"),) * bool(self._reminder),
             context_window=first.context_window,
             fixed_size=first.writer.fixed_size,
+            earlier_rules=earlier.REPLAYING.get(),
         )
 
     def _overlaps(self, tool: BoundTool) -> bool:

@@ -34,6 +34,12 @@ class Candidate:
         return self.config.context_window or self.model.context_window
 
     @cached_property
+    def summariser(self) -> Model:
+        """The model without `max_tokens`, which the user chose for answers."""
+        is_limited = self.config.max_tokens and not self._replayed
+        return choose(self.config.replace(max_tokens=None)) if is_limited else self.model
+
+    @cached_property
     def writer(self) -> RequestWriter:
         as_stubs = (self.config.protocol or self.model.protocol) == "stubs"
         # A recording holds each turn as the loop took it, so it does not depend on habits.

@@ -25,6 +25,8 @@ class RunSpec:
     """The typed prompt that is run."""
     typed_input: str = ""
     """A typed prompt's input as JSON, which stays the same when its template is reworded."""
+    spaced_input: Callable[[], str] | None = None
+    """Gives the input's text as earlier releases wrote it."""
     handlers: Mapping[str, Callable[[PromptError], Any]] = field(default_factory=dict)
     holds: Holds = field(default_factory=Holds)
     """What its generations have opened. The call releases them when it ends."""

@@ -86,6 +86,7 @@ class _PendingRequest:
             if isinstance(step, Summarise)
             else candidate.writer.write(window.sent(state.messages), state.is_for_another_agent)
         )
+        self._model = candidate.model if asks else candidate.summariser
         self._via = step.via
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
@@ -121,7 +122,7 @@ class _PendingRequest:
 
     async def _complete(self, caller_loop: asyncio.AbstractEventLoop | None) -> Reply:
         CALLER_LOOP.set(caller_loop)
-        send: Send = self._candidate.model.complete
+        send: Send = self._model.complete
         for interceptor in reversed(self._via):
             send = partial(interceptor, send)
         return await send(self.request, self._put if self._wants_pieces else None)

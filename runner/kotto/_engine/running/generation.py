@@ -135,8 +135,10 @@ class Generation:
         for message in spec.inputs:
             said += [message.text, *(image.data for image in message.images)]
             said += [document.data for document in message.documents]
-        # Kept runs hold these hashes. Earlier releases took a typed prompt's filled template.
+        # Kept runs hold these hashes. Earlier releases took spaced JSON, and a filled template.
         fingerprints = [_hash([*head, *said])]
+        if said and spec.spaced_input and run.frame.call_id in run.record.tree.children:
+            fingerprints.insert(0, _hash([*head, spec.spaced_input(), *said[1:]]))
         fingerprints += [_hash([*head, spec.typed_input, *said[1:]])] if spec.typed_input else []
         opening = Opening(
             history.messages,
