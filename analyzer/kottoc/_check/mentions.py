@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain
 
 from kottoc._check.project import Project, Published, folded
 from kottoc._check.rules import Finding
@@ -72,14 +73,22 @@ class _Reader:
         """
         names = {*offered, *self._own.names}
         for each in self._mentions(part, names):
-            nearby = [self._own, *self._project.published_near(each.name)]
-            if any(published.has(each.name) for published in nearby):
+            if (nearby := self._all_without(each.name)) is None:
                 continue
             meant = next(filter(None, (published.renamed(each.name) for published in nearby)), None)
             is_known = "_" in each.name and all(published.is_complete for published in nearby)
             if meant or (is_known and _is_lost(each, names, is_closed)):
                 meant = meant or _closest(each.name, names, _ALIKE)
                 yield _finding(part, each, "no tool has that name", meant)
+
+    def _all_without(self, name: str) -> list[Published] | None:
+        """Return the tools of each file that might have had a name, or None if one has it."""
+        nearby = []
+        for published in chain([self._own], self._project.published_near(name)):
+            if published.has(name):
+                return None
+            nearby.append(published)
+        return nearby
 
     def _is_published(self, name: str) -> bool:
         return name in self._own.names or any(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kotto._manifest import layout
@@ -13,6 +14,7 @@ from kottoc._files import observed
 from kottoc._files.exclusions import is_test
 
 _DEFINED = re.compile(r"\s*(?:async def|def|class) (\w+)")
+_NAMING = (b"def %s", b"class %s", b"%s =", b"'%s'", b'"%s"')
 
 
 @dataclass(frozen=True)
@@ -51,20 +53,28 @@ class Project:
     def __init__(self, file: Path, search_path: Sequence[Path]) -> None:
         self._file, self._search_path = file, tuple(search_path)
 
-    def mentions(self, name: str) -> bool:
-        return any(self._files_with(name))
+    def mentions(self, words: str) -> bool:
+        wanted = folded(words).encode()
+        return any(wanted in text for text in self._texts.values())
 
     def published_near(self, name: str) -> Iterator[Published]:
-        """Yield the tools of each other file that has the name, in any case or separation."""
+        """Yield the tools of each other file that may publish a name, the likeliest first.
+
+        A tool is named after a definition or by a string, so with neither there is none.
+        """
         # A mounted server's tools get a prefix that their own files do not have.
-        stem = name.removesuffix("_tool")
-        for file in self._files_with(stem.partition("_")[2] if stem.count("_") > 1 else stem):
+        stems = {name, name.removesuffix("_tool"), name.partition("_")[2]}
+        keys = [folded(each).encode() for each in stems if each == name or "_" in each]
+        texts = {f: text for f, text in self._texts.items() if any(key in text for key in keys)}
+        forms = [form % key for key in keys for form in _NAMING]
+        naming = [f for f, text in texts.items() if any(form in text for form in forms)]
+        for file in dict.fromkeys([*naming, *texts] if naming else ()):
             if file != self._file:
                 yield _published(file, self._search_path)
 
-    def _files_with(self, name: str) -> Iterator[Path]:
-        wanted = folded(name).encode()
-        return (file for file, text in _sources(_root(self._file.parent)).items() if wanted in text)
+    @cached_property
+    def _texts(self) -> dict[Path, bytes]:
+        return _sources(_root(self._file.parent))
 
 
 def folded(name: str) -> str:

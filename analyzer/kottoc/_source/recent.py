@@ -1,6 +1,6 @@
 """The modules that were parsed last, so that the files of one project share their imports."""
 
-import ast
+import gc
 from pathlib import Path
 
 from kottoc._source.scopes import Module
@@ -27,21 +27,10 @@ def parse(path: Path, name: str | None, data: bytes | None) -> Module:
 
 
 def release() -> None:
-    """Free the modules if there are many. Call it only when no compilation will be read again.
-
-    A module and its scopes form cycles, and the collector takes as long to free a tree as the
-    parser took to make it. What is cut out of the statements is freed at once.
-    """
+    """Free the modules if there are many. Between two files, nothing else refers to them."""
     if _cache.size > _MAX_BYTES:
-        stack: list[ast.stmt] = [node for module in _cache.values() for node in module.tree.body]
-        while stack:
-            fields = vars(stack.pop())
-            stack += fields.get("body", ())
-            fields.clear()
-        for module in _cache.values():
-            vars(module.scope).clear()
-            vars(module).clear()
         _clear()
+        gc.collect()  # A module and its scopes form cycles.
 
 
 def _clear() -> None:
