@@ -1,7 +1,7 @@
 """What turns cost, in tokens and in dollars."""
 
 from collections.abc import Callable
-from dataclasses import InitVar, asdict, dataclass, field
+from dataclasses import InitVar, asdict, dataclass, field, fields
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -107,10 +107,13 @@ class Usage:
         )
 
 
+_COUNTS = [each.name for each in fields(Usage)]
+
+
 def write_usage(usage: Usage) -> dict[str, Any]:
     """Return plain JSON data, with the cost as text so that it keeps its digits."""
-    cost = usage.cost
-    return asdict(usage) | {"cost": None if cost is None else f"{cost:f}"}
+    counts, cost = {name: getattr(usage, name) for name in _COUNTS}, usage.cost
+    return counts | {"cost": None if cost is None else f"{cost:f}"}
 
 
 def read_usage(stored: dict[str, Any]) -> Usage:

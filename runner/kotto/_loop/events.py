@@ -357,12 +357,11 @@ class Arriving(Internal):
 
 @dataclass(frozen=True)
 class Received(Internal):
-    """A reply as the provider gave it, or None where the request overflowed the window."""
+    """A reply as the provider gave it."""
 
     type = "received"
     _transient = True
-    request: exchange.Request
-    reply: exchange.Reply | None
+    reply: exchange.Reply
 
 
 @dataclass(frozen=True)

@@ -211,7 +211,9 @@ class RunState:
             for each in map(self.turn.calls.__getitem__, self.turn.unfinished):
                 if not each.closed:
                     return each.cut_short()
-        return ev.RunFinished(outcome.kind, self.usage)
+        return ev.RunFinished(
+            outcome.kind, self.usage, run_id=self.run_id, parent_id=self.parent_id
+        )
 
     def _judge(self, reply: ev.Reply) -> ConcludeText:
         text, setup = reply.message.text, self.setup

@@ -141,7 +141,8 @@ class TurnState:
             if each.status == "valid" and setup.tools[each.call.name].final:
                 return self._conclude(each, setup)
             if each.status == "valid":
-                return ev.CallStarted(ev.ToolCall._of(each.shown))
+                shown, reply = ev.ToolCall._of(each.shown), self.reply
+                return ev.CallStarted(shown, run_id=reply.run_id, parent_id=reply.parent_id)
         if running := [each for each in group if each.status == "started"]:
             return _invoke(running)
         # Nothing behind a paused call runs. But one pause lists every question of the turn.

@@ -70,7 +70,7 @@ class TracedEffects:
                 self._sending = event
             case ev.Retry():
                 self._note(self._chat or self._root, "retry", event.error, model=event.model)
-            case ev.Received(_, reply) if reply and self._chat:
+            case ev.Received(reply) if self._chat:
                 self._chat.span.set_attributes(conventions.response(reply))
             case ev.Reply() if self._chat:
                 self._end_chat(self._chat, event)

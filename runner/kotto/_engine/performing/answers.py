@@ -35,7 +35,7 @@ async def conclude_text(run: RunContext, step: ConcludeText) -> ev.Event:
     except (Answer, Exit) as ending:
         # The user's code has answered in the model's place, so the history drops the reply.
         return ev.Ended(run.outcomes.of(ending, run.agent.bound))
-    return ev.Ended(outcome, accepts_reply=True)
+    return ev.Ended(outcome, accepts_reply=True, **run.ids)
 
 
 async def conclude_call(run: RunContext, call: Call, values: dict[str, Any]) -> Outcome:

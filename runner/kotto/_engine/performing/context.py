@@ -78,6 +78,11 @@ class RunContext:
         return self.agents[""]
 
     @property
+    def is_followed(self) -> bool:
+        """Whether any watcher, control or span could hear an event that the log does not keep."""
+        return bool(self.agent.scope.followers) or self.around_call is not nullcontext
+
+    @property
     def watchers(self) -> list[Watcher]:
         if (agent := self.agent) not in self._watchers:
             self._watchers[agent] = [e for e in agent.scope.followers if isinstance(e, Watcher)]

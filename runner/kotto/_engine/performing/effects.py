@@ -19,6 +19,7 @@ from kotto._host.log import LoggingFor
 from kotto._loop import events as ev
 from kotto._loop import steps
 from kotto._loop.streaming import PartialAnswer
+from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import wording
 
 # No request or tool follows these before another event does, so they share its commit.
@@ -62,13 +63,7 @@ class DefaultEffects:
         if isinstance(event, ev.CallFinished):
             self._invoker.entered.pop(event.call.id, None)
         try:
-            is_urgent = not (event._transient or isinstance(event, _UNHURRIED))
-            # A generation that outlived its run has nowhere to store its own ending.
-            if (
-                is_urgent
-                and record.has_uncommitted
-                and not (record.is_closed and run.state.outcome)
-            ):
+            if not event._transient and record.has_uncommitted and self._is_urgent(event):
                 await run.runtime.complete(record.commit)
         finally:
             if run.watchers:
@@ -88,6 +83,16 @@ class DefaultEffects:
         outcome = run.outcomes.of(error, run.agent.bound)
         changed = self._calls.changed_attributes() if outcome.kind == "done" else None
         return unreported, ev.Ended(outcome, attributes=changed)
+
+    def _is_urgent(self, event: ev.Event) -> bool:
+        """Return whether the event must be committed now, and cannot share a later one's commit."""
+        run = self._run
+        if run.record.is_closed and run.state.outcome:
+            return False  # A generation that outlived its run has nowhere to store its ending.
+        if isinstance(event, ev.Reply) and event.message.calls and not run.watchers:
+            # Only validation comes before a tool's first event. An answer may meet a slow check.
+            return any(call.name in RESERVED_NAMES for call in event.message.calls)
+        return not isinstance(event, _UNHURRIED)
 
     async def _first_to_end(self, step: steps.Invoke) -> Future[ev.Event]:
         run_code = self._run.agent.run_code.on_event_loop()

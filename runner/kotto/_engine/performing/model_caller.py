@@ -38,7 +38,8 @@ class ModelCaller:
             request, as_stubs = self._pending.request, candidate.writer.as_stubs
             if (note := self._run.record.on_request) and isinstance(step, Ask):
                 note(self._run.ids["run_id"], request, candidate.writer.style)
-            return ev.Sending(request, candidate.model, as_stubs, **self._run.ids)
+            if self._run.is_followed:
+                return ev.Sending(request, candidate.model, as_stubs, **self._run.ids)
         try:
             event = await self._pending.next_event()
         except ProviderError as error:
@@ -91,7 +92,8 @@ class _PendingRequest:
         self._calls_in_text = asks and candidate.writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
         self._wants_deltas = any(watcher._wants_deltas for watcher in watchers)
-        self._stream = self._new_stream()
+        if self._wants_pieces:
+            self._stream = self._new_stream()
         self._has_streamed = False
         self._put, self._get = run.runtime.mailbox()
         self._future: Future[Reply] | None = None
@@ -143,10 +145,9 @@ class _PendingRequest:
 
     def _end(self) -> Iterator[ev.Event]:
         assert self._future
-        if isinstance(self._future.exception(), ContextOverflowError):
-            yield ev.Received(self.request, None)
         reply = self._future.result()
-        yield ev.Received(self.request, reply, **self._run.ids)
+        if self._run.is_followed:
+            yield ev.Received(reply, **self._run.ids)
         if self._wants_pieces:
             for delta in () if self._has_streamed else play(reply.message):
                 yield from self._piece(delta)

@@ -6,7 +6,6 @@ happened is in the run's tree. A frame knows only what no log can: which tasks a
 
 import asyncio
 import os
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -68,7 +67,7 @@ class Frame:
         self._own_task: Task | None = None
         self._started: list[str] = []
         self._taken: set[str] = set()
-        self._calls: Counter[Task] = Counter()
+        self._calls: dict[Task, int] = {}
         self._siblings: dict[tuple[object, ...], Sibling] = {}
         self._parked: set[Task] = set()
         self._paused_in: set[Task] = set()
@@ -112,7 +111,7 @@ class Frame:
         """Return a starting call's number in its task, and whether that task runs beside others."""
         task = tasks.current_task()
         self._own_task = self._own_task or task
-        self._calls[task] += 1
+        self._calls[task] = self._calls.get(task, 0) + 1
         return self._calls[task], task is not self._own_task
 
     def new_id(self) -> str:

@@ -193,7 +193,7 @@ class Record:
         given = (replace(c, id="") if QUESTION_MARK in c.id else c for c in message.calls)
         with self.lock:
             calls = tuple(with_new_id(call, self._taken_ids) for call in given)
-        return replace(message, calls=calls)
+        return message if calls == message.calls else replace(message, calls=calls)
 
     def _release(self, status: Status | None) -> None:
         # Generations that were left running commit from other threads.
