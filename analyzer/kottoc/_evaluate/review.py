@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
@@ -108,11 +108,12 @@ class Reading(Evaluator):
             case Absent():
                 return None
             case Either(options=options):
-                return self._either(options)
+                values = [self.value(each) for each in options]
+                return self._merged([None if any(values) and v == "" else v for v in values])
             case ast.IfExp(test, body, orelse):
                 with suppress(Unknown):
                     return self.value(at.part(body if self._truth(at.part(test)) else orelse))
-                return self._either([at.part(body), at.part(orelse)])
+                return self._merged([self.value(at.part(each)) for each in (body, orelse)])
             case ast.BoolOp(ast.Or(), options):
                 return self._first(list(map(at.part, options)))
             case ast.Lambda(body=body):
@@ -136,13 +137,14 @@ class Reading(Evaluator):
     def _followed(self, held: Value, written: Value) -> Any:
         computed = len(self.computed)
         value = self._symbol(held, written) if held.symbol else self.value(held)
-        # A helper's insides mean less to a reader than its name.
-        is_partial = isinstance(value, str) and len(self.computed) > computed
-        if (
-            is_partial
-            and isinstance(written.node, ast.Call | ast.Await)
-            and not templates.words(value)
-        ):
+        # Where nothing of it is written, a helper's or a local variable's name says more to a
+        # reader than its insides do, and stays the same when they change.
+        is_local = (
+            isinstance(written.node, ast.Name) and held.scope.owner and self._word == "computed"
+        )
+        is_named = is_local or isinstance(written.node, ast.Call | ast.Await)
+        is_partial = len(self.computed) > computed and isinstance(value, str | list)
+        if is_named and is_partial and not templates.words(str(value)[:2_000]):
             raise Unknown(written)
         return value
 
@@ -170,9 +172,6 @@ class Reading(Evaluator):
                 if not isinstance(value, Computed):
                     break
         return self._merged(found)
-
-    def _either(self, options: Iterable[Value]) -> Any:
-        return self._merged([self.value(each) for each in options])
 
     def _merged(self, values: list[Any]) -> Any:
         """Return one value that shows all of several."""
