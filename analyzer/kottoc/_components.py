@@ -45,6 +45,8 @@ class Extras:
     hints: Mapping[str, object] = field(default_factory=dict)
     """`title`, `destructive` and `open_world`. A `Function` has the other hints."""
     output: Output | None = None
+    server: tuple[str, tuple[str, ...]] | None = None
+    """The name that its MCP server goes by, and the end of the path of the file that makes it."""
     strict: bool = False
     """Whether the provider is asked to hold the model to the tool's schema."""
 

@@ -168,6 +168,19 @@ def test_a_server_is_listed_once_with_what_other_modules_add(agents):
     assert [server[key] for key in ("file", "tools", "prompts")] == ["app.py", ["count"], ["audit"]]
 
 
+def test_a_tool_that_moves_to_another_server_is_lost_to_the_first(changes):
+    server = "from fastmcp import FastMCP\nmcp = FastMCP('{}')"
+    files = {
+        "shop.py": server.format("Shop"),
+        "admin.py": server.format("Admin"),
+        "shelf.py": f"from shop import mcp\n@mcp.tool\n{COUNT}",
+    }
+    assert messages(changes(files, "from shop", "from admin")) == [
+        "breaking: count moved to the server Admin"
+    ]
+    assert messages(changes(files, "Shop", "Store")) == []
+
+
 def test_instructions_by_decorator_factory_and_configuration(agents):
     files = {
         "a.py": "from pydantic_ai import Agent\nfirst = Agent('m', instructions='One.')\n"

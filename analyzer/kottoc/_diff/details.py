@@ -1,5 +1,6 @@
 """What another framework's unit has besides a prompt spec, and the changes in that."""
 
+import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -20,12 +21,16 @@ class Details:
     """What the model must answer, as a tool."""
     result: PromptSpec | None = None
     """What a tool gives back, as a tool."""
+    server: tuple[str, tuple[str, ...]] | None = None
     is_message: bool = False
     """Whether it is loose text that is known by its use, and not by its name."""
 
 
 def between(old: Details, new: Details, name: str) -> Iterator[Change]:
     yield from _hints(old.hints, new.hints, name)
+    # A server that is renamed, or whose file is, keeps one of the two.
+    if old.server and new.server and all(map(operator.ne, old.server, new.server)):
+        yield Change("breaking", name, "moved to the server", new.server[0])
     yield from _offered(old.offered, new.offered)
     yield from changes.presence("handoff", old.handoffs, new.handoffs)
     for key, text in new.handoffs.items():

@@ -41,7 +41,9 @@ def _tool(file: Path, tool: Function, extras: Extras, manifest: Manifest) -> Uni
     hinted = _as_called(_outline.hinted(tool, extras), manifest)
     result = _outline.section("result", _outline.of_outputs({"result": extras.output}, manifest))
     text = _outline.joined(outline(hinted), result)
-    details = Details(text, extras.hints, result=_output(extras.output, manifest))
+    details = Details(
+        text, extras.hints, result=_output(extras.output, manifest), server=extras.server
+    )
     return Unit(file, "tool", tool.name, _as_called(_outline.tidied(tool), manifest), details)
 
 

@@ -12,15 +12,12 @@ from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate import containers
 from kottoc._evaluate.values import Value
 from kottoc._extract import types
-from kottoc._frameworks import prose
+from kottoc._frameworks import options, prose
 from kottoc._frameworks.draft import Draft
 from kottoc._frameworks.parameters import Publisher
 from kottoc._source.syntax import last_name
 
 _HINTS = ("title", "destructive", "open_world")
-# A function that returns one of these has no output schema.
-_UNSTRUCTURED = {"CallToolResult", "ToolResult", "Image", "Audio", "File", "Any"}
-_UNSTRUCTURED |= {"TextContent", "ImageContent", "EmbeddedResource", "ContentBlock"}
 
 
 def extras(draft: Draft) -> Extras:
@@ -30,13 +27,20 @@ def extras(draft: Draft) -> Extras:
     known = {k: tracer.setting(draft.hints.get(k)) for k in _HINTS[1:]}
     is_strict = publisher.is_strict or tracer.setting(given.get("strict_mode")) is True
     found = Extras({**hints, **{k: v for k, v in known.items() if v is not None}}, strict=is_strict)
+    if framework.serves and (home := draft.registration.home):
+        name = tracer.setting(
+            options.of_call(home, framework, tracer.made_by(home)[1], tracer).get("name")
+        )
+        found = replace(
+            found, server=(name, home.place.path.parts[-2:]) if isinstance(name, str) else None
+        )
     if not framework.serves or tracer.setting(given.get("structured_output")) is False:
         return found
     written = given.get("output")
     function = given["fn"].function if "fn" in given else None
-    if (
-        not written and function and (returns := vars(function.node)["returns"])
-    ) and _UNSTRUCTURED.isdisjoint(map(last_name, ast.walk(returns))):
+    if (not written and function and (returns := vars(function.node)["returns"])) and set(
+        framework.unstructured
+    ).isdisjoint(map(last_name, ast.walk(returns))):
         written = Value(returns, function.header)
     return replace(found, output=output(written, publisher)) if written else found
 
@@ -45,10 +49,10 @@ def output(value: Value, publisher: Publisher) -> Output | None:
     """Return an output's type or schema, or None if it is made at run time."""
     tracer, said = publisher.tracer, publisher.build.diagnostics
     held, before = tracer.follow(value), len(said)
-    options = tracer.options(value)
+    choices = tracer.options(value)
     if isinstance(held.node, ast.List | ast.Tuple) and not held.symbol:
-        options = containers.items(held, tracer)
-    found = [publisher.type(each, "an output") for each in options]
+        choices = containers.items(held, tracer)
+    found = [publisher.type(each, "an output") for each in choices]
     # A field of an unknown type is shown by its name, which is enough to see it change.
     del said[before:]
     if any(not isinstance(each, nodes.Opaque) for each in found):

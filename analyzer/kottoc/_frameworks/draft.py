@@ -24,8 +24,6 @@ from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import FUNCTIONS, AnyFunction, parameters
 
-_ITEM = re.compile(r"(?m)^[ \t*`-]*(?::param (?:.* )?)?([a-z_][\w.]*)[`*]* ?(?:[(:,]|-+ |$)")
-
 
 class Draft:
     """One tool while it is read."""
@@ -238,9 +236,6 @@ class Draft:
         if arguments.kwarg:
             return ()
         names = [each.name for each in function.body.bindings if isinstance(each.node, ast.arg)]
-        # Parsing a docstring is slow, and few have so much as an item that could be a stray.
-        if set(_ITEM.findall(doc)) <= set(names):
-            return ()
         if not (strays := [n for n in docstrings.parse(doc, names).names if n not in names]):
             return ()
         known = self._build.definitions
@@ -261,12 +256,9 @@ class Draft:
 
     def _hidden(self) -> list[object]:
         """Return the parameters that an option names as not for the model."""
-        hidden: list[object] = []
-        for option in ("exclude_args", "context", "context_kwarg"):
-            if value := self._tracer.setting(self.options.get(option)):
-                value = "tool_context" if value is True else value
-                hidden += value if isinstance(value, list | tuple) else [value]
-        return hidden
+        value = self._tracer.setting(self.options.get("hidden"))
+        value = self._framework.context_name if value is True else value
+        return list(value) if isinstance(value, list | tuple) else [value]
 
     def _warn_of_decorators(self, function: Binding) -> None:
         for node in function.decorators:

@@ -19,8 +19,8 @@ Signatures: TypeAlias = Mapping[str, tuple[str, ...]]
 class Framework:
     """Options have the same names in every row.
 
-    A tool's are `fn`, `name`, `description`, `schema`, `spec` (a dict of the others), `approval`
-    and `output`. An agent's are `name`, `instructions`, `tools`, `handoffs` and `output`.
+    A tool's are `fn`, `name`, `description`, `schema`, `spec` (a dict of the others), `approval`,
+    `hidden` and `output`. An agent's are `name`, `instructions`, `tools`, `handoffs` and `output`.
     """
 
     name: str
@@ -84,6 +84,8 @@ class Framework:
     """The attributes that hold a YAML file's data, with its usual path from the class's folder."""
 
     # What is published of a function.
+    unstructured: tuple[str, ...] = ()
+    """The return types that give a server's tool no output schema."""
     rename: Callable[[str], str] = str
     injected: tuple[str, ...] = ()
     """The types, annotations and defaults of the parameters that the framework fills itself."""
@@ -91,6 +93,8 @@ class Framework:
     """Whether it fills such fields of a model too."""
     reserved: tuple[str, ...] = ()
     """The names of such parameters."""
+    context_name: str = ""
+    """The parameter that the option `hidden` stands for when it is True."""
     showing_key: str = ""
     """The key by which a dict in `Annotated` hides a parameter, with the value False."""
     context_first: bool = False

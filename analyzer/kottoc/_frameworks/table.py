@@ -10,6 +10,7 @@ from kottoc._frameworks.row import Framework, Role
 _MCP_OPTIONS = ("name", "title", "description", "annotations")
 _MCP_SPELLINGS = {
     "name": ("name_or_fn",),
+    "hidden": ("exclude_args", "context_kwarg"),
     "schema": ("inputSchema", "input_schema", "parameters"),
     "output": ("outputSchema", "output_schema"),
     "uri": ("uriTemplate", "uri_template"),
@@ -19,6 +20,10 @@ _MCP_SPELLINGS = {
     "destructive": ("destructiveHint", "destructive_hint"),
     "open_world": ("openWorldHint", "open_world_hint"),
 }
+_UNSTRUCTURED = (
+    *("CallToolResult", "ToolResult", "Image", "Audio", "File"),
+    *("TextContent", "ImageContent", "EmbeddedResource", "ContentBlock"),
+)
 _RESOURCES = ("Resource", "ResourceTemplate", "TextResource", "FileResource", "FunctionResource")
 _MCP_ROLES: dict[str, Role] = {
     **dict.fromkeys(("prompt", "add_prompt", "Prompt", "Prompt.from_function"), "prompt"),
@@ -64,6 +69,7 @@ MCP = Framework(
         "Server": ("name", "version", "instructions"),
     },
     serves=True,
+    unstructured=_UNSTRUCTURED,
     injected=("Context", "RequestContext", "Resolve"),
     variadics="plain",
     untyped_is_text=True,
@@ -97,6 +103,7 @@ FASTMCP = Framework(
     ),
     agents={"FastMCP": ("name", "instructions")},
     serves=True,
+    unstructured=_UNSTRUCTURED,
     injected=(
         *("Context", "Depends", "Progress", "TokenClaim", "CurrentContext", "CurrentFastMCP"),
         *("CurrentRequest", "CurrentHeaders", "CurrentAccessToken", "CurrentDocket"),
@@ -256,6 +263,7 @@ STRANDS = Framework(
         "name": ("tool_name",),
         "schema": ("inputSchema",),
         "spec": ("tool_spec",),
+        "hidden": ("context",),
         "instructions": ("system_prompt",),
         "output": ("structured_output_model",),
     },
@@ -266,6 +274,7 @@ STRANDS = Framework(
     agents={"Agent": ("model", "messages", "tools", "instructions")},
     injected=("ToolContext",),
     reserved=("self", "cls", "agent"),
+    context_name="tool_context",
     simplifies=True,
     placeholder="Parameter {}",
 )
