@@ -8,7 +8,7 @@ from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import Type
 from kottoc._diagnostics import Place
 
-GAPS = ("unfollowed-tool", "unknown-value", "unread-prompt")
+GAPS = ("unfollowed-tool", "unknown-value", "unread-prompt", "passed-through")
 """The codes of the warnings about what was seen and could not be read."""
 
 Kind: TypeAlias = Literal["agent", "server", "request", "text"]

@@ -208,6 +208,23 @@ def test_every_format_says_what_was_read_and_lists_its_gaps(changes, kottoc):
     assert changes({"desk.py": source}, source, "")["gaps"][0]["message"].startswith("at the base")
 
 
+def test_what_is_only_handed_on_is_a_gap_and_no_finding(changes, found):
+    source = (
+        "def ask(job):\n    client.messages.create(model='m', system=job.text, tools=job.tools)"
+    )
+    assert [gap["code"] for gap in changes({"a.py": source}, "'m'", "'n'")["gaps"]] == [
+        "passed-through"
+    ] * 2
+    assert found({}) == []
+
+
+def test_a_providers_output_schema_is_compared_without_its_envelope(changes):
+    schema = {"type": "object", "properties": {"mood": {"description": "Calm."}}}
+    text = {"format": {"type": "json_schema", "name": "reply", "schema": schema}}
+    report = changes({"a.py": f"client.responses.create(model='m', text={text})"}, "Calm", "Glad")
+    assert messages(report) == ["wording: output.mood was reworded"]
+
+
 def test_what_the_libraries_make_of_a_server_and_a_team(project, agents):
     show = """
 if __name__ == "__main__":

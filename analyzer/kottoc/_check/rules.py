@@ -29,6 +29,7 @@ RULES = {
     "unmarked-type": Rule("error", "A call asks for a type that has no mark"),
     "unfollowed-tool": Rule("warning", "A tool could not be read"),
     "unread-prompt": Rule("warning", "A prompt could not be read"),
+    "passed-through": Rule("off", "Code hands a model the tools or the prompt that it is given"),
     "unknown-value": Rule("warning", "Part of a tool could not be read"),
     "clashing-tools": Rule("error", "Two tools have one name"),
     "unknown-rule": Rule("warning", "A comment silences a rule that does not exist"),

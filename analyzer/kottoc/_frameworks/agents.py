@@ -140,7 +140,7 @@ class Agents:
         if UNPACKED in given and start.form in start.framework.agents:
             unpacked = given[UNPACKED]
             if not start.framework.serves and "instructions" not in given:
-                self.warnings.append(gaps.unread_prompt(*unpacked.gap, f"`{name}`"))
+                self.warnings.append(self._gap(unpacked, f"`{name}`"))
 
     def _system(self, messages: Value) -> Iterator[Value]:
         with suppress(Unknown):
@@ -156,9 +156,13 @@ class Agents:
         what = f"the {label or 'instructions'} of `{name}`"
         text, lost = prose.read(value, label, what, self._tracer)
         if prose.is_unknown(text) and not lost and label != "description":
-            lost = [gaps.unread_prompt(*value.gap, what)]
+            lost = [self._gap(value, what)]
         self.warnings += lost
         return text
+
+    def _gap(self, value: Value, what: str) -> Diagnostic:
+        gap = gaps.unread_prompt(*value.gap, what)
+        return gaps.passed_through(gap) if self._tracer.is_passed_in(value) else gap
 
     def _more_tools(self, start: Registration, given: Mapping[str, Value]) -> Iterator[str]:
         for option in (*start.framework.more_tools, UNPACKED):
@@ -172,7 +176,7 @@ class Agents:
             return None
         inner = offered.unwrapped(value, start.framework, self._tracer).get("output", value)
         if (output := self._tools.output(start.framework, inner)) is None:
-            self.warnings.append(gaps.unread_prompt(*inner.gap, f"the output of `{name}`"))
+            self.warnings.append(self._gap(inner, f"the output of `{name}`"))
         return output
 
 

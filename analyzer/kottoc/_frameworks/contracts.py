@@ -58,6 +58,8 @@ def output(value: Value, publisher: Publisher) -> Output | None:
     if any(not isinstance(each, nodes.Opaque) for each in found):
         return Output(types.union(found))
     schema = publisher.reading().read(value)
+    for key in ("format", "json_schema", "schema"):  # The providers' envelopes around a schema.
+        schema = schema.get(key, schema) if isinstance(schema, dict) else schema
     return (
         Output(schema=json.dumps(schema, ensure_ascii=False)) if isinstance(schema, dict) else None
     )

@@ -1,5 +1,7 @@
 """The warnings about what is seen and cannot be read."""
 
+from dataclasses import replace
+
 from kottoc._diagnostics import Diagnostic, Place
 from kottoc._evaluate.values import Gap, Value, spelling
 from kottoc._frameworks import servers
@@ -47,6 +49,12 @@ def unread_prompt(place: Place, name: str, what: str) -> Diagnostic:
     message = f"cannot read {_quoted(name)}, so a change to {what} may go unseen"
     remedy = "name its file under `prompts` in [tool.kotto] if it has one, and silence this"
     return Diagnostic(place, "unread-prompt", message, remedy, "warning")
+
+
+def passed_through(gap: Diagnostic) -> Diagnostic:
+    """Return a gap in code that only hands on what it is given, where there is nothing to mend."""
+    remedy = "see that `kottoc list` finds what its callers give it"
+    return replace(gap, code="passed-through", remedy=remedy)
 
 
 def _quoted(name: str) -> str:

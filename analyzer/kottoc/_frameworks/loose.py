@@ -62,7 +62,7 @@ def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Di
         Component("text", name, "", next(iter(each.values())).place, tuple(each.values()))
         for name, each in texts.items()
     ]
-    return found, found_gaps
+    return found, list({each.place: each for each in found_gaps}.values())
 
 
 def _candidates(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
@@ -123,7 +123,9 @@ def _may_give_text(function: Binding, tracer: Tracer) -> bool:
 
 
 def _least(name: str) -> int:
-    return _SURE if re.search(r"(?i)sys(tem)?_?[pmi]", name) else _DOUBTFUL
+    if re.search(r"(?i)sys(tem)?_?[pmi]", name):
+        return _SURE
+    return _LIKELY if name in ("instructions", "system") else _DOUBTFUL
 
 
 def _given(at: Value, tracer: Tracer) -> Iterator[tuple[Value, int, str]]:

@@ -56,6 +56,8 @@ def _lines(data: Any) -> Iterator[str]:
             yield from (line for item in data for line in _lines(item))
         case {"role": str(role), "content": content}:
             yield f"{role}: {flattened(content)}"
+        case {"type": "text", "text": content}:
+            yield flattened(content)
         case {"text": content} | {"content": content} | {"messages": content} if len(data) < 3:
             yield flattened(content)
         case dict():

@@ -293,10 +293,7 @@ class Finder:
             elif not (
                 held.external or held.function or held.cls or targets.is_object(held, self._tracer)
             ):
-                self._warn(
-                    tools if each is items[0] and len(items) == 1 else each,
-                    held if held.symbol else each,
-                )
+                self._warn_of_listed(start.at, held if held.symbol else each)
 
     def _subclass(self, cls: Binding, value: Value) -> Iterator[Registration]:
         if framework := subclasses.tool_framework(cls, self._tracer):
@@ -308,7 +305,9 @@ class Finder:
                 and "fn" in given
                 and (framework is table.OWN or cls.body.by_name.keys() & {"name", "__init__"})
             ):
-                self._warn(value, value)  # It gets its name at run time.
+                # It gets its name at run time, as a base or a wrapper of other tools does.
+                gap = gaps.unfollowed(value, value)
+                self.warnings.append(gaps.passed_through(gap) if framework is table.OWN else gap)
         elif subclasses.may_be_tool(cls, self._tracer):
             for framework, base in subclasses.bases(cls, self._tracer):
                 if (
@@ -406,7 +405,8 @@ class Finder:
         try:
             target = self._target(registration)
         except Unknown as unknown:
-            self._warn(registration.at, unknown.value)
+            is_listed = registration.form in registration.framework.holders
+            (self._warn_of_listed if is_listed else self._warn)(registration.at, unknown.value)
             return []
         given = {**registration.options, **options.assigned(registration, self._tracer)}
         given |= {"fn": target} if target else {}
@@ -431,6 +431,12 @@ class Finder:
             if {"name", "description", "schema"} <= given.keys():
                 return None
             raise
+
+    def _warn_of_listed(self, at: Value, unknown: Value) -> None:
+        gap = gaps.unfollowed(at, unknown)
+        self.warnings.append(
+            gaps.passed_through(gap) if self._tracer.is_passed_in(unknown) else gap
+        )
 
     def _warn(self, at: Value, unknown: Value) -> None:
         warning = gaps.unfollowed(at, unknown)

@@ -487,7 +487,7 @@ OPENAI = Framework(
         "schema": ("parameters",),
         "tools": ("functions",),
         "messages": ("input",),
-        "output": ("response_format", "text_format", "response_model"),
+        "output": ("response_format", "text_format", "text", "response_model"),
         "strict_mode": ("strict",),
     },
     makers={"pydantic_function_tool": ("fn",), "FunctionDefinition": (), "FunctionToolParam": ()},
@@ -512,7 +512,7 @@ ANTHROPIC = Framework(
     spellings={
         "schema": ("input_schema",),
         "instructions": ("system",),
-        "output": ("output_format", "response_model"),
+        "output": ("output_format", "output_config", "response_model"),
         "strict_mode": ("strict",),
     },
     makers={**dict.fromkeys(("beta_tool", "beta_async_tool"), ("fn",)), "ToolParam": ()},

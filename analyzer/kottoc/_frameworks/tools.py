@@ -10,7 +10,7 @@ from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate.values import Unknown, Value
 from kottoc._extract import roots
 from kottoc._extract.context import Extraction
-from kottoc._frameworks import contracts
+from kottoc._frameworks import contracts, gaps
 from kottoc._frameworks.draft import Draft
 from kottoc._frameworks.names import QuickResolver
 from kottoc._frameworks.options import Registration
@@ -55,7 +55,10 @@ class Tools:
         except (Unknown, RecursionError):
             message = "cannot read this tool's definition, so it is left out of the review"
             remedy = "write it out, or silence this if the tool is made at run time"
-            self._build.warn(registration.at.place, "unfollowed-tool", message, remedy)
+            gap = Diagnostic(registration.at.place, "unfollowed-tool", message, remedy, "warning")
+            name = registration.options.get("name")
+            is_wrapper = name and self._tracer.is_passed_in(name)
+            self._build.diagnostics.append(gaps.passed_through(gap) if is_wrapper else gap)
             return
         if (server := self._server(registration, tool)) is None:
             return

@@ -17,6 +17,8 @@ from kottoc._source.modules import Modules
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords, last_name
 
+_MAX_STEPS = 6
+
 
 class Tracer(Follower):
     def __init__(self, modules: Modules, catalog: Catalog) -> None:
@@ -85,6 +87,27 @@ class Tracer(Follower):
             isinstance(head, ast.Name) and head is not node
         )
         return is_plain and last_name(head) in self.catalog.decorators
+
+    def is_passed_in(self, value: Value, depth: int = 0) -> bool:
+        """Return whether a value is a parameter, or is taken out of one."""
+        held = self.follow(value)
+        parts: list[Value] = []
+        match held.symbol, held.node:
+            case Binding(node=ast.arg()), _:
+                return True
+            case Binding(node=ast.For(iter=collection)) as variable, _:
+                parts = [Value(collection, variable.scope, held.given)]
+            case Binding(annotation=ast.expr()) as field, _:
+                return field.scope.owner is not None
+            case None, Either(options=options):
+                parts = options
+            case None, ast.Attribute(inner) | ast.Subscript(inner) | ast.Call(ast.Attribute(inner)):
+                parts = [held.part(inner)]
+            case None, ast.ListComp(generators=[loop, *_]):
+                parts = [held.part(loop.iter)]
+            case None, ast.BoolOp(values=[inner, *_]) | ast.IfExp(body=inner):
+                parts = [held.part(inner)]
+        return depth < _MAX_STEPS and any(self.is_passed_in(each, depth + 1) for each in parts[:3])
 
     def is_server_method(self, function: Binding) -> bool:
         return is_method(function) and function.name in self.catalog.registrars
