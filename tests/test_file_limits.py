@@ -1,13 +1,15 @@
 """A file that is too deep or too large is refused by name, before it can fill the memory."""
 
 import json
+import os
 import tomllib
+from contextlib import nullcontext
 
 import pytest
 
 import kotto
 from kotto._evals.cases import read_cases
-from kotto._host import preferences
+from kotto._host import bounded, preferences
 from kotto._manifest import documents, layout, pin
 from kotto.mcp import _pins
 from kottoc import _build
@@ -99,3 +101,24 @@ def test_a_large_manifest_is_refused_or_built_again(project, monkeypatch):
     with pytest.raises(kotto.ManifestError, match=r"pinging\.kotto\.json .*larger than"):
         kotto.tools(ping)
     assert [each.state for each in _build.build([project], _build.Options())] == ["built"]
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [("x = server" + ".tool" * 2500 + "()", "too deeply"), ("#" * 2**21, "larger")],
+    ids=["deep", "large"],
+)
+def test_another_frameworks_module_past_a_limit_is_a_gap(project, line, why):
+    server = "from mcp.server.mcpserver import MCPServer\nserver = MCPServer('s')\n"
+    write_files(project, {"server.py": server + line})
+    [finding] = said(project)
+    assert finding.startswith("server.py: warning[unfollowed-tool]") and why in finding
+
+
+@pytest.mark.parametrize("size", [0, 9, 10, 11])
+def test_a_pipe_has_the_same_limit(size):
+    source, sink = os.pipe()
+    os.write(sink, b"a" * size)
+    os.close(sink)
+    with pytest.raises(bounded.TooLarge) if size > 10 else nullcontext():
+        assert bounded.read(source, 10) == b"a" * size

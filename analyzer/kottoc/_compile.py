@@ -159,6 +159,11 @@ def compile_foreign(own: Compilation) -> Compilation | None:
         found = publish(build)
     except Fault as fault:
         raise CompileError([fault.diagnostic]) from None
+    except RecursionError:
+        message = "the tools of this file are not reviewed: an expression is nested too deeply"
+        remedy = "split it into named parts"
+        gap = Diagnostic(Place(own.files[0]), "unfollowed-tool", message, remedy, "warning")
+        return Compilation(Manifest(sources=()), (gap,), own.files, is_foreign=True)
     if not (found.groups or found.components or build.diagnostics):
         return None
     return Compilation(

@@ -110,7 +110,9 @@ def mentions(path: Path, word: bytes) -> bool:
     """Return whether a file of any size has an ASCII word in its readable part, in any encoding."""
     try:
         with path.open("rb") as stream:
-            return word in stream.read(documents.MAX_DATA_BYTES).replace(b"\0", b"")
+            return word in stream.read(min(path.stat().st_size, documents.MAX_DATA_BYTES)).replace(
+                b"\0", b""
+            )
     except OSError:
         return False
 
