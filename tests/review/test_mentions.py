@@ -110,3 +110,8 @@ AI = "from pydantic_ai import Agent, RunContext; agent = Agent()\n"
 )
 def test_a_parameter_that_was_to_be_injected(found, source, leaks):
     assert [each.split()[1] for each in found(source)] == ["leaked-parameter"] * leaks
+
+
+def test_a_server_in_several_files_is_counted_once(found, kottoc):
+    found({"agent.py": SERVER.format("Be kind."), "parcels.py": ELSEWHERE})
+    assert kottoc("check", ".").out == "read 1 server, 3 tools\nno findings in 2 files\n"

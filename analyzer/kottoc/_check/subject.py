@@ -107,10 +107,12 @@ class Subject:
         """Return how many it has of each kind of thing."""
         read = Counter(tool=sum(1 for _ in self.tools()))
         if self.is_foreign:
-            kinds = (each.kind for each in without_repeats(self.compilation.components))
-            return read + Counter(
-                kind if kind in ("agent", "server") else "prompt" for kind in kinds
-            )
+            for each in without_repeats(self.compilation.components):
+                if each.kind not in ("agent", "server"):
+                    read["prompt"] += 1
+                elif each.home and each.home.path == self.file:  # Other files only add to it.
+                    read[each.kind] += 1
+            return read
         is_inline = self.manifest is self.compilation.inline
         agents = Counter("prompt" if is_inline or a.task else "agent" for a in self.manifest.agents)
         return read + agents + Counter(schema=len(self.manifest.schemas))

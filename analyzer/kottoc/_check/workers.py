@@ -59,7 +59,8 @@ def _start(inspector: Inspector) -> None:
     global _inspector
     _inspector = inspector
     _lifetime.enter_context(observed.unchanging())
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
