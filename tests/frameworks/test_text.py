@@ -142,12 +142,13 @@ def test_text_that_doubles_at_each_step_ends_as_a_gap(instructions, kottoc):
         ("a.py", "chat = ChatPromptTemplate.from_messages([('system', TEXT)])", "chat"),
         ("a.py", "bot = vendor.Bot(system_prompt=TEXT)", "bot"),
         ("prompts.py", "GREETING = TEXT", "GREETING"),
+        ("words.py", "GREETING = TEXT", "GREETING"),
         ("prompts/greeting.md", "TEXT", "greeting.md"),
         ("texts/greeting.txt", "TEXT", "greeting.txt"),
     ],
 )
 def test_a_loose_prompt_is_compared_under_its_own_name(path, source, name, changes):
-    settings = {"pyproject.toml": "[tool.kotto]\nprompts = ['texts/**/*.txt']"}
+    settings = {"pyproject.toml": "[tool.kotto]\nprompts = ['texts/**/*.txt', 'words.py']"}
     files = {
         **settings,
         path: source.replace("TEXT", "'Never promise a refund to anyone who asks for it.'"),

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from kotto._render.brief import Goal, compose
@@ -132,9 +133,11 @@ def _entries(pairs: Sequence[Pair]) -> list[Entry]:
     """Return an entry for each change. A loose prompt gets none for what another entry shows."""
     entries: list[Entry] = []
     shown = {"+": "", "-": ""}
-    texts = [
-        " ".join(_words(each.text) for each in side if each) for side in zip(*pairs, strict=True)
-    ]
+
+    @cache
+    def all_text(side: int) -> str:
+        return " ".join(_words(unit.text) for pair in pairs if (unit := pair[side]))
+
     for old, new in sorted(pairs, key=_turn):
         if not (entry := _entry(old, new)):
             continue
@@ -145,7 +148,7 @@ def _entries(pairs: Sequence[Pair]) -> list[Entry]:
             is_shown = any(words for _, words in lines) and all(w in shown[s] for s, w in lines)
             # Text that was only given a name, or lost it, is on the other side already.
             lone = None if old and new else old or new
-            is_moved = lone and not _is_message(lone) and _words(lone.text) in texts[lone is old]
+            is_moved = lone and not _is_message(lone) and _words(lone.text) in all_text(lone is old)
             if is_shown or is_moved:
                 continue
         for sign in shown:

@@ -16,16 +16,19 @@ _FOR_PEOPLE = {"doc", "docs", "documentation", "readme"}
 def is_prompt_file(file: Path) -> bool:
     if file.suffix in (".py", ".pyi"):
         return False
-    root, settings = exclusions.table_for(file.parent)
-    if (patterns := settings.get("prompts")) and exclusions.is_valid(patterns):
-        path = file.relative_to(root).as_posix()
-        if any(_matches(path, each) for each in patterns):
-            return True
-    if file.suffix in _OWN_SUFFIXES:
+    if file.suffix in _OWN_SUFFIXES or is_listed(file):
         return True
     is_named = is_prompt_folder(file.parent) or _STEM.fullmatch(file.stem)
     near = {each.lower() for each in (file.stem, *file.parent.parts[-2:])}
     return bool(is_named) and file.suffix in _SUFFIXES and _FOR_PEOPLE.isdisjoint(near)
+
+
+def is_listed(file: Path) -> bool:
+    """Return whether the setting `prompts` names a file, which may be a module."""
+    root, settings = exclusions.table_for(file.parent)
+    if not ((patterns := settings.get("prompts")) and exclusions.is_valid(patterns)):
+        return False
+    return any(_matches(file.relative_to(root).as_posix(), each) for each in patterns)
 
 
 def is_prompt_folder(folder: Path) -> bool:

@@ -12,7 +12,7 @@ from kottoc._components import Component, Text
 from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate import annotations, containers, templates
 from kottoc._evaluate.values import Unknown, Value
-from kottoc._files.prompts import is_prompt_folder
+from kottoc._files.prompts import is_listed, is_prompt_folder
 from kottoc._frameworks import prose
 from kottoc._frameworks.tracer import Tracer
 from kottoc._source.calls import holder_name, nodes_in
@@ -66,7 +66,8 @@ def components(module: Module, tracer: Tracer) -> tuple[list[Component], list[Di
 
 
 def _candidates(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
-    if _PROMPT_MODULE.search(module.path.stem) or is_prompt_folder(module.path.parent):
+    file = module.path
+    if _PROMPT_MODULE.search(file.stem) or is_prompt_folder(file.parent) or is_listed(file):
         yield from _of_prompt_module(module, tracer)
     index = module.words
     names = [word for word in index.lines if is_prompt_name(word)]
