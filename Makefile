@@ -58,14 +58,16 @@ pictures: $(VENV)/all.done
 
 # With BFCL=FOLDER it also measures tokens and the embedded model, which takes about an hour on two
 # cores. A stopped run goes on from the replies kept in RESULTS.
-bench: $(VENV)/all.done $(TEMPORAL) $(POSTGRES)
+bench: $(VENV)/all.done $(VENV)/langgraph.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/observing.py
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/storm.py
-	$(BIN)/python benchmarks/journal.py
+	$(BIN)/python benchmarks/journal.py --langgraph $(VENV)/langgraph/bin/python \
+		$(if $(EARLIER),--earlier "$(EARLIER)")
 	$(BIN)/python benchmarks/decisions.py
 	$(BIN)/python benchmarks/crashes.py
+	$(BIN)/python benchmarks/failover.py
 	$(BIN)/python benchmarks/mcp_serving.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/build.py
@@ -105,6 +107,11 @@ $(VENV)/all.done: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/peers.done: tests/frameworks/peers.txt | $(BIN)/python
 	$(PYTHON) -m venv --clear $(VENV)/peers
 	$(VENV)/peers/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+$(VENV)/langgraph.done: benchmarks/contenders/langgraph.txt | $(BIN)/python
+	$(PYTHON) -m venv --clear $(VENV)/langgraph
+	$(VENV)/langgraph/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 # A machine that cannot get the server goes on without it, and skips what needs it.

@@ -14,18 +14,20 @@ import signal
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
 
 import kotto
+from kotto._journal import locks
 from kotto.testing import Script, call
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from support.postgres import Postgres
+from support.postgres import Postgres, sql
 
 WORKERS, PER_CHAT, MOST = 8, 4, 100_000
 OPEN_AT_ONCE = 400
@@ -75,20 +77,14 @@ def answer(journal, folder, number):
         turn = sum(each.role == "assistant" for each in request.messages[at:])
         return TURNS[turn] if turn < len(TURNS) else f"Answer {number}."
 
-    def tell_hold(event):
-        if event.type == "run_started":
-            note(folder / "holds", f"{time.time()} {os.getpid()} {chat_id(number) or number}")
-
     question, world, id = f"Question {number}.", folder / str(number), chat_id(number)
-    using = [Shop(world), kotto.Config(model=Script(*[reply] * 9)), kotto.Listener(tell_hold)]
+    using = [Shop(world), kotto.Config(model=Script(*[reply] * 9))]
     chat = journal.chat(id, using, owner="ann") if id else kotto.Chat(using)
     while True:
         try:
             return chat.gen(str, question, using=[journal.run(str(number), owner="ann")])
         except kotto.Paused as paused:
             calls = paused.calls
-        finally:
-            note(folder / "holds", f"{time.time()} {os.getpid()} -")
         for each in calls:
             decision = True
             # If the effect is not there yet, a frozen process may still make it. So it is declined.
@@ -100,7 +96,12 @@ def answer(journal, folder, number):
 
 
 def work(url, folder, states):
-    journal, dice = kotto.Journal(url), random.Random()
+    def noted_holder():
+        note(folder / f"holders-{os.getpid()}", holder := new_holder())
+        return holder
+
+    journal, dice, new_holder = kotto.Journal(url), random.Random(), locks.new_holder
+    locks.new_holder = noted_holder
     logging.disable()
     while True:
         try:
@@ -137,11 +138,33 @@ def spawn(*arguments):
         os._exit(1)
 
 
-def disturb(server, workers, hire, wanted):
-    """Return how often each fault was made, and when which process was lost for long."""
-    dice, counts, losses, frozen = random.Random(1), Counter(), [], {}
-    while counts["kills"] + counts["freezes"] < wanted or frozen:
+class Takeovers:
+    """Times how long a lost worker's unfinished run stays its own, by the rows of the leases."""
+
+    def __init__(self, url, folder):
+        self.url, self.folder, self.pending, self.seconds = url, folder, {}, []
+
+    def lose(self, pid):
+        lost = time.time()
+        holders = [f"'{each}'" for each in lines(self.folder / f"holders-{pid}")[-20:]]
+        query = (
+            "SELECT holder FROM kotto_leases JOIN kotto_runs ON writer = holder"
+            f" WHERE status = 'running' AND holder IN ({', '.join(holders) or 'NULL'})"
+        )
+        self.pending |= {holder: lost for (holder,) in sql(self.url, query)}
+
+    def look(self):
+        holding = {holder for (holder,) in sql(self.url, "SELECT holder FROM kotto_leases")}
+        for holder in self.pending.keys() - holding:
+            self.seconds.append(time.time() - self.pending.pop(holder))
+
+
+def disturb(server, workers, hire, wanted, takeovers):
+    """Return how often each fault was made."""
+    dice, counts, frozen = random.Random(1), Counter(), {}
+    while counts["kills"] + counts["freezes"] < wanted or frozen or takeovers.pending:
         time.sleep(dice.uniform(0.1, 0.7))
+        takeovers.look()
         for pid in [pid for pid, until in frozen.items() if until < time.time()]:
             os.kill(pid, signal.SIGCONT)
             del frozen[pid]
@@ -156,31 +179,17 @@ def disturb(server, workers, hire, wanted):
         elif luck < 0.6:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
-            losses.append((time.time(), pid))
+            takeovers.lose(pid)
             workers[workers.index(pid)] = hire()
             counts["kills"] += 1
         else:
             os.kill(pid, signal.SIGSTOP)
             is_long = luck > 0.92 and len(frozen) < 4
             frozen[pid] = time.time() + (16 if is_long else dice.uniform(0, 1))
-            losses += [(time.time(), pid)] * is_long
+            if is_long:
+                takeovers.lose(pid)
             counts.update({"freezes": 1, "of them beyond the lease": is_long})
-    return counts, losses
-
-
-def takeovers(folder, losses):
-    """Return the seconds from each loss of a holder until what it held was next taken."""
-    by_process, by_name = defaultdict(list), defaultdict(list)
-    for when, pid, name in map(str.split, lines(folder / "holds")):
-        by_process[int(pid)].append((float(when), name))
-        by_name[name].append(float(when))
-    held = [
-        (at, max((e for e in by_process[pid] if e[0] < at), default=(0, "-"))) for at, pid in losses
-    ]
-    later = (
-        [when - at for when in by_name[name] if when > at] for at, (_, name) in held if name != "-"
-    )
-    return [min(each) for each in later if each]
+    return counts
 
 
 def faults_of(journal, folder, count):
@@ -213,9 +222,8 @@ def main():
         answer(kotto.Journal(server.new_database()), folder / "warm", PER_CHAT)
         workers = [spawn(url, folder, states) for _ in range(WORKERS)]
         try:
-            counts, losses = disturb(
-                server, workers, lambda: spawn(url, folder, states), options.faults
-            )
+            hire, takeovers = partial(spawn, url, folder, states), Takeovers(url, folder)
+            counts = disturb(server, workers, hire, options.faults, takeovers)
             # No message beyond these has been within a worker's reach.
             count = states[:].count(ANSWERED) + OPEN_AT_ONCE + 100
             count -= count % PER_CHAT
@@ -229,7 +237,7 @@ def main():
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
         faults = list(faults_of(kotto.Journal(url), folder, count))
-        waits = takeovers(folder, losses)
+        waits = takeovers.seconds
         print(", ".join(f"{number} {what}" for what, number in counts.items()))
         print(
             f"{count} messages, {len(lines(folder / 'unknown'))} unknown outcomes,"

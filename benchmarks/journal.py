@@ -34,10 +34,13 @@ from support.postgres import Postgres, sql  # noqa: E402
 TURNS, RUNS = 100, 100_000
 
 
-def prose(seed, size=1000):
-    """Return text that compresses about as well as prose does."""
-    dice = random.Random(seed)
-    return " ".join(f"{int(dice.paretovariate(0.3)) % 10**6:x}w" for _ in range(size))[:size]
+MANUAL = " ".join(page.read_text("utf-8") for page in sorted(HERE.parent.glob("docs/*.md")))
+
+
+def prose(number, size=1000):
+    """Return a piece of the manual, so that it compresses as real text does."""
+    start = number * size % (len(MANUAL) - size)
+    return MANUAL[start : start + size]
 
 
 RESULTS = [prose(n) for n in range(TURNS)]
@@ -121,24 +124,26 @@ def turn(new, options):
         for n in range(TURNS):
             await ainvoke((await aask(n))["arguments"])
 
-    journal, theirs = kotto.Journal(new()), new()
-    url = f"sqlite:///{theirs}" if journal.path else theirs
-    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
-    DBOS.launch()
-
     def using():
         return posting(journal, os.urandom(4).hex(), TURNS)
 
+    # Not in turn: DBOS polls in threads, whose CPU time would be counted as kotto's.
+    journal, theirs = kotto.Journal(new()), new()
     with asyncio.Runner() as runner:
-        taken = medians(
+        ours = medians(
             options.rounds,
             lambda: kotto.gen(str, "Post.", using=using()),
-            loop,
             lambda: runner.run(kotto.agen(str, "Post.", using=using())),
-            lambda: runner.run(aloop()),
+            lambda: kotto.gen(str, "Post.", using=[using(), kotto.Listener(lambda event: None)]),
+            lambda: kotto.gen(str, "Post.", using=using()[:2]),
         )
+        url = f"sqlite:///{theirs}" if journal.path else theirs
+        DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+        DBOS.launch()
+        peer = medians(options.rounds, loop, lambda: runner.run(aloop()))
         DBOS.destroy(destroy_registry=True)
-    for kind, pair in (("sync", taken[:2]), ("async", taken[2:])):
+    yield f"a turn that is not kept, CPU: {ours[3][0] / TURNS:.2f} ms"
+    for kind, *pair in zip(("sync", "async", "listened to"), ours, [*peer, peer[0]], strict=False):
         for unit, ours, theirs in zip(("CPU", "clock"), *pair, strict=True):
             yield (
                 f"a turn, {kind}, {unit}: kotto {ours / TURNS:.2f} ms,"
@@ -147,15 +152,22 @@ def turn(new, options):
 
 
 def space(new, options):
-    kotto.gen(str, "Post.", using=posting(kotto.Journal(ours := new()), "long", TURNS))
-    line = f"{TURNS} turns, with the empty tables: kotto {size_of(ours) / 1e6:.2f} MB"
-    if options.langgraph and not isinstance(ours, Path):
-        words = [options.langgraph, HERE / "contenders/with_langgraph.py", theirs := new()]
-        subprocess.run(words, input=json.dumps(RESULTS), text=True, check=True, env={})
-        line += (
-            f", LangGraph {size_of(theirs) / 1e6:.2f} MB, {size_of(ours) / size_of(theirs):.3f}x"
-        )
-    yield line
+    def growth(location, work):
+        work(0)
+        before = size_of(location)
+        work(TURNS)
+        return size_of(location) - before
+
+    def with_langgraph(turns):
+        words = [options.langgraph, HERE / "contenders/with_langgraph.py", theirs, str(turns)]
+        subprocess.run(words, input=json.dumps(RESULTS[:turns]), text=True, check=True, env={})
+
+    journal = kotto.Journal(location := new())
+    ours = growth(location, lambda n: kotto.gen(str, "Post.", using=posting(journal, str(n), n)))
+    yield f"{TURNS} turns add {ours / 1e6:.2f} MB"
+    if options.langgraph and not journal.path:
+        added = growth(theirs := new(), with_langgraph)
+        yield f"under LangGraph they add {added / 1e6:.2f} MB: {ours / added:.3f}x"
     for kind in ("a journal's chat", "a plain Chat"):
         journal, sizes = kotto.Journal(location := new()), []
         config = kotto.Config(model=Instant(*(prose(n, 2000) for n in range(500))))
@@ -251,11 +263,15 @@ def multiply(execute, runs, events, columns):
 
 def command_cost(*words):
     """Return a command's milliseconds of CPU, and its peak of memory in MB."""
-    child = subprocess.Popen(words, stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(child.pid, 0)
-    child.returncode = status
-    assert status == 0, words
-    return (used.ru_utime + used.ru_stime) * 1000, used.ru_maxrss / 1000
+    # A child's peak starts at its parent's, so a small process starts it.
+    program = (
+        "import resource, subprocess, sys;"
+        " subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        " used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        " print((used.ru_utime + used.ru_stime) * 1000, used.ru_maxrss / 1000)"
+    )
+    said = subprocess.check_output([sys.executable, "-S", "-c", program, *words])
+    return tuple(map(float, said.split()))
 
 
 def listing(new, options):

@@ -26,5 +26,5 @@ graph.add_edge(START, "ask").add_edge("invoke", "ask")
 graph.add_conditional_edges("ask", lambda s: "invoke" if s["messages"][-1].tool_calls else END)
 with PostgresSaver.from_conn_string(sys.argv[1]) as saver:
     saver.setup()
-    config = {"configurable": {"thread_id": "1"}, "recursion_limit": 10**6}
+    config = {"configurable": {"thread_id": sys.argv[2]}, "recursion_limit": 10**6}
     graph.compile(saver).invoke({"messages": [("user", "Post.")]}, config, durability="sync")

@@ -78,7 +78,9 @@ class HeldRun:
         return record
 
     def append(self, start: int, events: Sequence[ev.Event]) -> None:
-        self._commit()
+        # No effect depends on these, and the run's status usually follows, which saves a commit.
+        if not all(isinstance(each, ev.Remembered) for each in events):
+            self._commit()
 
     def note(self, status: Status) -> None:
         try:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from kotto._conversation.exchange import Request
 from kotto._engine.concurrency.runtimes import in_thread
@@ -14,13 +14,15 @@ from kotto._engine.records.run_info import RunInfo, RunStatus, checked_id
 from kotto._engine.scoping.enablements import Resumable
 from kotto._errors import JournalError, UsageError
 from kotto._journal import deciding, listing, logs, purging, requests, rows
-from kotto._journal.chat import JournalChat
 from kotto._journal.chat_memory import ChatMemory
 from kotto._journal.holding import JournalRun
 from kotto._journal.locks import TO_RUN
 from kotto._journal.stores.choice import location_of, store_at
 from kotto._loop.events import Event
 from kotto._loop.public import public_events
+
+if TYPE_CHECKING:
+    from kotto._journal.chat import JournalChat
 
 
 class Journal:
@@ -60,12 +62,14 @@ class Journal:
         """
         return JournalRun(self._store, checked_id(id), _checked_owner(owner) or "")
 
-    def chat(self, id: str, /, *using: object, owner: str | None = None) -> JournalChat:
+    def chat(self, id: str, /, *using: object, owner: str | None = None) -> "JournalChat":
         """Return the owner's chat of this id, which is blank at first. Nothing is read yet.
 
         Args:
             *using: Tools, agents and other enablements, as for a `Chat`. They are not stored.
         """
+        from kotto._journal.chat import JournalChat  # It loads the engine, which a listing spares.
+
         id = checked_id(id, "A chat's id", "c-41")
         return JournalChat(ChatMemory(self._store, _checked_owner(owner) or "", id), *using)
 
