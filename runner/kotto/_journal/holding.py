@@ -55,6 +55,7 @@ class HeldRun:
         self._is_in_doubt = False
         """Whether a write was interrupted, so that the two above may be behind the store."""
         self._stored = self.transcript = Transcript(run.owner)
+        self._counted = 0, Usage()
         self._prompts = requests.Prompts(run.owner)
 
     def open(self) -> Record:
@@ -161,7 +162,6 @@ class HeldRun:
             if not (new.status and (events or change.history or new.status != old.status)):
                 return
             change.events = [self._write(event, transcript, change) for event in events]
-            new = new._replace(updated=time.time())
             holds = [self._hold, *([self._chat_hold] if self._chat_hold.names else [])]
             self._is_in_doubt = True
             self._row = rows.commit(self._store, holds, old, new, change)
@@ -169,26 +169,27 @@ class HeldRun:
             self._prompts.mark_stored()
 
     def _row_after(self, events: Sequence[ev.Event], ending: Status | None) -> RunRow:
-        row = self._row
-        if first := next((each for each in events if isinstance(each, ev.RunStarted)), None):
-            if not row.status:
-                chat, summary = self.chat.id if self.chat else "", logs.write_summary(Usage())
-                row = RunRow(row.id, first.agent, "", time.time(), 0, self._run.owner, chat)
-                row = row._replace(summary=summary)
-            row = row._replace(status="running")
+        row, spent = self._row, logs.spent_in(events)
+        status, summary, now = row.status, row.summary, time.time()
+        for event in events:
+            if isinstance(event, ev.RunStarted):
+                if not status:
+                    chat = self.chat.id if self.chat else ""
+                    row = RunRow(row.id, event.agent, "", now, now, self._run.owner, chat)
+                status = "running"
         # A call that could not go on leaves the status as it is.
-        if ending and (row.status == "running" or (ending == "done" and row.status)):
-            row = row._replace(status=ending)
-        if row.summary is None:
-            spent = logs.spent_in(self.record.events(0)[: row.length + len(events)])
-            return row._replace(summary=logs.write_summary(sum(spent, Usage())))
-        if spent := logs.spent_in(events):
-            try:
-                usage = logs.read_summary(row.summary)
-            except DAMAGE:
-                raise logs.damaged(self._store, row.id) from None
-            return row._replace(summary=logs.write_summary(sum(spent, usage)))
-        return row
+        if ending and (status == "running" or (ending == "done" and status)):
+            status = ending
+        if spent or summary is None:
+            summary = logs.write_summary(self._usage_until(row.length + len(events)))
+        return row._replace(status=status, summary=summary, updated=now)
+
+    def _usage_until(self, end: int) -> Usage:
+        """Return the usage of the log's first events. Each is added once, whatever commits fail."""
+        start, usage = self._counted
+        usage = sum(logs.spent_in(self.record.events(start)[: end - start]), usage)
+        self._counted = end, usage
+        return usage
 
     def _add_questions(self, change: Commit) -> dict[str, int]:
         """Put the open questions' changes in a commit, and return all of their positions."""

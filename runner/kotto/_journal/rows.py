@@ -36,10 +36,15 @@ _NEW_RUN = (
     f"INSERT INTO {{runs}} ({_COLUMNS}) SELECT :{', :'.join(RunRow._fields)}"
     " WHERE {allowed} ON CONFLICT DO NOTHING"
 )
-_CHANGE_RUN = (
-    "UPDATE {runs} SET status = :status, updated = :updated, length = :length, summary = :summary,"
-    " writer = :writer, stopping = CASE WHEN writer = :writer THEN stopping ELSE 0 END"
+_GO_ON = (
+    "UPDATE {runs} SET updated = :updated, length = :length, summary = :summary"
     " WHERE id = :id AND length = :start AND {allowed}"
+)
+# Only where it must, since SQLite rewrites the index of each column that is set.
+_CHANGE_RUN = _GO_ON.replace(
+    " WHERE",
+    ", status = :status, writer = :writer,"
+    " stopping = CASE WHEN writer = :writer THEN stopping ELSE 0 END WHERE",
 )
 _CLOSE_QUESTIONS = "DELETE FROM {questions} WHERE run = :id AND key IN :closed AND {allowed}"
 _SET_CHAT = (
@@ -177,21 +182,24 @@ def _with_interrupted(store: Store, runs: list[RunRow]) -> list[RunRow]:
 
 def commit(store: Store, holds: Sequence[Hold], old: RunRow, new: RunRow, change: Commit) -> RunRow:
     """Store a change to a held run, and return its row. `holds` starts with the run's own."""
-    new = new._replace(length=old.length + len(change.events), writer=holds[0].holder)
-    write = Write(_CHANGE_RUN if old.status else _NEW_RUN, values=new._asdict())
-    write.values["start"] = old.length
-    write.rows["events"] = [
-        (new.id, number, new.updated, text) for number, text in enumerate(change.events, old.length)
-    ]
-    write.rows["questions"] = [(new.id, key, *asked) for key, asked in change.asked.items()]
-    write.rows["uses"] = [(new.id, chain[-1].digest) for chain in change.chains if chain]
+    values = new._asdict()
+    values.update(length=old.length + len(change.events), writer=holds[0].holder)
+    new, values["start"] = RunRow(**values), old.length
+    events = [(new.id, n, new.updated, text) for n, text in enumerate(change.events, old.length)]
+    is_same = old.status == new.status and old.writer == new.writer
+    guard = _GO_ON if is_same else _CHANGE_RUN if old.status else _NEW_RUN
+    write = Write(guard, {"events": events}, [], values)
+    if change.asked:
+        write.rows["questions"] = [(new.id, key, *asked) for key, asked in change.asked.items()]
+    if change.chains:
+        write.rows["uses"] = [(new.id, chain[-1].digest) for chain in change.chains if chain]
     if change.closed:
         write.statements.append(_CLOSE_QUESTIONS)
         write.values["closed"] = list(change.closed)
     if change.history is not None:
         write.statements.append(_SET_CHAT)
         write.values["last"] = chains.last_of(change.history)
-    if _write_with(store, holds, write, [*change.chains, change.history or ()]):
+    if _write_with(store, holds, write, [*change.chains, *filter(None, [change.history])]):
         return new
     # After a lost connection the write may have been made twice, and then failed on itself.
     if read_run(store, new.id) == new and store.write(fence(*holds), Write()):
@@ -214,6 +222,8 @@ def _write_with(
     store: Store, holds: Sequence[Hold], write: Write, needed: Sequence[Sequence[Link]]
 ) -> bool:
     """Make a write, with the links that the store lacks of these chains."""
+    if not needed:
+        return store.write(fence(*holds), write)
     for tries_left in range(5, -1, -1):
         lacking = (link for chain in needed for link in chains.unstored(store, chain))
         write.rows["texts"] = list(dict.fromkeys(lacking))

@@ -76,7 +76,7 @@ class Transcript:
         return chains.extended(self.links[:shared], texts, self.owner)
 
 
-dumps = json.JSONEncoder(separators=(",", ":")).encode
+dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 """It writes ASCII, which any store takes, whatever NUL or lone surrogate a text holds."""
 
 

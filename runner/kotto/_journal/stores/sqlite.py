@@ -1,7 +1,7 @@
 """A journal in a SQLite file, for the processes of one machine.
 
-A process has one connection that writes and one that reads, however many runs it has, and closes
-them when it is idle. The file is then whole by itself, so it can be copied.
+A process has one connection, however many runs it has, and a second for reads that would otherwise
+queue behind a write. It closes them when it is idle. The file is then whole, so it can be copied.
 
 A Ctrl-C may land on entering any Python function. So whatever must be undone is undone by a native
 `with` block: those of a lock and of a connection.
@@ -93,8 +93,9 @@ class SqliteStore:
         def commit(db: sqlite3.Connection) -> bool:
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                if any(self._locks.count(holder) != count for holder, count in holders.items()):
-                    return False
+                for holder, count in holders.items():
+                    if self._locks.count(holder) != count:
+                        return False
                 if write.guard and not db.execute(_sql(write.guard), values).rowcount:
                     return False
                 for table in COLUMNS:
@@ -102,6 +103,7 @@ class SqliteStore:
                         db.executemany(_insert(table), rows)
                 for statement in write.statements:
                     db.execute(_sql(statement), values)
+            self._moved = time.monotonic()
             return True
 
         return self._use(self._writer, commit)
@@ -158,6 +160,7 @@ class SqliteStore:
         user, arrived = object(), time.monotonic()
         try:
             with self._guard:
+                channel = channel if self._users else self._writer
                 self._users.add(user)
             with channel.lock:
                 return self._when_free(channel, work, arrived)
@@ -182,7 +185,10 @@ class SqliteStore:
         while True:
             try:
                 channel.connection = channel.connection or self._connect()
-                result = work(channel.connection)
+                if channel.connection.in_transaction:
+                    # The garbage collector is closing a dropped stream inside another write.
+                    raise sqlite3.OperationalError("this thread is in the middle of a write")
+                return work(channel.connection)
             except sqlite3.OperationalError as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
@@ -192,10 +198,6 @@ class SqliteStore:
                 elif time.monotonic() > max(arrived, self._moved) + LOCKED_FOR:
                     raise
                 time.sleep(0.001)
-            else:
-                if channel is self._writer:
-                    self._moved = time.monotonic()
-                return result
 
     def _is_maintained(self) -> bool:
         return self._locks.exists() and self._is_locked(_MAINTENANCE)
