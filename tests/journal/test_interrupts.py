@@ -1,5 +1,6 @@
 """A Ctrl-C may land on entering any function, in kotto or in a database's driver."""
 
+import gc
 import sys
 from itertools import count
 
@@ -55,3 +56,4 @@ def test_a_chat_is_left_free_and_gets_the_exchange_once(journal):
         assert (bank.log, said) == ([("charge", 5)], ["Go.", "", '"charged"', "Done."]), at
         assert journal._info_of(id).usage.turns == len(journal.requests(id)) == 2, at
     assert at > 500
+    gc.collect()  # While the warnings of cut-off coroutines are still ignored.

@@ -115,7 +115,7 @@ def test_a_held_run_is_refused_to_others(journal):
         return [run.status for run in journal.runs()], go(journal, [], "other", id="t-2")
 
     go(journal, Doer(meanwhile), call("act"), "done")
-    assert journal.events("t-1")[3].result == '[["running"], "other"]'
+    assert journal.events("t-1")[3].result == '[["running"],"other"]'
 
 
 def test_threads_and_tasks_share_a_new_file(journal):
