@@ -3,10 +3,11 @@
 import json
 import os
 import re
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
 from kotto._manifest.link import uses
 from kotto._manifest.nodes import Named
@@ -19,7 +20,7 @@ from kottoc._diagnostics import Refusal
 TOKENIZER = "o200k_base"
 MISSING = 'counting tokens needs the `tokens` extra: pip install "kotto[tokens]"'
 
-# The tokenizer refuses a text of over 200,000 tokens, and a character makes at most four. No token
+# bpe-openai refuses a text of over 200,000 tokens, and a character makes at most four. No token
 # spans the end of a word and the space after it, so a cut there leaves the count as it is.
 _PIECE = re.compile(r".{1,50000}(?:\Z|(?<=\w)(?= ))|.{1,50000}", re.DOTALL)
 
@@ -37,21 +38,29 @@ class Cost:
 
 
 def available() -> bool:
-    return find_spec("bpe_openai") is not None
+    return any(map(find_spec, ("rs_bpe", "bpe_openai")))
 
 
 @cache
-def _encoding() -> Any:
+def _encoding() -> Callable[[str], Sized]:
+    """Return the tokenizer. Two packages wrap the same Rust crate, and so count alike.
+
+    rs-bpe loads in a twentieth of the time, and bpe-openai also has wheels for Python 3.14 on.
+    """
     if not available():
         in_hook = "; under pre-commit, use the hook `kottoc-check-tokens`"
         raise Refusal(MISSING + in_hook * ("PRE_COMMIT" in os.environ))
-    import bpe_openai  # type: ignore[import-untyped]
-
-    return bpe_openai.get_encoding(TOKENIZER)
+    encode: Callable[[str], Sized] = (
+        import_module("rs_bpe").openai.o200k_base().encode
+        if find_spec("rs_bpe")
+        else import_module("bpe_openai").get_encoding(TOKENIZER).encode_ordinary
+    )
+    return encode
 
 
 def count(text: str) -> int:
-    return sum(len(_encoding().encode_ordinary(piece)) for piece in _PIECE.findall(text))
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return sum(len(_encoding()(piece)) for piece in _PIECE.findall(whole))
 
 
 def total(prompt_spec: PromptSpec) -> Cost:

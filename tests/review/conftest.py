@@ -38,7 +38,8 @@ def found(project, kottoc):
 
 @pytest.fixture
 def no_tokenizer(monkeypatch):
-    monkeypatch.setitem(sys.modules, "bpe_openai", None)
+    for name in ("bpe_openai", "rs_bpe"):
+        monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.setattr(_tokens, "_encoding", _tokens._encoding.__wrapped__)
 
 

@@ -1,6 +1,7 @@
 """`show --tokens` and `check --max-tokens`."""
 
 import re
+import sys
 
 import bpe_openai
 import pytest
@@ -86,3 +87,13 @@ def test_without_the_extra_only_counting_is_refused(table, kottoc, no_tokenizer)
 
 def test_a_text_past_the_tokenizers_own_limit_is_counted_exactly():
     assert _tokens.count(" parcel" * 250_000) == 250_000 * _tokens.count(" parcel")
+
+
+@pytest.mark.parametrize(
+    "text", ["naïve 日本語 <|endoftext|>\n\n  x", "\udc80", "word " * 60_000], ids=len
+)
+def test_either_tokenizer_gives_the_same_count(text, monkeypatch):
+    first = _tokens.count(text)
+    monkeypatch.setitem(sys.modules, "rs_bpe", None)
+    monkeypatch.setattr(_tokens, "_encoding", _tokens._encoding.__wrapped__)
+    assert _tokens.count(text) == first > 0
