@@ -27,6 +27,7 @@ from kotto.testing import Script, call
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+from support.cluster import until
 from support.postgres import Postgres, sql
 
 WORKERS, PER_CHAT, MOST = 8, 4, 100_000
@@ -165,7 +166,7 @@ def disturb(server, workers, hire, wanted, takeovers):
     while counts["kills"] + counts["freezes"] < wanted or frozen or takeovers.pending:
         time.sleep(dice.uniform(0.1, 0.7))
         takeovers.look()
-        for pid in [pid for pid, until in frozen.items() if until < time.time()]:
+        for pid in [pid for pid, end in frozen.items() if end < time.time()]:
             os.kill(pid, signal.SIGCONT)
             del frozen[pid]
         awake, luck = [pid for pid in workers if pid not in frozen], dice.random()
@@ -222,6 +223,7 @@ def main():
         answer(kotto.Journal(server.new_database()), folder / "warm", PER_CHAT)
         workers = [spawn(url, folder, states) for _ in range(WORKERS)]
         try:
+            until(lambda: sql(url, "SELECT to_regclass('kotto_leases')")[0][0])
             hire, takeovers = partial(spawn, url, folder, states), Takeovers(url, folder)
             counts = disturb(server, workers, hire, options.faults, takeovers)
             # No message beyond these has been within a worker's reach.

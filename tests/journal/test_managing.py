@@ -85,6 +85,7 @@ def test_a_bad_place_is_refused_without_its_password(place):
 def test_a_journal_can_be_sent_to_another_process(journal):
     go(journal, [], "ok")
     assert pickle.loads(pickle.dumps(journal)).runs() == journal.runs()
+    assert kotto.gen(str, "Go.", using=pickle.loads(pickle.dumps(journal.run("t-1")))) == "ok"
 
 
 def test_usage_counts_nested_generations_and_every_pass(journal):
@@ -143,6 +144,13 @@ def test_requests_are_what_the_model_read(journal, protocol):
     chat.resume("b", str, using=[kotto.Instruction("Deployed since.")])
     assert journal.requests("a") + asyncio.run(journal.arequests("b")) == script.requests
     assert len(script.requests) == 9
+
+
+def test_a_request_is_not_made_up_where_a_release_would_word_it_otherwise(journal, monkeypatch):
+    go(journal, Bank(), CHARGE, "ok")
+    monkeypatch.setattr("kotto._loop.window.sent", lambda messages: messages[-1:])
+    with pytest.raises(UsageError, match="cannot be told"):
+        journal.requests("t-1")
 
 
 def test_requests_include_summaries(journal):

@@ -20,6 +20,6 @@ def go(journal, bank, *replies, using=(), id="t-1", wanted=str, owner=None):
 def stored_bytes(journal):
     """Return SQLite's files or a `pg_dump`. Closing a file here would end the locks on it."""
     if journal.path is None:
-        return postgres.dump(journal._location)
+        return postgres.dump(journal._store.location)
     files = [each for each in journal.path.parent.glob(f"{journal.path.name}*") if each.is_file()]
     return subprocess.check_output([sys.executable, "-S", "-c", _CAT, *files])

@@ -204,8 +204,11 @@ class HeldRun:
         return positions
 
     def _write(self, event: ev.Event, transcript: Transcript, change: Commit) -> str:
-        prompt = self._prompts.unstored(event.run_id) if isinstance(event, ev.Reply) else ()
-        text, chain = logs.write_row(event, transcript, prompt)
+        if isinstance(event, ev.Reply):
+            request = self._prompts.unstored(event.run_id), self._prompts.sizes.get(event.run_id)
+            text, chain = logs.write_row(event, transcript, *request)
+        else:
+            text, chain = logs.write_row(event, transcript)
         change.chains += [chain] if chain else []
         return text
 

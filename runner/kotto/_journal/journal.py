@@ -41,15 +41,12 @@ class Journal:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"A journal is at a path or a URL, not at a {type(path).__name__}.")
-        self._location = location_of(os.fspath(path))
-        self._store = store_at(self._location)
-        self.path = self._location if isinstance(self._location, Path) else None
+        location = location_of(os.fspath(path))
+        self._store = store_at(location)
+        self.path = location if isinstance(location, Path) else None
 
     def __repr__(self) -> str:
         return f"Journal({self._store.name!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Journal, (self._location,)
 
     def run(self, id: str, /, *, owner: str | None = None) -> Resumable:
         """Return what to add to `using`, to keep that call under this id.

@@ -28,10 +28,12 @@ class Logged(NamedTuple):
     time: float
     prompt: str | None
     """On a reply, the chain of its request's prompt, if that has changed."""
+    size: int | None
+    """On a reply, that of its request's messages."""
 
 
 def write_row(
-    event: ev.Event, known: Transcript, prompt: Sequence[Link] = ()
+    event: ev.Event, known: Transcript, prompt: Sequence[Link] = (), size: int | None = None
 ) -> tuple[str, Sequence[Link]]:
     """Return an event's text, and the chain that the text refers to."""
     if isinstance(event, ev.RunStarted) and event.opening and event.opening.history:
@@ -39,6 +41,8 @@ def write_row(
         bare = replace(event, opening=replace(event.opening, history=()))
         return dumps(write_event(bare) | {"history": chain[-1].digest}), chain
     data = write_event(event)
+    if size is not None:
+        data["read"] = size
     return dumps(data | {"prompt": prompt[-1].digest} if prompt else data), prompt
 
 
@@ -54,7 +58,7 @@ def read_log(store: Store, run: RunRow, start: int = 0, *, histories: bool = Tru
                 transcript = transcript.as_stored(links)
                 opening = replace(event.opening, history=transcript.history.messages)
                 event = replace(event, opening=opening)
-            log.append(Logged(event, time, data.get("prompt")))
+            log.append(Logged(event, time, data.get("prompt"), data.get("read")))
     except DAMAGE:
         raise damaged(store, run.id) from None
     return log

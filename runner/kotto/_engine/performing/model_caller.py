@@ -36,7 +36,7 @@ class ModelCaller:
                 return self._failure(candidate, step)
             self._pending = _PendingRequest(self._run, candidate, step, self._answer)
             request, as_stubs = self._pending.request, candidate.writer.as_stubs
-            if (note := self._run.record.on_request) and isinstance(step, Ask):
+            if note := self._run.record.on_request:
                 note(self._run.ids["run_id"], request, candidate.writer.style)
             if self._run.is_followed:
                 return ev.Sending(request, candidate.model, as_stubs, **self._run.ids)

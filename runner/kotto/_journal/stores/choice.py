@@ -1,5 +1,6 @@
 """The store at a path or an address. A process has one for each, so journals share connections."""
 
+import copyreg
 import re
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -33,6 +34,8 @@ def store_at(location: Path | str) -> Store:
     with _lock:
         if (store := _stores.get(location)) is None:
             store = _stores[location] = _new_store(location)
+            # What holds a store can then be sent to another process, which opens its own.
+            copyreg.pickle(type(store), lambda each: (store_at, (each.location,)))
         return store
 
 

@@ -8,6 +8,7 @@ database. SQL is written once for both stores: `{runs}` is a table, `:name` is a
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from kotto._errors import JournalError
@@ -50,6 +51,8 @@ class ConflictError(JournalError):
 
 
 class Store(Protocol):
+    location: Path | str
+    """The path or the whole URL."""
     name: str
     """The path or the address, without a password."""
 

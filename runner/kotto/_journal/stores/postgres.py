@@ -13,6 +13,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
@@ -50,6 +51,7 @@ _RENEW = (
 
 class PostgresStore:
     def __init__(self, url: str) -> None:
+        self.location: Path | str = url
         self._connections = Connections(url, _prepare)
         self.name = self._connections.name
         self._lock = Lock()

@@ -69,6 +69,7 @@ class _Channel:
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
+        self.location: Path | str = path
         self.name, self._path = str(path), path
         self._reader, self._writer = _Channel(), _Channel()
         self._locks = FileLocks(path.with_name(f"{path.name}-locks"))
