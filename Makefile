@@ -75,6 +75,9 @@ bench: $(VENV)/all.done $(VENV)/langgraph.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/review.py $(if $(REPOSITORY),--repository "$(REPOSITORY)")
 ifdef BFCL
 	$(BIN)/python benchmarks/tokens.py --bfcl "$(BFCL)"
+	$(BIN)/python benchmarks/tool_search.py "$(BFCL)"
+	$(BIN)/python benchmarks/context_tokens.py "$(BFCL)"
+	$(BIN)/python benchmarks/tables.py --results "$(RESULTS)"
 	$(BIN)/python benchmarks/tasks.py --results "$(RESULTS)"
 	$(BIN)/python benchmarks/accuracy.py "$(BFCL)" --results "$(RESULTS)"
 	$(BIN)/python benchmarks/branching.py --results "$(RESULTS)" --against-own-format

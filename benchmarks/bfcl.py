@@ -64,6 +64,28 @@ def distinct_functions(folder: Path, count: int) -> list[Json]:
     return list({python_name(each["name"]): each for each in offered}.values())[:count]
 
 
+def as_json_schema_tools(asked: Iterable[Question]) -> list[Json]:
+    """The first function of each name that the questions offer, with a valid JSON Schema."""
+    tools: dict[str, Json] = {}
+    for each in (function for question in asked for function in question.functions):
+        name = python_name(each["name"])
+        tool = {"name": name, "description": each["description"]}
+        tools.setdefault(name, tool | {"parameters": _json_schema(each["parameters"])})
+    return list(tools.values())
+
+
+def _json_schema(node: Json) -> Json:
+    schema = {key: node[key] for key in ("description", "enum", "default") if key in node}
+    if (kind := node.get("type", "any")) != "any":
+        schema["type"] = {"dict": "object", "float": "number", "tuple": "array"}.get(kind, kind)
+    if "items" in node:
+        schema["items"] = _json_schema(node["items"])
+    if "properties" in node:
+        schema["properties"] = {key: _json_schema(each) for key, each in node["properties"].items()}
+        schema["required"] = node.get("required", [])
+    return schema
+
+
 def python_name(name: str) -> str:
     """BFCL has dots in function names, and keywords for parameters."""
     return re.sub(r"\W", "_", name) + "_" * keyword.iskeyword(name)

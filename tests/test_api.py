@@ -70,6 +70,7 @@ TYPED = """
         assert_type(Chat().gen(Literal["a", "b"]), Literal["a", "b"])
         assert_type(next(kotto.stream(Answer)), Answer)
         assert_type(await anext(kotto.astream(str)), str)
+        assert_type(kotto.gen(kotto.JsonSchema({}, decode=Answer)), Answer)
         assert_type(Ask().run("?"), Answer)
         assert_type(await Actor(behave).ask(1), Answer)
         assert_type(await find("?"), Answer)

@@ -48,6 +48,7 @@ if _typing.TYPE_CHECKING:
     from kotto._api.watching import watch as watch
     from kotto._api.web import Request as Request
     from kotto._api.web import Response as Response
+    from kotto._binding.json_schema import JsonSchema as JsonSchema
     from kotto._config import Config as Config
     from kotto._config import Settings as Settings
     from kotto._conversation.exchange import Model as Model
@@ -58,6 +59,7 @@ if _typing.TYPE_CHECKING:
     from kotto._conversation.messages import Message as Message
     from kotto._conversation.messages import Sealed as Sealed
     from kotto._conversation.usage import Usage as Usage
+    from kotto._engine.agents.searchable import Searchable as Searchable
     from kotto._engine.agents.tool import Tool as Tool
     from kotto._engine.agents.tool import tools as tools
     from kotto._engine.records.decisions import Edited as Edited
@@ -104,6 +106,7 @@ if _typing.TYPE_CHECKING:
     from kotto._journal.chat import JournalChat as JournalChat
     from kotto._journal.journal import Journal as Journal
     from kotto._manifest.declarations import Template as Template
+    from kotto._marks import OneOf as OneOf
     from kotto._marks import Use as Use
     from kotto._marks import schema as schema
     from kotto._marks import use as use
@@ -127,6 +130,7 @@ _HOMES = {
     "_api.spending": ("Spent", "track"),
     "_api.watching": ("Watch", "watch"),
     "_api.web": ("Request", "Response"),
+    "_binding.json_schema": ("JsonSchema",),
     "_config": ("Config", "Settings"),
     "_conversation.exchange": ("Model",),
     "_conversation.history": ("History",),
@@ -139,6 +143,7 @@ _HOMES = {
     "_engine.scoping.enablements": ("Check", "Instruction", "Label", "Resumable", "Thought"),
     "_engine.records.run_info": ("RunInfo",),
     "_engine.scoping.pausing": ("Paused",),
+    "_engine.agents.searchable": ("Searchable",),
     "_engine.agents.tool": ("Tool", "tools"),
     "_errors": (
         "ActorClosedError",
@@ -174,7 +179,7 @@ _HOMES = {
     "_journal.chat": ("JournalChat",),
     "_journal.journal": ("Journal",),
     "_manifest.declarations": ("Template",),
-    "_marks": ("Use", "schema", "use"),
+    "_marks": ("OneOf", "Use", "schema", "use"),
     "_signals": ("Exit", "Feedback", "Handoff", "Interrupt", "Pause"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

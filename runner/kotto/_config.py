@@ -25,6 +25,7 @@ _LEAST_WHOLE = {
     "max_tokens": 1,
     "context_window": 1,
     "max_result_chars": 1,
+    "max_kept_chars": 0,
 }
 
 
@@ -65,7 +66,9 @@ class Config:
     """How many requests may be under way to one server at once."""
     max_steps: int = 100
     max_result_chars: int = 50_000
-    """Where a tool's result is cut."""
+    """The most of a tool's result that the model reads at once."""
+    max_kept_chars: int = 2_000_000
+    """The most of a larger result that is kept for the model to page through."""
     inline_tools: bool = False
     """Run plain functions on the event loop under an async entry point, not in a thread."""
     approve: Approve | None = None
@@ -148,6 +151,7 @@ class Settings(TypedDict, total=False):
     concurrency: int
     max_steps: int
     max_result_chars: int
+    max_kept_chars: int
     inline_tools: bool
     approve: Approve | None
     fallback: Sequence[str | Model | Config]

@@ -18,8 +18,24 @@ SCHEMAS: dict[int, tuple[object, Namespace]] = {}
 """Each marked type by its identity, with the module that marks it."""
 LOCAL_SCOPES: set[str] = set()
 """The classes and functions, as `module.qualname`, that hold a mark and stand inside a function."""
-MARKED: dict[int, tuple[object, bool]] = {}
-"""Each function with `use` by its identity, with whether every such mark asks for approval."""
+MARKED: dict[int, tuple[object, bool, bool]] = {}
+"""Each function with `use` by its identity, and whether all such marks have `confirm`, `when`."""
+
+
+class OneOf:
+    """Limits a method's parameter to the values that its agent lists at the time.
+
+    Write it as `stage: Annotated[str, OneOf("stages")]`. With no values, the tool is withheld.
+
+    Args:
+        attribute: The name of an attribute or a property of the agent.
+    """
+
+    def __init__(self, attribute: str, /) -> None:
+        self.attribute = attribute
+
+    def __repr__(self) -> str:
+        return f"OneOf({self.attribute!r})"
 
 
 class Loaded(NamedTuple):
@@ -96,6 +112,7 @@ def use(
     idempotent: bool = False,
     read_only: bool = False,
     timeout: float | None = None,
+    when: str | None = None,
 ) -> Callable[[T], T]: ...
 def use(
     function: Any = None,
@@ -107,6 +124,7 @@ def use(
     idempotent: bool = False,
     read_only: bool = False,
     timeout: float | None = None,
+    when: str | None = None,
 ) -> Any:
     """Mark a function or method as a tool, or a property as state. It is returned unchanged.
 
@@ -117,11 +135,14 @@ def use(
         idempotent: Whether a call is safe to run again after a crash.
         read_only: Whether it changes nothing. This implies `parallel` and `idempotent`.
         timeout: Seconds after which a call fails. The model is told that it may have taken effect.
+        when: The name of an attribute or a property of the agent. The method is offered, and runs,
+            only while that is True.
     """
     _note(2)
 
     def mark(marked: T) -> T:
-        MARKED[id(marked)] = marked, confirm and MARKED.get(id(marked), (marked, True))[1]
+        _, was_confirmed, was_gated = MARKED.get(id(marked), (marked, True, True))
+        MARKED[id(marked)] = marked, confirm and was_confirmed, bool(when) and was_gated
         return marked
 
     return mark if function is None else mark(function)

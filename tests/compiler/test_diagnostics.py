@@ -84,6 +84,7 @@ MISTAKES = [
     ("invalid-template", "class A:\n n: Use[int]\n t = Template(footer='') #!"),
     ("unknown-variable", "class A:\n n: Use[int]\n t = Template(error='{{value}}') #!"),
     ("unknown-variable", "class Q(TypedDict):\n a: int\nclass A(Prompt[Q, str]):\n '''{{a}}\n {{a.b}} #!'''"),
+    ("unknown-attribute", "class A:\n @use(when='on')\n def a(self): ... #!"),
     ("invalid-prompt", "class A(Prompt): ... #!"),
     ("invalid-prompt", "class A(Prompt[str, str, int]): ... #!"),
     ("invalid-prompt", "def f(): ...\nclass A(Prompt[str, str]):\n tools = [f] #!"),

@@ -222,3 +222,26 @@ def test_min_pass_sets_the_bar(score, server, rate, status):
     server.then = calls("exit")
     cases = [{"calls": []}, {"calls": [{"name": "refund"}]}]
     assert score("billing.py", cases, "--min-pass", rate).status == status
+
+
+GATED = """
+    from typing import Annotated
+    from kotto import OneOf, use
+
+    class Desk:
+        on: bool
+        stages: list[str]
+
+        @use(when="on")
+        def move(self, stage: Annotated[str, OneOf("stages")]) -> None: ...
+"""
+
+
+def test_a_case_gives_the_attributes_of_when_and_one_of_as_state(score, server, project):
+    write_files(project, {"desk.py": GATED})
+    server.then = calls("exit")
+    for state in ('stages = ["won"]', 'stages = ["won"], on = false'):
+        score("desk.py", f'[[case]]\ninput = "Go"\ncalls = []\nstate = {{ {state} }}')
+    assert ['["won"]' in json.dumps(body["tools"]) for body in server.bodies] == [True, False]
+    done = score("desk.py", '[[case]]\ninput = "Go"\ncalls = []')
+    assert "needs the values of `stages`" in done.err

@@ -241,7 +241,7 @@ def test_a_mounted_app_behind_a_token_with_kottos_own_client():
 
     with listening(Starlette(routes=[Mount("/", guarded)])) as url:
         server = kotto.mcp.Server(url=url, headers={"Authorization": "Bearer dummy-token"})
-        assert results(server, call("sizes"))[0].text == "[10, 13]"
+        assert results(server, call("sizes"))[0].text == "[10,13]"
         with pytest.raises(kotto.mcp.ConnectError, match="401") as raised:
             results(kotto.mcp.Server(url=f"{url}?key=dummy-secret"))
     assert "dummy" not in str(raised.value)

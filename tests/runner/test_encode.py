@@ -82,7 +82,7 @@ def test_any_result_is_sensible_json(script, value, sent):
 
 
 def test_an_endless_result_is_cut(script):
-    model = script(call("act"), call("exit"), max_result_chars=50)
+    model = script(call("act"), call("exit"), max_result_chars=50, max_kept_chars=0)
     kotto.run(Doer(itertools.count))
     assert last(model).startswith("[0,1,2")
     assert "[cut" in last(model)

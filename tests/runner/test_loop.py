@@ -226,7 +226,7 @@ def test_state_is_shown_at_the_start_and_when_it_changes(script, do):
 
 
 def test_a_huge_result_is_cut_with_a_notice(script):
-    model = script(call("act"), EXIT, max_result_chars=100)
+    model = script(call("act"), EXIT, max_result_chars=100, max_kept_chars=0)
     kotto.run(Doer(lambda: "x" * 5000))
     assert len(last(model)) < 200
     assert "[cut" in last(model)

@@ -134,7 +134,7 @@ def test_an_endless_async_generator_is_drained_up_to_the_limit(script, do):
         while True:
             yield 1
 
-    model = script(call("act"), EXIT, max_result_chars=8)
+    model = script(call("act"), EXIT, max_result_chars=8, max_kept_chars=0)
     do(kotto, "run", Doer(ones))
     assert last(model).startswith("[1,1,1,1\n[cut")
 

@@ -173,7 +173,7 @@ def test_a_document_counts_towards_the_context_window():
     ids=type,
 )
 def test_the_notice_of_a_cut_gives_no_false_length(script, value, notice):
-    model = script(call("act"), call("exit"), max_result_chars=50)
+    model = script(call("act"), call("exit"), max_result_chars=50, max_kept_chars=0)
     kotto.run(Doer(lambda: value))
     assert f"[cut: {notice}" in last(model)
 

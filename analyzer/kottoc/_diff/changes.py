@@ -10,9 +10,10 @@ from kotto._manifest.nodes import Field, Type
 from kotto._render import stubs
 from kotto._render.brief import PromptSpec
 from kotto._render.outline import outline
-from kotto._render.schema import parameters_schema
+from kotto._render.schema import computed, parameters_schema
 from kottoc._diff import json_schemas
 from kottoc._diff.narrowing import Narrowing
+from kottoc._extract import gates
 
 Class: TypeAlias = Literal["breaking", "compatible", "wording"]
 CLASSES: tuple[Class, ...] = ("breaking", "compatible", "wording")
@@ -84,6 +85,7 @@ class _Pair:
         elif new.confirm and not old.confirm:
             yield Change("compatible", new.name, "now needs approval")
         yield from _options(old, new)
+        yield from _gates(old, new)
         if self._differ(old.returns or nodes.NONE, returns := new.returns or nodes.NONE):
             yield Change("compatible", new.name, "has a changed result,", stubs.spelling(returns))
 
@@ -123,6 +125,22 @@ def _options(old: Function, new: Function) -> Iterator[Change]:
         yield Change("compatible", new.name, "no longer has a timeout")
     elif new.timeout != old.timeout:
         yield Change("compatible", new.name, "now times out after", f"{new.timeout:g} s")
+
+
+def _gates(old: Function, new: Function) -> Iterator[Change]:
+    """Yield the changes to `when` and `OneOf`. A lost one lets through what it stopped."""
+    if old.when and old.when != new.when:
+        yield Change("breaking", new.name, "no longer depends on", computed(old.when))
+    if new.when and old.when != new.when:
+        yield Change("compatible", new.name, "is now offered only when", computed(new.when))
+    limits = {field.key: set(gates.attributes(field.type)) for field in old.parameters}
+    for field in (each for each in new.parameters if each.key in limits):
+        before, after = limits[field.key], set(gates.attributes(field.type))
+        path = f"{new.name}.{field.key}"
+        for name in sorted(before - after):
+            yield Change("breaking", path, "is no longer limited to", computed(name))
+        for name in sorted(after - before):
+            yield Change("breaking", path, "is now limited to", computed(name))
 
 
 def presence(noun: str, before: Collection[str], after: Collection[str]) -> Iterator[Change]:

@@ -10,7 +10,7 @@ from kotto._manifest.nodes import ANY, Field
 from kottoc import _files
 from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate.classes import Lineage, lineage
-from kottoc._extract import fields, functions, generics, marks, prompts, roots
+from kottoc._extract import fields, functions, gates, generics, marks, prompts, roots
 from kottoc._extract.context import Context, join_texts
 from kottoc._extract.marks import Mark
 from kottoc._source import docstrings
@@ -44,6 +44,8 @@ def agent(cls: Binding, context: Context) -> Agent | None:
                 state.append(_state(mark, docs, inner))
             else:
                 tools.append(functions.tool(mark, name, inner))
+    for tool in (each for each in tools if each.is_gated):
+        build.diagnostics.extend(gates.missing_attributes(tool, family, context))
     texts = [build.comment(each) for each in agent_bases]
     task = None
     if is_prompt:

@@ -137,7 +137,8 @@ def without_text(node: Type) -> tuple[Type, str]:
     """Return a type without its outermost description, and that description."""
     if not isinstance(node, Refined):
         return node, ""
-    return (replace(node, text="") if node.bounds or node.validators else node.base), node.text
+    bare = replace(node, text="")
+    return (node.base if bare == Refined(node.base) else bare), node.text
 
 
 def _without_repeats(node: Type, text: str) -> Type:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kotto._manifest.declarations import Function
 from kotto._manifest.nodes import ANY, Field, Scalar, walk
 from kottoc._diagnostics import Diagnostic, Fault
-from kottoc._extract import fields, injected, options, roots
+from kottoc._extract import fields, gates, injected, options, roots
 from kottoc._extract.context import Context, join_texts
 from kottoc._extract.defaults import default_digest
 from kottoc._extract.marks import Mark
@@ -38,13 +38,17 @@ def tool(mark: Mark, owner: str, context: Context) -> Function:
     doc = docstrings.parse(function.docstring, names, of_function=True)
     build.places["tool", owner, name] = binding.place
     build.strays["tool", owner, name] = tuple(each for each in doc.names if each not in names)
-    parameters = tuple(_parameters(written, doc, (owner, name), context))
+    parameters = tuple(_parameters(written, doc, (owner, name), context, is_method))
+    if declared.when and not is_method:
+        message = f"`when` names an attribute of an agent, and `{name}` is no method"
+        raise Fault(binding.place, "invalid-mark", message, "move the function into a class")
     _warn_of_variadics(function, context)
     returned = build.comments.of(node.returns, function.scope.module) if node.returns else ""
     has_result = node.returns and context.known(node.returns) not in _NO_RESULT
     return replace(
         declared,
         parameters=parameters,
+        one_of=tuple({name: None for each in parameters for name in gates.attributes(each.type)}),
         default_digests=tuple(_default_digests(parameters, written, context)),
         text=join_texts(build.comment(binding), build.comment(function), doc.prose),
         returns=roots.read_result(_awaited(node.returns, context), function, context)
@@ -80,6 +84,7 @@ def _parameters(
     doc: docstrings.Docstring,
     tool: tuple[str, str],
     context: Context,
+    is_method: bool,
 ) -> Iterator[Field]:
     build, module, keys = context.build, context.scope.module, set()
     for node, default, positional in written:
@@ -99,7 +104,9 @@ def _parameters(
             field = fields.read(
                 node.arg, node.annotation, default, text, own, positional=positional
             )
-        roots.check_decodable(field.type if field else ANY, what, place, own)
+        build.read_waiting()
+        field = field and replace(field, type=gates.unaliased(field.type, build.definitions))
+        roots.check_decodable(field.type if field else ANY, what, place, own, has_agent=is_method)
         if field and field.key in keys:
             message = f"two parameters of `{tool[1]}` go by the name `{field.key}`"
             build.diagnostics.append(

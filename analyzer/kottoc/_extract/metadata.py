@@ -13,7 +13,7 @@ from kotto._manifest import nodes
 from kotto._manifest.nodes import Constant, OneOf, Refined, Type, Validator
 from kottoc._diagnostics import Fault
 from kottoc._evaluate.classes import lineage
-from kottoc._extract import known, types
+from kottoc._extract import gates, known, options, types
 from kottoc._extract.context import Context, join_texts
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
@@ -110,6 +110,15 @@ def _applied(base: Type, item: ast.expr, context: Context) -> Type:
         return base
     if isinstance(node, ast.Call) and name in _VALIDATORS:
         return _validated(base, _VALIDATORS[name], node, inner)
+    if name == "kotto.OneOf":
+        given_name = (
+            inner.constant(node.args[0]) if isinstance(node, ast.Call) and node.args else ""
+        )
+        if not (isinstance(given_name, str) and options.is_attribute_name(given_name)):
+            message = "`OneOf` takes the name of an attribute of the agent"
+            remedy = 'write it as in OneOf("stages"), or use Literal for fixed values'
+            raise context.scope.fault(item, "invalid-constraint", message, remedy)
+        return gates.limited(base, given_name)
     if _is_ignored(node, inner):
         return base
     if isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "left", None), ast.Constant):

@@ -11,7 +11,7 @@ from kottoc._extract.context import Context
 from kottoc._extract.marks import Mark
 from kottoc._source.syntax import keywords
 
-_OPTIONS = ("name", "confirm", "parallel", "idempotent", "read_only", "timeout")
+_OPTIONS = ("name", "confirm", "parallel", "idempotent", "read_only", "timeout", "when")
 
 
 def read(mark: Mark, context: Context) -> Function:
@@ -52,6 +52,10 @@ def _value(option: str, node: ast.expr, context: Context) -> object:
         if type(value) in (int, float) and 0 < value <= sys.float_info.max:
             return float(value)
         wanted, example = "a number of seconds above zero", "30"
+    elif option == "when":
+        if value is None or (isinstance(value, str) and is_attribute_name(value)):
+            return value or ""
+        wanted, example = "the name of an attribute", '"is_admin"'
     elif option == "name":
         if isinstance(value, str | None):
             return value
@@ -62,6 +66,11 @@ def _value(option: str, node: ast.expr, context: Context) -> object:
         wanted, example = "True or False", "True"
     remedy = f"write it as in @use({option}={example})"
     raise context.scope.fault(node, "invalid-mark", f"`{option}` must be {wanted}", remedy)
+
+
+def is_attribute_name(name: str) -> bool:
+    """Python would mangle a `__private` name, so that it could not be read by it."""
+    return name.isidentifier() and not name.startswith("__")
 
 
 def _check_name(name: str, node: ast.AST, context: Context) -> None:

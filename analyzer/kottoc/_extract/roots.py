@@ -8,7 +8,7 @@ from kotto._manifest import nodes
 from kotto._manifest.link import CircularAlias, EndlessType, Linker
 from kotto._manifest.nodes import Definition, Named, Opaque, Type
 from kottoc._diagnostics import Diagnostic, Place
-from kottoc._extract import results, soundness, types
+from kottoc._extract import gates, results, soundness, types
 from kottoc._extract.context import Context, Extraction
 from kottoc._source.scopes import Binding
 from kottoc._source.syntax import last_name
@@ -32,13 +32,30 @@ def reached(roots: Iterable[Type], definitions: Mapping[str, Definition]) -> lis
     return list(keys)
 
 
-def check_decodable(node: Type, what: str, place: Place, context: Context) -> None:
-    """Report each fault that prevents decoding a type that was read in `context`."""
+def check_decodable(
+    node: Type, what: str, place: Place, context: Context, *, has_agent: bool = False
+) -> None:
+    """Report each fault that prevents decoding a type that was read in `context`.
+
+    Args:
+        has_agent: Whether it is a method's parameter, which alone can have a `OneOf`.
+    """
     build = context.build
     build.read_waiting()
     keys = reached([node], build.definitions)
     faults = context.faults + [fault for key in keys for fault in build.faults[key]]
     faults = faults or _type_faults(node, place, build)
+    own = () if has_agent and gates.is_enforceable(node, build.definitions) else (node,)
+    arguments = (a for each in nodes.walk(node) if isinstance(each, Named) for a in each.arguments)
+    if any(
+        any(gates.attributes(each))
+        for each in (*own, *arguments, *map(build.definitions.__getitem__, keys))
+    ):
+        remedy = "put it on a method's parameter that is one value, a list of them or an optional"
+        faults = [
+            *faults,
+            Diagnostic(place, "invalid-constraint", "`OneOf` cannot be enforced here", remedy),
+        ]
     said = {(each.place, each.code) for each in build.diagnostics}
     for fault in faults:
         if (fault.place, fault.code) not in said:

@@ -5,7 +5,8 @@ import sys
 MARKS = ("use", "schema", "Use", "Prompt", "Template")
 # What `kottoc check` looks for in calls.
 CALLS = ("gen", "agen", "stream", "astream", "run", "arun", "enable")
-FROM_KOTTO = (*MARKS, *CALLS, "Actor", "Chat", "Instruction", "Mode", "Thought", "Tool")
+_CLASSES = ("Actor", "Chat", "Instruction", "Mode", "OneOf", "Searchable", "Thought", "Tool")
+FROM_KOTTO = (*MARKS, *CALLS, *_CLASSES)
 
 LIBRARIES = {"annotated_types", "attr", "attrs", "pydantic", "pydantic_core", "typing_extensions"}
 # Python has imported these before any user's code runs, so a file of that name cannot hide them.

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from kotto._binding.lookup import Part, marked_type, part_of
 from kotto._config import Config
-from kotto._engine.agents.sources import ToolSource
+from kotto._engine.agents.sources import ToolGroup, ToolSource
 from kotto._engine.agents.tool import Tool
 from kotto._engine.scoping.enablements import (
     Check,
@@ -29,6 +29,7 @@ _ENABLEMENTS = (
     Resumable,
     Thought,
     Tool,
+    ToolGroup,
     ToolSource,
     Follower,
     Label,

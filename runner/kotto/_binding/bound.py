@@ -18,7 +18,7 @@ from kotto._manifest.declarations import Function
 from kotto._manifest.decoder import Decoder
 from kotto._manifest.link import Types, underlying
 from kotto._manifest.nodes import Fixed, Many, Map, Named, OneOf, Record, Type
-from kotto._render.brief import Goal, compose
+from kotto._render.brief import Goal, PromptSpec, compose
 
 
 @dataclass
@@ -28,6 +28,8 @@ class BoundTool:
     types: Types
     modules: Sequence[Compiled] | None
     """None for a stand-in."""
+    owner: object = None
+    """The agent whose attributes its `when` and `OneOf`s name."""
 
     @cached_property
     def decode(self) -> Callable[[str], dict[str, Any]]:
@@ -54,8 +56,10 @@ class Bound:
         instructions: Sequence[str] = (),
     ) -> None:
         modules = list(dict.fromkeys([*modules, *(m for part in parts for m in part.modules)]))
-        definitions: Types = ChainMap(*(module.manifest.definitions for module in modules))
-        self.prompt_spec = compose([part.agent for part in parts], definitions, goal, instructions)
+        parts = [*map(_without_absent_tools, parts)]
+        self._compose = partial(_compose, goal, instructions, modules)
+        self._parts = parts
+        self.prompt_spec = self._compose(parts)
         self._resolve = partial(resolve, modules)
         self._stands_in = any(part.stand_in for part in parts)
         self.state = [
@@ -65,14 +69,18 @@ class Bound:
         ]
         for name, count in Counter(tool.name for tool in self.prompt_spec.offered).items():
             if count > 1:
-                raise UsageError(f"Two tools are named `{name}`. Rename one with `@use(name=...)`.")
-        functions = [self._function(part, tool) for part in parts for tool in part.agent.tools]
-        functions += [None] * len(self.prompt_spec.final_tools)
+                raise duplicate_name(name)
+        live = [(self._function(p, tool), p.owner) for p in parts for tool in p.agent.tools]
+        live += [(None, None)] * len(self.prompt_spec.final_tools)
         loaded = None if self._stands_in else modules
         self.tools = {
-            tool.name: BoundTool(tool, function, self.prompt_spec.types, loaded)
-            for tool, function in zip(self.prompt_spec.offered, functions, strict=True)
+            tool.name: BoundTool(tool, function, self.prompt_spec.types, loaded, owner)
+            for tool, (function, owner) in zip(self.prompt_spec.offered, live, strict=True)
         }
+
+    def compose_with(self, more: Sequence[Part]) -> PromptSpec:
+        """Return the prompt spec with further tools after its own."""
+        return self._compose([*self._parts, *more])
 
     def _function(self, part: Part, tool: Function) -> Any:
         if part.function is not None:
@@ -94,6 +102,24 @@ class Bound:
         # An instance is kept, with whatever it holds that JSON does not carry.
         same = type(decoded) is type(value) and not isinstance(value, dict | list | tuple | set)
         return value if same else decoded
+
+
+def duplicate_name(name: str) -> UsageError:
+    return UsageError(f"Two tools are named `{name}`. Rename one with `@use(name=...)`.")
+
+
+def _compose(
+    goal: Goal, instructions: Sequence[str], modules: Sequence[Compiled], parts: Sequence[Part]
+) -> PromptSpec:
+    every = dict.fromkeys([*modules, *(module for part in parts for module in part.modules)])
+    definitions: Types = ChainMap(*(module.manifest.definitions for module in every))
+    return compose([part.agent for part in parts], definitions, goal, instructions)
+
+
+def _without_absent_tools(part: Part) -> Part:
+    tools = tuple(filter(part.has, part.agent.tools))
+    is_whole = len(tools) == len(part.agent.tools)
+    return part if is_whole else replace(part, agent=replace(part.agent, tools=tools))
 
 
 def aliased(data: Any, node: Type, types: Types) -> Any:

@@ -7,6 +7,7 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from kotto._binding.json_schema import SchemaType
 from kotto._binding.lookup import marked_type
 from kotto._binding.manifests import Compiled
 from kotto._errors import UsageError
@@ -26,10 +27,16 @@ _ARRAYS: dict[object, Literal["list", "set", "frozenset"]] = {
 class Reader:
     modules: list[Compiled] = field(default_factory=list)
     """The modules whose manifests define the types read so far."""
+    _schemas: list[SchemaType] = field(default_factory=list)
 
     def read(self, expression: Any) -> Type:
         if expression is None or expression is NoneType:
             return nodes.NONE
+        if isinstance(expression, SchemaType):
+            self._schemas += [] if expression in self._schemas else [expression]
+            number = self._schemas.index(expression) + 1
+            name = "Answer" if number == 1 else f"Answer{number}"
+            return nodes.Described(name, expression._text, expression._validate)
         if scalar := _scalar(expression):
             return scalar
         if found := marked_type(expression):

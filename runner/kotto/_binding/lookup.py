@@ -10,7 +10,7 @@ from typing import Any
 from kotto._binding.manifests import Compiled, compiled
 from kotto._binding.sources import is_packaged
 from kotto._errors import ManifestError, UsageError
-from kotto._manifest.declarations import Agent
+from kotto._manifest.declarations import Agent, Function
 from kotto._manifest.nodes import ImportPath, Type
 from kotto._marks import LOCAL_SCOPES, MARKED, NAMESPACES, SCHEMAS, Namespace, Use
 
@@ -31,6 +31,15 @@ class Part:
     """The callable, where the part is one loose function."""
     stand_in: bool = False
     """Whether the declared code is absent, so that values are checked by their shape alone."""
+
+    def has(self, tool: Function) -> bool:
+        """Return False for a method that the instance has turned off by setting it to None."""
+        is_method = self.function is None and tool.method and not tool.path
+        return not is_method or getattr(self.owner, tool.method or "", self) is not None
+
+    def only(self, tool: Function) -> "Part":
+        """Return it with this one tool, and no instructions or state."""
+        return replace(self, agent=Agent("", tools=(tool,)))
 
 
 def resolve(modules: Iterable[Compiled], path: ImportPath) -> Any:
@@ -105,15 +114,18 @@ def is_tool(function: Any) -> bool:
 
 
 def _check_approvals(part: Part) -> None:
-    """Refuse a manifest that would let a tool skip the approval that its loaded mark asks for."""
+    """Refuse a manifest that would let a tool skip what its loaded mark asks for."""
     for tool in part.agent.tools:
-        if tool.confirm or not (tool.method or part.function):
+        if (tool.confirm and tool.when) or not (tool.method or part.function):
             continue
         found = part.function or getattr(type(part.owner), tool.method or "", None)
         wrapped = _unwrapped(getattr(found, "__func__", found))
-        if next((MARKED[id(each)][1] for each in wrapped if id(each) in MARKED), False):
+        marks = (MARKED[id(each)] for each in wrapped if id(each) in MARKED)
+        _, confirm, when = next(marks, (None, False, False))
+        if (confirm and not tool.confirm) or (when and not tool.when):
+            option = "confirm=True" if confirm and not tool.confirm else "when="
             raise ManifestError(
-                f"The loaded `{tool.name}` has `confirm=True`, and the one that the build read has"
+                f"The loaded `{tool.name}` has `{option}`, and the one that the build read has"
                 " not. Define it once, outside any `if`."
             )
 
@@ -150,7 +162,7 @@ def _method(method: Any) -> Part | None:
     part = _instance(method.__self__)
     for tool in part.agent.tools if part else ():
         if part and tool.method and getattr(part.owner, tool.method) == method:
-            return replace(part, agent=Agent("", tools=(tool,)))
+            return part.only(tool)
     return None
 
 

@@ -31,6 +31,10 @@ class Unfinished(str):
     """The start of a value's JSON text. The rest was not worked out, so its length is unknown."""
 
 
+class FirstItems(list[object]):
+    """The items that were taken from an iterator which may have more."""
+
+
 class Attachments:
     """The pictures and documents that were found in values, in order."""
 
@@ -54,14 +58,15 @@ def encode(value: object) -> str:
 
 
 def encode_result(
-    value: object, most_chars: int
+    value: object, most_chars: int, *, counts_ahead: bool = True
 ) -> tuple[str, tuple[Image, ...], tuple[Document, ...]]:
     """Return a tool's result as compact JSON, for the caller to cut, and the files found in it."""
     attached = Attachments()
     if isinstance(value, Image):
         attached.add(value)
         value = value.media_type
-    text = Encoder(attached, most_chars * _COUNTED_AHEAD, shown=most_chars).compact(value)
+    followed = most_chars * _COUNTED_AHEAD if counts_ahead else most_chars
+    text = Encoder(attached, followed, shown=most_chars).compact(value)
     return text, tuple(attached.images), tuple(attached.documents)
 
 
@@ -148,6 +153,7 @@ class Encoder:
         if cls is dict:
             dumped = isinstance(data := value.get("data"), str) and self._dumped_files.get(data)
             return self._plain(dumped) if dumped else self._object(value.items())
+        self._stopped |= cls is FirstItems
         if self._attached and isinstance(value, Image | Document):
             return self._plain(self._attached.add(value) if self._written < self._shown else "...")
         if self._check:

@@ -160,6 +160,13 @@ class Exchange:
     """How many messages there were when it branched off."""
 
 
+def _answering(result: Message, call_id: str) -> Message:
+    """Return a result for a renamed call. The notice under a first page names the call too."""
+    page, old, rest = result.text.rpartition(f"id={json.dumps(result.call_id)}")
+    text = f"{page}id={json.dumps(call_id)}{rest}" if result.kept and old else result.text
+    return replace(result, call_id=call_id, text=text)
+
+
 def append_exchange(history: History, exchange: Exchange) -> History:
     """Return the history with a branch's messages added. A call id that is in use is replaced."""
     taken = {call.id for message in history for call in message.calls}
@@ -174,6 +181,6 @@ def append_exchange(history: History, exchange: Exchange) -> History:
             renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}
             message = replace(message, calls=calls)
         elif message.call_id in renamed:
-            message = replace(message, call_id=renamed[message.call_id])
+            message = _answering(message, renamed[message.call_id])
         added.append(message)
     return History((*history, *added))

@@ -54,3 +54,7 @@ class Message:
     """For a failed `tool` message, where the call was not simply wrong: why it has no result."""
     drops: int = field(default=0, repr=False)
     """For a summary: how many of the oldest system messages are no longer sent as they are."""
+    kept: str = field(default="", repr=False)
+    """For a `tool` message whose `text` is only a first page: the whole result."""
+    tools: tuple[str, ...] = field(default=(), repr=False)
+    """The names of the tools that the model gains with this message, as by a search."""

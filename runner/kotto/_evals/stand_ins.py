@@ -46,6 +46,9 @@ class StandIn:
         self.prompt_spec = compose(subject.agents, subject.manifest.definitions, subject.goal)
         self.tools = {tool.name: tool for tool in self.prompt_spec.tools}
         self.values = Values(self.prompt_spec.types)
+        self._switches = {tool.when: True for tool in self.prompt_spec.tools if tool.when}
+        self._lists = {name for tool in self.prompt_spec.tools for name in tool.one_of}
+        """With the switches, the attributes of `when` and `OneOf`. A case gives them as state."""
         self._answer_fields = self.values.list_fields(self.prompt_spec.goal.value)
 
     def faults(self, case: Case) -> Iterator[str]:
@@ -60,9 +63,14 @@ class StandIn:
         for name, value in data.get("state", {}).items():
             if name in state:
                 yield from self._misfits(case, value, state[name].type, "state", name)
+            elif name in self._switches or name in self._lists:
+                wanted = nodes.Many(nodes.ANY) if name in self._lists else nodes.Scalar("bool")
+                yield from self._misfits(case, value, wanted, "state", name)
             else:
                 said = f"there is no state `{name}`. {suggest(name, state)}"
                 yield case.fault(said, "state", name)
+        for name in sorted(self._lists - data.get("state", {}).keys() - self._subject.state.keys()):
+            yield case.fault(f"a `OneOf` needs the values of `{name}`. Give them in `state`.")
         if self._answer_fields and isinstance(data.get("value"), dict):
             lacks = "the answer has no field"
             yield from self._field_faults(case, data["value"], self._answer_fields, lacks, "value")
@@ -197,7 +205,13 @@ class StandIn:
         }
         modules = (Compiled({}, self._subject.manifest, None),)
         return [
-            Part(agent, modules, SimpleNamespace(**state), tool, stand_in=True)
+            Part(
+                agent,
+                modules,
+                SimpleNamespace(**(self._switches | given | state)),
+                tool,
+                stand_in=True,
+            )
             for agent in self._subject.agents
         ]
 

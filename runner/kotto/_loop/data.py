@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kotto._conversation.messages import Message
+from kotto._manifest.nodes import Constant
 from kotto._render.wording import Ending
 
 Needs: TypeAlias = Literal["approval", "result", "outcome"]
@@ -19,6 +20,31 @@ class ToolRules:
     idempotent: bool = False
     final: bool = False
     """True for kotto's own `exit`, `result` and `error`, which give the answer."""
+    gated: bool = False
+    """True if it has a `when` or a `OneOf`, so that each call needs a permit."""
+
+
+@dataclass(frozen=True)
+class Paging:
+    """How a large result is kept. The sizes are in characters."""
+
+    page: int
+    most: int
+    reader: str
+    """The name of the tool that reads it."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """How a request's tools differ from those that the agents declare for every request."""
+
+    added: tuple[str, ...] = ()
+    """The searchable tools that have been found, and `read_result` once a result is kept."""
+    deferred: tuple[str, ...] = ()
+    """Those of them that are declared by the message which brought them."""
+    withheld: tuple[str, ...] = ()
+    choices: dict[str, dict[str, tuple[Constant, ...]]] = field(default_factory=dict)
+    """By tool and attribute, the values of each `OneOf`."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +66,12 @@ class Setup:
     """The characters of the system prompt and the tool definitions."""
     earlier_rules: bool = False
     """True in a replay of an earlier release's recording, which holds that release's summaries."""
+    tools_vary: bool = False
+    """Whether an offer is chosen before each request. It then replaces `tools`."""
+    finder: str = ""
+    """The name of the tool that searches for others, if there is one."""
+    paging: Paging | None = None
+    """None where a large result is cut."""
 
 
 @dataclass(frozen=True)

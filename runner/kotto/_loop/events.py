@@ -12,7 +12,7 @@ from kotto._conversation import exchange
 from kotto._conversation.history import write_message
 from kotto._conversation.messages import Call, CallStatus, Message
 from kotto._conversation.usage import Usage, write_usage
-from kotto._loop.data import Decision, Needs, Opening, Outcome, Setup, Terms
+from kotto._loop.data import Decision, Needs, Offer, Opening, Outcome, Setup, Terms, ToolRules
 
 
 def _private(default: Any) -> Any:
@@ -170,6 +170,10 @@ class CallFinished(Event):
     """True where the tool returned after the generation had stopped. Resuming takes it up."""
     status: CallStatus | Literal["withheld"] | None = _private(None)
     """`withheld` marks an answer that the user's code blocked, which no history is to keep."""
+    kept: str = _private("")
+    """The whole result, where `result` is only its first page."""
+    tools: tuple[str, ...] = _private(())
+    """The tools that the model gains with this result."""
 
 
 @dataclass(frozen=True)
@@ -194,6 +198,18 @@ class StateRead(Internal):
     """A line for each piece of state, or "" for one that has not changed."""
     attached: tuple[Message, ...] = ()
     """The pictures and documents of the pieces that have changed."""
+
+
+@dataclass(frozen=True)
+class ToolsOffered(Internal):
+    """The tools that the model may call from now on. A field that is None has not changed."""
+
+    type = "tools_offered"
+    offer: Offer | None = None
+    tools: dict[str, ToolRules] | None = None
+    fixed_size: int | None = None
+    suggested: tuple[str, ...] = ()
+    """The best searchable tools for the user's message."""
 
 
 @dataclass(frozen=True)
@@ -243,6 +259,14 @@ class CallValidated(Internal):
     terms: Terms | None = None
     confirm: bool = False
     """True if the call repeats one whose outcome is unknown, and so needs approval."""
+
+
+@dataclass(frozen=True)
+class CallPermitted(Internal):
+    """A call's `when` and `OneOf`s hold, just before it starts."""
+
+    type = "call_permitted"
+    call_id: str
 
 
 @dataclass(frozen=True)

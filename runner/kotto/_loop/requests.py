@@ -32,6 +32,8 @@ class Style(NamedTuple):
     after_none: str = ""
     after_none_if_informed: str = ""
     """In place of `after_none`, if a tool has returned a value since the user's latest request."""
+    deferred: str = "{}"
+    """A JSON object of the deferred tools' names. Under stubs, each has its declaration."""
     # kotto's own phrases. They are stored too, so that a later release can still give the request.
     summary: str = wording.summary("{{text}}")
     returned: str = wording.returned("{{name}}", "{{text}}")
@@ -39,6 +41,7 @@ class Style(NamedTuple):
     declined: str = wording.failed("{{name}}", "{{text}}", "declined")
     waiting: str = wording.failed("{{name}}", "{{text}}", "waiting")
     unknown: str = wording.failed("{{name}}", "{{text}}", "unknown")
+    more_tools: str = wording.MORE_TOOLS
 
 
 class RequestWriter:
@@ -48,16 +51,25 @@ class RequestWriter:
         self.calls_in_text = as_stubs and bool(prompt.shown_tools(prompt_spec, as_stubs=True))
         template = prompt_spec.template
         self.style = Style(as_stubs, self.calls_in_text, template.result, template.error)
-        self._messages = MessageWriter(self.style)
         definitions = [] if as_stubs else prompt.tool_definitions(prompt_spec)
+        later, finder = prompt_spec.deferred, prompt_spec.finder
+        if later:
+            declared = prompt.deferred_stubs(prompt_spec) if as_stubs else dict.fromkeys(later, "")
+            self.style = self.style._replace(deferred=json.dumps(declared))
+            definitions.sort(key=lambda each: each[0] in later)
+        self._messages = MessageWriter(self.style)
         self._start = Request(
             prompt.system_prompt(prompt_spec, as_stubs=as_stubs),
             (),
-            tuple(ToolDefinition(*definition) for definition in definitions),
+            tuple(
+                ToolDefinition(*each, deferred=each[0] in later, searches=each[0] == finder)
+                for each in definitions
+            ),
             must_call=not as_stubs and prompt_spec.goal.ending != "text",
             grammar=grammar(prompt_spec) if self.calls_in_text else None,
         )
         self.fixed_size = len(self._start.system) + len(json.dumps(definitions))
+        self.fixed_size += len(self.style.deferred) if later else 0
 
     def write(self, messages: Sequence[Message], omit: Omit | None = None) -> Request:
         """Return the request for these messages, less those that `omit` is true of."""
@@ -76,14 +88,33 @@ class MessageWriter:
         self._seen: Sequence[Message] = ()
         self._worded: list[Message] = []
         self._informed = False
+        self._undeclared: dict[str, str] = {}
 
     def write(self, messages: Sequence[Message], omit: Omit | None = None) -> tuple[Message, ...]:
         if len(self._seen) > len(messages) or not all(map(is_, self._seen, messages)):
             self._seen, self._worded = (), []
+        if not self._seen and self._style.deferred != "{}":
+            self._undeclared = json.loads(self._style.deferred)
         for message in messages[len(self._seen) :]:
-            self._worded += [] if omit and omit(message) else self._word(message)
+            if message.tools:
+                self._add_with_tools(message)
+            elif not (omit and omit(message)):
+                self._worded += self._word(message)
         self._seen = messages
         return tuple(self._worded)
+
+    def _add_with_tools(self, message: Message) -> None:
+        """Word a message that brings tools. A note has no text, and joins the message before it."""
+        new = {
+            name: self._undeclared.pop(name) for name in message.tools if name in self._undeclared
+        }
+        if message.role == "tool":
+            self._worded += self._word(replace(message, tools=(), kept=""))
+        if new:
+            last = self._worded[-1]
+            stubs = [self._style.more_tools, *new.values()] if self._style.as_stubs else []
+            text = "\n\n".join(filter(None, [last.text, *stubs]))
+            self._worded[-1] = replace(last, text=text, tools=(*last.tools, *new))
 
     def _word(self, message: Message) -> list[Message]:
         is_request = message.role == "user" and message.kind == "said"

@@ -15,8 +15,8 @@ from kotto._conversation.messages import Call, Message
 from kotto._conversation.usage import Usage
 from kotto._loop import events as ev
 from kotto._loop import reading, window
-from kotto._loop.data import Opening, Outcome, Setup
-from kotto._loop.steps import Ask, ConcludeText, ReadState, Step, Summarise
+from kotto._loop.data import Offer, Opening, Outcome, Setup
+from kotto._loop.steps import Ask, ChooseTools, ConcludeText, ReadState, Step, Summarise
 from kotto._loop.turn import CallState, TurnState
 from kotto._render import wording
 
@@ -31,6 +31,11 @@ _NO_SUMMARY = Outcome(
         " asked to summarise it. Try again, or choose another model.",
     ),
 )
+
+
+def tools_note(names: tuple[str, ...]) -> list[Message]:
+    """Return the entry of the history by which the model gains tools that it did not search for."""
+    return [Message("user", kind="wording", tools=names)] if names else []
 
 
 @dataclass
@@ -50,6 +55,12 @@ class RunState:
     """Messages that follow the next reading of the agent's state."""
     shown_state: tuple[str, ...] = ()
     state_is_stale: bool = False
+    offer: Offer | None = None
+    """None while the requests hold just the tools that the agents declare."""
+    offer_is_stale: bool = False
+    has_kept_result: bool = False
+    wants_suggestions: bool = False
+    """True until the active agent has been given the best tools for the user's message."""
     meter: window.ContextMeter = field(default_factory=window.ContextMeter)
     summary: window.Summary | None = None
     """The summary that is being written."""
@@ -111,6 +122,8 @@ class RunState:
             return ev.Ended(limit)
         if self.state_is_stale:
             return ReadState(self.shown_state)
+        if self.offer_is_stale:
+            return ChooseTools(self.wants_suggestions)
         if self.summary and self.summary.blanks >= MAX_BLANK_SUMMARIES:
             return ev.RequestFailed(_NO_SUMMARY)
         if self.summary:
@@ -136,6 +149,8 @@ class RunState:
                 self._resume(event.setup or self.setup)
             case ev.StateRead(lines, attached):
                 self._show_state(lines, attached)
+            case ev.ToolsOffered():
+                self._take_offer(event)
             case ev.ReplyDiscarded(usage):
                 self.usage += usage
             case ev.RequestFailed():
@@ -246,6 +261,8 @@ class RunState:
         opening = self.opening
         self.messages = [*opening.history, *opening.carried]
         self.acts = [m for m in opening.carried if m.calls or m.role == "tool"]
+        self.has_kept_result = any(message.kept for message in self.messages)
+        self.wants_suggestions = True
         self.meter.restart(self.messages)
         self._fit_meter()
         if not opening.carried:
@@ -261,7 +278,8 @@ class RunState:
             return
         self.outcome, self.model, self.overflows, self.retry = None, 0, 0, None
         self.state_is_stale &= setup.has_state
-        self.setup = setup
+        self.setup, self.offer = setup, None
+        self.offer_is_stale = setup.tools_vary or self.has_kept_result
         self._fit_meter()
         if self.turn:
             self.turn.resume(setup)
@@ -278,6 +296,7 @@ class RunState:
         self.meter.size += window.size(messages)
 
     def _prepare_request(self) -> None:
+        self.offer_is_stale = self.setup.tools_vary or self.has_kept_result
         self.state_is_stale = self.setup.has_state
         if not self.state_is_stale:
             self._release_held()
@@ -290,6 +309,15 @@ class RunState:
             self._append([Message("user", "\n".join(filter(None, lines)), kind="state"), *attached])
         self.state_is_stale = False
         self._release_held()
+
+    def _take_offer(self, event: ev.ToolsOffered) -> None:
+        self._append(tools_note(event.suggested))
+        self.offer = event.offer or self.offer
+        self.offer_is_stale = self.wants_suggestions = False
+        if event.tools:
+            size = event.fixed_size or self.setup.fixed_size
+            self.setup = replace(self.setup, tools=event.tools, fixed_size=size)
+            self.meter.fixed_size = size
 
     def _release_held(self) -> None:
         self._append(self.held)
@@ -358,9 +386,11 @@ class RunState:
         messages = turn.messages()
         self._append([*messages, *notes])
         self.acts += messages if turn.has_acted else []
+        self.has_kept_result |= any(message.kept for message in messages)
         for each in turn.calls.values() if turn.is_ending else ():
             if each.result and each.result.handoff:
                 self.setup, self.shown_state = each.result.handoff, ()
+                self.offer, self.wants_suggestions = None, True
                 self.handoffs.append(each.to_run)
                 self.held = self._reminders()
                 self.attributes.append({})

@@ -21,6 +21,13 @@ class ReadState(NamedTuple):
     """The lines that the model has already."""
 
 
+class ChooseTools(NamedTuple):
+    """Choose the next request's tools. Gives `ToolsOffered`."""
+
+    suggests: bool
+    """Whether to search for the best tools for the user's message first."""
+
+
 class Ask(NamedTuple):
     """Ask a model for its turn. Gives pieces, and then `Reply` or `RequestFailed`."""
 
@@ -39,7 +46,7 @@ class Summarise(NamedTuple):
 
 
 class Validate(NamedTuple):
-    """Decode a call's arguments. Gives `CallValidated` or `CallFinished`."""
+    """Decode a call's arguments. Gives `CallValidated`, `CallFinished` or `ToolsOffered`."""
 
     call: Call
     fault: str | None
@@ -53,6 +60,12 @@ class Approve(NamedTuple):
     """With its validated arguments."""
     early: bool
     """Whether it is only asked so that one pause can list all the calls that wait."""
+
+
+class Permit(NamedTuple):
+    """Check a call against `when` and `OneOf`. Gives `CallPermitted` or `CallFinished`."""
+
+    call: Call
 
 
 class Invoke(NamedTuple):
@@ -76,5 +89,14 @@ class ConcludeText(NamedTuple):
 
 
 Step: TypeAlias = (
-    ReadState | Ask | Summarise | Validate | Approve | Invoke | Conclude | ConcludeText
+    ReadState
+    | ChooseTools
+    | Ask
+    | Summarise
+    | Validate
+    | Approve
+    | Permit
+    | Invoke
+    | Conclude
+    | ConcludeText
 )

@@ -14,8 +14,9 @@ from typing import Any, Literal
 
 from kotto._conversation.messages import Call, Message
 from kotto._loop import events as ev
+from kotto._loop import pages
 from kotto._loop.data import Decision, Needs, Outcome, Setup, Terms, ToolRules
-from kotto._loop.steps import Approve, Conclude, Invoke, Step, Validate
+from kotto._loop.steps import Approve, Conclude, Invoke, Permit, Step, Validate
 from kotto._render import wording
 
 QUESTION_MARK = "~"
@@ -36,6 +37,8 @@ class CallState:
     confirm: bool = False
     """True if this call needs approval even where its tool does not."""
     approved: bool = False
+    permitted: bool = False
+    """True from the check of its `when` and `OneOf`s until it starts or the run is resumed."""
     deferred: bool = False
     blocked: bool = False
     starts: int = 0
@@ -140,6 +143,8 @@ class TurnState:
         for each in group:
             if each.status == "valid" and setup.tools[each.call.name].final:
                 return self._conclude(each, setup)
+            if each.status == "valid" and setup.tools[each.call.name].gated and not each.permitted:
+                return Permit(each.to_run)
             if each.status == "valid":
                 shown, reply = ev.ToolCall._of(each.shown), self.reply
                 return ev.CallStarted(shown, run_id=reply.run_id, parent_id=reply.parent_id)
@@ -167,7 +172,9 @@ class TurnState:
             case ev.CallStarted(call):
                 each = self.calls[call.id]
                 each.status, each.starts, each.question = "started", each.starts + 1, None
-                each.blocked = each.ask_again = each.uncertain = False
+                each.blocked = each.ask_again = each.uncertain = each.permitted = False
+            case ev.CallPermitted(call_id):
+                self.calls[call_id].permitted = True
             case ev.CallFinished(call):
                 self._finish(self.calls[call.id], event)
             case ev.CallAmended(call_id, arguments):
@@ -210,7 +217,7 @@ class TurnState:
     def resume(self, setup: Setup) -> None:
         """Take up the calls again, under today's rules. A handoff's are the new agent's."""
         for each in self.calls.values():
-            each.closed = False
+            each.closed = each.permitted = False
             if each.late and not each.result:
                 self._finish(each, each.late)
             if each.result and each.result.outcome and not each.result.outcome.final:
@@ -273,14 +280,15 @@ def _prepare(each: CallState, setup: Setup, *, early: bool) -> Step | ev.Event |
     """Return what must still happen before the call can start, if anything."""
     if each.decision:
         edits = each.decision.verdict == "edit"
-        return Validate(each.to_run, None) if edits else _decided(each, each.decision)
+        return Validate(each.to_run, None) if edits else _decided(each, each.decision, setup)
     if each.status == "paused":
         unasked = each.needs == "outcome" and each.question is None
         question = each.next_question
         return ev.CallPaused(each.call.id, "outcome", question=question) if unasked else None
     if each.status == "new":
         if each.call.name not in setup.tools:
-            return Validate(each.call, wording.unknown_tool(each.call.name, list(setup.tools)))
+            told = wording.unknown_tool(each.call.name, list(setup.tools), setup.finder)
+            return Validate(each.call, told)
         return Validate(each.to_run, None if each.readable else wording.NOT_AN_OBJECT)
     if each.status == "asking":
         return Approve(each.shown, early)
@@ -290,9 +298,13 @@ def _prepare(each: CallState, setup: Setup, *, early: bool) -> Step | ev.Event |
     return None
 
 
-def _decided(each: CallState, decision: Decision) -> ev.CallFinished:
+def _decided(each: CallState, decision: Decision, setup: Setup) -> ev.CallFinished:
     if decision.verdict == "return":
-        return each.finished(decision.text, failed=False, ours=False, attached=decision.attached)
+        paging = setup.paging
+        text, kept = (
+            pages.keep(decision.text, each.call.id, paging) if paging else (decision.text, {})
+        )
+        return each.finished(text, failed=False, ours=False, attached=decision.attached, **kept)
     status = "unknown" if each.uncertain else "declined"
     if decision.text:
         return each.finished(decision.text, ours=False, status=status)
@@ -326,4 +338,6 @@ def _as_message(result: ev.CallFinished) -> Message:
         failed=result.failed,
         kind="wording" if result.ours else "said",
         status=None if result.status == "withheld" else result.status,
+        kept=result.kept,
+        tools=result.tools,
     )

@@ -41,6 +41,14 @@ class Function:
     """For a `read_only` tool: whether its mark gives `parallel=True` as well."""
     default_digests: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """For each parameter whose default is no literal: a hash of it and of the constants in it."""
+    when: str = ""
+    """For a method: the agent's attribute that must be true for it to be offered or run."""
+    one_of: tuple[str, ...] = ()
+    """The attributes that the `OneOf`s in its parameters name."""
+
+    @property
+    def is_gated(self) -> bool:
+        return bool(self.when or self.one_of)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,6 +91,8 @@ class Expressions:
                 return _annotated(self.of(node.base), *self._bounds(node), *self._validators(node))
             case nodes.Named():
                 return self._named(node)
+            case nodes.Described():
+                return _annotated(Any, pydantic.AfterValidator(node.validate))
             case nodes.Variable() | nodes.Opaque():
                 return Any
             case _:

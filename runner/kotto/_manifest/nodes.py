@@ -5,9 +5,9 @@ Every JSON value held here is a scalar or JSON text, so that nodes are hashable.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Constant: TypeAlias = str | int | float | bool | None
 
@@ -99,6 +99,8 @@ class Refined:
     """Pairs of a name in `BOUNDS` and its value. A date or decimal bound is its JSON text form."""
     validators: tuple[Validator, ...] = ()
     text: str = ""
+    one_of: str = ""
+    """In a method's parameter: the agent's attribute that lists the allowed values."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,15 @@ class Opaque:
     """A type known only by its spelling. It may be shown as a result or state, never decoded."""
 
     spelling: str
+
+
+@dataclass(frozen=True)
+class Described(Opaque):
+    """A type that a JSON Schema describes at run time. No manifest holds one."""
+
+    schema: str
+    validate: Callable[[Any], object]
+    """Turns JSON data into the value, or raises `ValueError`."""
 
 
 Type: TypeAlias = Scalar | Choice | Many | Fixed | Map | OneOf | Named | Variable | Refined | Opaque

@@ -62,6 +62,7 @@ class Capabilities:
     schemas: Literal["any", "openai", "anthropic", "gemini", "moonshot", "codex"] = "any"
     inline_refs: bool = False
     cache_control: bool = False
+    deferred_tools: bool = False
     ceiling_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     reasoning_object: bool = False
     calls_need: Literal[

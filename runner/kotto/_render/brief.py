@@ -42,6 +42,11 @@ class PromptSpec:
     goal: Goal
     template: Template
     types: Types
+    deferred: tuple[str, ...] = ()
+    """The tools that a message declares, in place of the request's start."""
+    finder: str = ""
+    reader: str = ""
+    """The names that `find_tools` and `read_result` have, where they may be among `tools`."""
 
     @property
     def offered(self) -> tuple[Function, ...]:

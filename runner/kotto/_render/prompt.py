@@ -26,7 +26,7 @@ def system_prompt(prompt_spec: PromptSpec, *, as_stubs: bool) -> str:
         preamble = wording.preamble(
             prompt_spec.goal.ending, stubs=as_stubs, tools=bool(prompt_spec.tools)
         )
-    tools = [*map(_compacted, shown_tools(prompt_spec, as_stubs=True))] if as_stubs else []
+    tools = [*map(_compacted, _up_front(prompt_spec))] if as_stubs else []
     examples = worked_examples(prompt_spec)
     # Left to itself, a model takes the examples to mean that it should answer without its tools.
     examples += [wording.EXAMPLES_END] if examples and prompt_spec.tools else []
@@ -41,6 +41,23 @@ def system_prompt(prompt_spec: PromptSpec, *, as_stubs: bool) -> str:
     for name in (name for name, text in parts.items() if not text):
         context = re.sub(rf"^\{{\{{\s*{name}\s*\}}\}}(\n+|\Z)", "", context, flags=re.MULTILINE)
     return placeholders.fill(context, parts.__getitem__).strip()
+
+
+def deferred_stubs(prompt_spec: PromptSpec) -> dict[str, str]:
+    """Return each deferred tool's stub, after the types that nothing before it has declared."""
+    types, written = prompt_spec.types, {}
+    declared = set(stubs.reached(_up_front(prompt_spec), prompt_spec.state, types))
+    for tool in (each for each in prompt_spec.tools if each.name in prompt_spec.deferred):
+        new = [key for key in stubs.reached([tool], (), types) if key not in declared]
+        blocks = [*(stubs.definition(types[key]) for key in new), stubs.function(_compacted(tool))]
+        written[tool.name] = "\n\n".join(blocks)
+        declared.update(new)
+    return written
+
+
+def _up_front(prompt_spec: PromptSpec) -> list[Function]:
+    shown = shown_tools(prompt_spec, as_stubs=True)
+    return [tool for tool in shown if tool.name not in prompt_spec.deferred]
 
 
 def _compacted(tool: Function) -> Function:

@@ -44,3 +44,27 @@ def relocate(schema: Any, old: str, new: str) -> Any:
         return node
 
     return rewrite(schema, move)
+
+
+def hoist(schema: dict[str, Any], name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a schema for use inside another, and the definitions that the other's root needs.
+
+    Some providers follow only references straight into the root's `$defs`.
+    """
+    refers_to_root = False
+
+    def move(node: dict[str, Any]) -> dict[str, Any]:
+        nonlocal refers_to_root
+        if isinstance(target := node.get("$ref"), str):
+            table, _, rest = target.removeprefix("#/").partition("/")
+            is_definition = table in ("$defs", "definitions")
+            node["$ref"] = f"#/$defs/{name}" + (f"_{rest}" if is_definition else target[1:])
+            refers_to_root |= not is_definition
+        return node
+
+    root = rewrite({k: v for k, v in schema.items() if k not in ("$schema", "$id")}, move)
+    own = {**root.pop("definitions", {}), **root.pop("$defs", {})}
+    shared = {f"{name}_{key}": each for key, each in own.items()}
+    return (
+        ({"$ref": f"#/$defs/{name}"}, {**shared, name: root}) if refers_to_root else (root, shared)
+    )

@@ -11,6 +11,7 @@ from kotto._manifest.declarations import Function
 from kotto._manifest.link import Types, choices, underlying, uses
 from kotto._manifest.nodes import Field, Type
 from kotto._manifest.scalars import SCALARS
+from kotto._render.references import hoist
 
 Json: TypeAlias = dict[str, Any]
 
@@ -38,6 +39,11 @@ _KEY_PATTERNS = {
 UNSHOWN_BOUNDS = ("strict", "allow_inf_nan", *nodes.TEXT_BOUNDS)
 
 
+def computed(attribute: str) -> str:
+    """Return what stands for an attribute's value where no agent is at hand to give it."""
+    return f"<computed: {attribute}>"
+
+
 def parameters_schema(function: Function, types: Types) -> Json:
     if function.schema is not None:
         given: Json = json.loads(function.schema)
@@ -52,10 +58,12 @@ class SchemaWriter:
     def __init__(self, roots: Sequence[Type], types: Types) -> None:
         self._types = types
         self._shared = [key for key, count in uses(roots, types).items() if count > 1]
+        self._hoisted: Json = {}
 
     def closed(self, schema: Json) -> Json:
         """Return the schema, with the definitions that it refers to."""
         shared = {key: self.definition(self._types[key]) for key in self._shared}
+        shared |= self._hoisted
         return {**schema, "$defs": shared} if shared else schema
 
     def object(self, fields: Sequence[Field], open: bool = False) -> Json:
@@ -94,6 +102,10 @@ class SchemaWriter:
                 return self.definition(self._types[key])
             case nodes.Refined():
                 return self._refined(node)
+            case nodes.Described(name, text):
+                schema, shared = hoist(json.loads(text), f"{name}_schema")
+                self._hoisted |= shared
+                return schema
             case nodes.Variable() | nodes.Opaque():
                 return {}
             case _:
@@ -137,6 +149,7 @@ class SchemaWriter:
                 schema = _bounded(schema, name, value, sorted(map(str, keywords)))
             else:
                 notes.append(f"{name}={value}")
+        notes += [f"One of {computed(node.one_of)}"] if node.one_of else []
         return self.described(schema, node.text, ", ".join(notes))
 
     def _kinds(self, node: Type) -> set[str]:

@@ -1,6 +1,7 @@
 """Linked declarations as compact Python. A stub says everything that the schema says."""
 
 import json
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import assert_never
@@ -11,20 +12,25 @@ from kotto._manifest.link import Types, uses
 from kotto._manifest.nodes import Field, Type
 from kotto._manifest.scalars import SCALARS
 from kotto._render.layout import has_layout
-from kotto._render.schema import UNSHOWN_BOUNDS
+from kotto._render.schema import UNSHOWN_BOUNDS, computed
 
 _INDENT = " "
 
 
 def declarations(tools: Sequence[Function], state: Sequence[Field], types: Types) -> str:
     """Return the types that are reached, each once, then the state, then the tools."""
+    blocks = [definition(types[key]) for key in reached(tools, state, types)]
+    blocks += ["\n".join(_field(field, "") for field in state)] if state else []
+    return "\n\n".join([*blocks, *map(function, tools)])
+
+
+def reached(tools: Sequence[Function], state: Sequence[Field], types: Types) -> list[str]:
+    """Return the keys of the definitions that tools and state need."""
     roots = [field.type for field in state]
     for tool in tools:
         roots += [field.type for field in tool.parameters]
         roots += [tool.returns] if tool.returns else []
-    blocks = [definition(types[key]) for key in uses(roots, types)]
-    blocks += ["\n".join(_field(field, "") for field in state)] if state else []
-    return "\n\n".join([*blocks, *map(function, tools)])
+    return list(uses(roots, types))
 
 
 def function(tool: Function) -> str:
@@ -79,6 +85,8 @@ def spelling(node: Type) -> str:
             return f"dict[{spelling(key)}, {spelling(value)}]"
         case nodes.OneOf(options):
             return " | ".join(map(spelling, options))
+        case nodes.Refined() if node.one_of:
+            return f"Literal[{computed(node.one_of)}]"
         case nodes.Refined(base, bounds):
             shown = [f"{k}={_constant(v)}" for k, v in bounds if k not in UNSHOWN_BOUNDS]
             return f"Annotated[{spelling(base)}, {', '.join(shown)}]" if shown else spelling(base)
@@ -115,6 +123,10 @@ def _inner(node: Type | None) -> list[str]:
             return []
         case nodes.Scalar(name):
             return [SCALARS[name].hint] if SCALARS[name].hint else []
+        case nodes.Described(name, schema):
+            # A note's runs of spaces are joined, which must not change a text in the schema.
+            exact = re.sub(r"(?<= ) |[^\S ]", lambda found: f"\\u{ord(found[0]):04x}", schema)
+            return [f"The JSON Schema of {name}: {exact}"]
     own = [node.text] if isinstance(node, nodes.Refined) and node.text else []
     return own + [text for child in nodes.children(node) for text in _inner(child)]
 

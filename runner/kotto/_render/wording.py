@@ -1,5 +1,8 @@
 """Every sentence that kotto itself says to a model. Snapshots and replay leave these out."""
 
+import difflib
+import json
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 Ending: TypeAlias = Literal["exit", "never", "result", "text", "prompt"]
@@ -13,6 +16,14 @@ RESULT = "Give the final answer."
 ERROR = "Report that the task cannot be done."
 OPENING_THOUGHT = "Work this out before the answer."
 CLOSING_THOUGHT = "Work this out after the answer."
+
+FIND_TOOLS = "Find more functions. There are many besides these: search if none here fits."
+QUERY = "What the function should do, in a few words"
+READ_RESULT = (
+    "Read more of a result that was too large to show: the page at the character `offset`, or only"
+    " the lines `containing` a text."
+)
+MORE_TOOLS = "You can now call these too:"
 
 EXAMPLES_END = "The examples show only the last call. Call the other functions before it."
 
@@ -37,12 +48,14 @@ HIDDEN_ERROR = "The call failed."
 REJECTED = "That answer was not accepted. Give another."
 ACCEPTED = "Accepted."
 NOT_APPROVED = "The user did not approve this call, so it was not run."
+WITHHELD = "This function is not available now, so the call was not run."
 NOT_AN_OBJECT = "The arguments are not a JSON object."
 SUMMARISE = (
     "Summarise this part of a conversation for the assistant who will go on with it. Keep the"
     " task, the facts learned, what has been done and what is left. Answer with the summary alone."
 )
 
+_MOST_LISTED = 20
 _CALL = '{"name": "function_name", "arguments": {"parameter": value}}'
 _HOW = (
     "Do what the user asks by calling the Python functions below. Leave out optional arguments"
@@ -128,8 +141,25 @@ def no_call(ending: Ending, *, stubs: bool) -> str:
     return f"That was not a function call.{form} {next_step(ending)}"
 
 
-def unknown_tool(name: str, names: list[str]) -> str:
-    return f"There is no function named {name!r}. The functions are: {', '.join(names)}."
+def unknown_tool(name: str, names: list[str], finder: str = "") -> str:
+    said = f"There is no function named {name!r}."
+    if not finder and len(names) <= _MOST_LISTED:
+        return f"{said} The functions are: {', '.join(names)}."
+    if close := difflib.get_close_matches(name[:64], names, 5):
+        said += f" Similar names: {', '.join(close)}."
+    return f"{said} " + (f"Search with `{finder}`." if finder else "Use a declared function.")
+
+
+def found(names: Sequence[str], finder: str) -> str:
+    if names:
+        return f"Found {', '.join(names)}. Call one by its name."
+    return f"Nothing was found. Call `{finder}` with other words for the action and its object."
+
+
+def not_a_choice(parameter: str, value: object, choices: Sequence[object]) -> str:
+    given, *listed = (json.dumps(e, ensure_ascii=False) for e in (value, *choices[:_MOST_LISTED]))
+    more = f", or {len(choices) - len(listed)} more" if len(choices) > len(listed) else ""
+    return f"{parameter}: {given[:200]} is not allowed now. Give one of {', '.join(listed)}{more}"
 
 
 def timed_out(seconds: float) -> str:
@@ -146,6 +176,33 @@ def bad_arguments(faults: str) -> str:
 
 def cut(text: str, whole: int, *, at_least: bool = False) -> str:
     return f"{text}\n[cut: {len(text)} of {'over ' * at_least}{whole} characters are shown]"
+
+
+def page(start: int, end: int, size: int, call_id: str, reader: str) -> str:
+    where = f"[kept: characters {start} to {end} of {size} are shown."
+    if end == size:
+        return f"{where} This is the end.]"
+    call = f"{reader}(id={json.dumps(call_id)}, offset={end})"
+    return f"{where} {call} gives the next page. Give `containing` to search.]"
+
+
+def matches(shown: int, count: int, next_offset: int | None) -> str:
+    if not count:
+        return "[kept: no line holds that text. Try a shorter one.]"
+    more = "" if next_offset is None else f" For the rest, add offset={next_offset}."
+    return f"[kept: {shown} of {count} matching lines are shown.{more}]"
+
+
+def rest_is_lost(kept: int, whole: int, *, at_least: bool) -> str:
+    return f"[cut: {kept} of {'over ' * at_least}{whole} characters are kept]"
+
+
+def not_kept(ids: Sequence[str]) -> str:
+    return f"No result is kept under this id. The latest that are: {', '.join(ids[-5:])}."
+
+
+def past_the_end(size: int) -> str:
+    return f"The offset is past the end. The result has {size} characters."
 
 
 def summary(text: str) -> str:

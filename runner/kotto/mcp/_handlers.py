@@ -15,11 +15,12 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from kotto._engine.agents.gates import Gates, Withheld
 from kotto._engine.scoping.user_code import TimedOut
 from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 from kotto._manifest.version import __version__
-from kotto._render import wording
+from kotto._render import offers, published, wording
 from kotto._secrets import mask
 from kotto._signals import Exit, Feedback, Handoff, Interrupt, OutcomeUnknown, Pause
 from kotto.mcp._approval import Approvals, Question
@@ -73,7 +74,14 @@ class _Handlers:
         return json.loads(given) if given and "x-mcp-header" in given else None
 
     async def list_tools(self, context: Context, params: object) -> Any:
-        definitions = [tool.interface.definition for tool in self._served.tools.values()]
+        definitions, gates = [], Gates(self._served.runner())
+        for tool in self._served.tools.values():
+            declaration = tool.bound.declaration
+            if not declaration.is_gated:
+                definitions.append(tool.interface.definition)
+            elif (choices := await gates.choices(declaration, tool.bound.owner)) is not None:
+                narrowed = offers.narrowed(declaration, choices)
+                definitions.append(published.definition(narrowed, tool.bound.types))
         return types.ListToolsResult.model_validate({"tools": definitions})
 
     async def call_tool(
@@ -81,11 +89,14 @@ class _Handlers:
     ) -> types.CallToolResult | types.InputRequiredResult:
         name = params.name
         if (tool := self._served.tools.get(name)) is None:
-            return failure(wording.unknown_tool(name[:200], list(self._served.tools)))
+            names = [k for k, v in self._served.tools.items() if not v.bound.declaration.is_gated]
+            return failure(wording.unknown_tool(name[:200], names))
         try:
             return tool.interface.write(await self._value(context, params, tool))
         except Question as question:
             return question.result
+        except Withheld:
+            return failure(wording.WITHHELD)
         except Invalid as faults:
             return failure(wording.bad_arguments(str(faults)))
         except Feedback as feedback:
@@ -108,8 +119,12 @@ class _Handlers:
         is_asked = (context.meta or {}).get("progress_token") is not None
         progress = Progress(context.session.report_progress) if is_asked else None
         run_code = self._served.runner(progress.report if progress else None)
+        gates = Gates(run_code)
+        if await gates.choices(tool.bound.declaration, tool.bound.owner) is None:
+            raise Withheld
         values = tool.decode(await _arguments(context, params))
         if tool.bound.declaration.confirm:
+            await gates.check(tool.bound, values)
             values = await self._approvals.approved(context, params, tool.bound, values, run_code)
         if tool.bound.declaration.timeout:
             # `inline_tools` would keep the loop from seeing the time pass.

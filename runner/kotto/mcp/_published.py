@@ -11,7 +11,8 @@ from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.lookup import Part
 from kotto._conversation.encode import escape_surrogates
 from kotto._engine.agents.active import ANSWER_ENABLEMENTS
-from kotto._engine.agents.sources import SourceError, ToolSource
+from kotto._engine.agents.gates import Gates
+from kotto._engine.agents.sources import SourceError, ToolSource, ungrouped
 from kotto._engine.agents.tool import parts_now
 from kotto._engine.concurrency.executions import Execution
 from kotto._engine.concurrency.runtimes import Awaiting, is_async
@@ -56,7 +57,7 @@ class Published:
         self.scope = replace(around, enabled=())
         self._shaping = [each for each in around.enabled if isinstance(each, ANSWER_ENABLEMENTS)]
         # A server that is passed on keeps its session until the process ends.
-        self._holds = [source._hold() for source in around.every(ToolSource)]
+        self._holds = [e._hold() for e in ungrouped(around.enabled) if isinstance(e, ToolSource)]
         others = (prompt.Prompt, Instruction, *ANSWER_ENABLEMENTS)
         parts = parts_now([each for each in around.enabled if not isinstance(each, others)])
         texts = [each.text for each in around.every(Instruction)]
@@ -102,7 +103,7 @@ class Published:
         for part in parts:
             # A `Tool` may be made anew for each caller, and must not be kept beyond that caller.
             known = self._interfaces if part.modules else {}
-            for each in part.agent.tools:
+            for each in filter(part.has, part.agent.tools):
                 tool = bound.tools[each.name]
                 if id(each) not in known:
                     known[id(each)] = each, Interface(tool)
@@ -139,6 +140,7 @@ class Published:
 
 
 async def _run(tool: BoundTool, values: dict[str, Any], run_code: UserCodeRunner) -> object:
+    await Gates(run_code).check(tool, values)
     marked = tool.declaration
     execution = Execution(marked.name, partial(tool.call, values), matters=not marked.read_only)
     value = await run_code(execution, behind=tool.function)

@@ -199,6 +199,7 @@ def _plain(lines: list[str]) -> str:
     Systems differ in the former, and releases in the latter.
     """
     text = re.sub(r"(\[cut: \d+ of )(over )?\d+", r"\1", "\n".join(lines))
+    text = re.sub(r"\[kept: .*]$", "[kept]", text, flags=re.MULTILINE)
     text = re.sub(r" \[It had already called [^]\n]*]", "", text)
     return unicodedata.normalize("NFC", text)
 

@@ -1,7 +1,7 @@
 """From what a caller asked for, and what is enabled, to the agent that a generation runs."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,15 +14,17 @@ from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.messages import Message
 from kotto._engine.agents.attributes import Attributes
 from kotto._engine.agents.models import Models
+from kotto._engine.agents.searchable import Catalog, Searchable
 from kotto._engine.agents.sources import ToolSource
 from kotto._engine.agents.spec import RunSpec
 from kotto._engine.agents.tool import as_part
+from kotto._engine.agents.toolset import Toolset
 from kotto._engine.concurrency.runtimes import is_async
 from kotto._engine.scoping.enablements import Check, Instruction, Label, Middleware, Text, Thought
 from kotto._engine.scoping.scope import Scope
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import UsageError
-from kotto._loop.data import Setup, ToolRules
+from kotto._loop.data import Paging, Setup, ToolRules
 from kotto._manifest import nodes
 from kotto._render.brief import Goal
 
@@ -39,6 +41,7 @@ class ActiveAgent:
         run_code: UserCodeRunner,
         parts: Sequence[Part],
         bound: Bound,
+        catalogs: Sequence[Catalog],
         reminder: str,
         hooks: Sequence[tuple[str, Callable[[Any], object]]],
         instructions: Sequence[str],
@@ -47,6 +50,8 @@ class ActiveAgent:
         self.scope = scope
         self.run_code = run_code
         self.bound = bound
+        """Without the searchable tools and kotto's own, which `tools` has too."""
+        self.tools = Toolset(bound, catalogs)
         self.name = next((part.agent.name for part in parts[::-1] if part.agent.name), "")
         self.hooks = hooks
         """Each thought's hook, with the name of the thought's argument."""
@@ -65,11 +70,13 @@ class ActiveAgent:
     @property
     def objects(self) -> tuple[int, ...]:
         """The identities of the live objects that its tools run on."""
-        return tuple(id(p.function if p.owner is None else p.owner) for p in self._parts)
+        owners = (p.function if p.owner is None else p.owner for p in self._parts)
+        return tuple(map(id, (*owners, *self.tools.catalogs)))
 
     def owner_of(self, tool: str) -> str:
         """Return the name of the agent that a tool runs on. For a loose one, it is the last."""
-        return self._owners.get(tool) or self.name
+        found = None if tool in self._owners else self.tools.part_of(tool)
+        return (_owner(found) if found else self._owners.get(tool)) or self.name
 
     @cached_property
     def _owners(self) -> dict[str, str]:
@@ -79,19 +86,36 @@ class ActiveAgent:
     def models(self) -> Models:
         return Models(self.scope, self.bound.prompt_spec)
 
-    def setup(self) -> Setup:
-        """Return what the state machine needs to know. This chooses the model."""
-        goal, first = self.bound.prompt_spec.goal, self.models.first_usable()
-        rules = {
+    @cached_property
+    def paging(self) -> Paging:
+        page, most = self.scope.config.max_result_chars, self.scope.config.max_kept_chars
+        return Paging(page, 0 if earlier.REPLAYING.get() else most, self.tools.reader.name)
+
+    def rules(self, names: Iterable[str]) -> dict[str, ToolRules]:
+        """Return the rules of those tools that exist."""
+        return {
             name: ToolRules(
-                tool.confirm, self._overlaps(bound), tool.idempotent, bound.function is None
+                tool.confirm,
+                self._overlaps(bound),
+                tool.idempotent,
+                bound.function is None,
+                tool.is_gated,
             )
-            for name, bound in self.bound.tools.items()
+            for name in names
+            if (bound := self.tools.get(name))
             for tool in [bound.declaration]
         }
+
+    def setup(self, called: Iterable[str] = ()) -> Setup:
+        """Return what the state machine needs to know. This chooses the model.
+
+        Args:
+            called: The tools of the calls that a resumed generation takes up.
+        """
+        goal, first = self.bound.prompt_spec.goal, self.models.first_usable()
         return Setup(
             agent=self.name,
-            tools=rules,
+            tools=self.rules([*self.bound.tools, *called]),
             models=self.models.names,
             max_steps=self.scope.config.max_steps,
             ending=goal.ending,
@@ -101,6 +125,9 @@ class ActiveAgent:
             context_window=first.context_window,
             fixed_size=first.writer.fixed_size,
             earlier_rules=earlier.REPLAYING.get(),
+            tools_vary=self.tools.varies,
+            finder=self.tools.finder.name if self.tools.finder else "",
+            paging=self.paging if self.paging.most > self.paging.page else None,
         )
 
     def _overlaps(self, tool: BoundTool) -> bool:
@@ -120,15 +147,17 @@ def _owner(part: Part) -> str:
 async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> ActiveAgent:
     """Bind what is enabled in the scope, and compute its instructions."""
     reader = Reader(list(spec.prompt.modules) if spec.prompt else [])
-    others = (Instruction, Label, ToolSource, *ANSWER_ENABLEMENTS)
+    others = (Instruction, Label, Searchable, ToolSource, *ANSWER_ENABLEMENTS)
     parts = [as_part(thing) for thing in scope.enabled if not isinstance(thing, others)]
     parts += await spec.holds.load(scope.every(ToolSource), parts, run_code.runtime)
+    catalogs = [await s._open(spec.holds, parts, run_code.runtime) for s in scope.every(Searchable)]
+    parts = [*(agent for catalog in catalogs for agent in catalog.agents), *parts]
     for name in (part.agent.name for part in parts if part.agent.task and not spec.prompt):
         raise UsageError(f"`{name}` is a typed prompt. Run it as `{name}().run(input)`.")
     thoughts = scope.every(Thought)
     named = _thought_fields(thoughts, reader)
     goal = replace(
-        _goal(spec, reader, needs_result=bool(thoughts or (parts and spec.streamed))),
+        _goal(spec, reader, needs_result=bool(thoughts or ((parts or catalogs) and spec.streamed))),
         opening=tuple(each for (position, _), each in named.items() if position == "opening"),
         closing=tuple(each for (position, _), each in named.items() if position == "closing"),
     )
@@ -136,7 +165,7 @@ async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> Act
     texts = [await _text(each.text, run_code) for each in instructions]
     reminders = dict.fromkeys([await _text(each.reminder, run_code) for each in instructions])
     bound = Bound(parts, goal, reader.modules, texts)
-    if not bound.tools:
+    if not (bound.tools or catalogs):
         raise UsageError("With `exit` turned off, a run needs a tool. Put `@use` on a method.")
     hooks = [
         (named[each.position, reader.read(each.wanted)].name, each.hook)
@@ -145,7 +174,7 @@ async def activate(spec: RunSpec, scope: Scope, run_code: UserCodeRunner) -> Act
     ]
     computed = [text for text, each in zip(texts, instructions, strict=True) if callable(each.text)]
     reminder = "\n\n".join(filter(None, reminders))
-    return ActiveAgent(scope, run_code, parts, bound, reminder, hooks, texts, computed)
+    return ActiveAgent(scope, run_code, parts, bound, catalogs, reminder, hooks, texts, computed)
 
 
 def _goal(spec: RunSpec, reader: Reader, *, needs_result: bool) -> Goal:

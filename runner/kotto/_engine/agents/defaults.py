@@ -8,35 +8,38 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from kotto._binding.bound import Bound, BoundTool
+from kotto._binding.bound import BoundTool, aliased
+from kotto._conversation.encode import encode
 from kotto._conversation.exact import Description
 from kotto._engine.agents.approval import validated_json
 from kotto._manifest import exact_json
 from kotto._manifest.decoder import Invalid
 
 
-def encode_arguments(bound: Bound, tool: BoundTool, values: dict[str, Any]) -> str:
+def encode_arguments(tool: BoundTool, values: dict[str, Any]) -> str:
     """Return decoded arguments as the JSON text that would decode to them."""
     fields = [each for each in tool.declaration.parameters if each.name in values]
-    return json.dumps({f.key: json.loads(bound.written(values[f.name], f.type)) for f in fields})
+    return json.dumps(
+        {f.key: aliased(json.loads(encode(values[f.name])), f.type, tool.types) for f in fields}
+    )
 
 
-def decode_again(bound: Bound, tool: BoundTool, given: str, first: str | None) -> dict[str, Any]:
+def decode_again(tool: BoundTool, given: str, first: str | None) -> dict[str, Any]:
     """Return the values of the arguments `given`. `first` is what they decoded to before."""
     values = tool.decode(given)
     if first is None or not tool.declaration.parameters:
         return values
     # Only what the model left out is taken from `first`: a validator may not bear repeating.
     data = exact_json.DECODER.decode(given)
-    if _fill(data, json.loads(first), json.loads(encode_arguments(bound, tool, values))):
+    if _fill(data, json.loads(first), json.loads(encode_arguments(tool, values))):
         with suppress(Invalid):
             return tool.decode(exact_json.dumps(data))
     return values
 
 
-def decode_as_shown(bound: Bound, tool: BoundTool, given: str, shown: str | None) -> dict[str, Any]:
+def decode_as_shown(tool: BoundTool, given: str, shown: str | None) -> dict[str, Any]:
     """Return a call's values, as an approver was shown them wherever today's code allows."""
-    values = decode_again(bound, tool, given, shown)
+    values = decode_again(tool, given, shown)
     if shown is None or (now := json.loads(validated_json(tool, values))) == json.loads(shown):
         return values
     # A validator gives something else each time, as one that reads the clock does.
@@ -46,7 +49,7 @@ def decode_as_shown(bound: Bound, tool: BoundTool, given: str, shown: str | None
         if differs and Description(values.get(field.name)).is_storable:  # A mask is no secret.
             data[field.key] = then[field.key]
     with suppress(Invalid):
-        return decode_again(bound, tool, exact_json.dumps(data), shown)
+        return decode_again(tool, exact_json.dumps(data), shown)
     return values
 
 

@@ -27,6 +27,7 @@ class Candidate:
             model.name, getattr(model, "server", ""), getattr(model, "is_free", False)
         )
         self._prompt_spec = prompt_spec
+        self._writer: RequestWriter | None = None
         self._replayed = replayed
 
     @property
@@ -39,13 +40,22 @@ class Candidate:
         is_limited = self.config.max_tokens and not self._replayed
         return choose(self.config.replace(max_tokens=None)) if is_limited else self.model
 
-    @cached_property
+    @property
     def writer(self) -> RequestWriter:
+        """The writer that was used last."""
+        return self.writer_for(self._prompt_spec)
+
+    def writer_for(self, prompt_spec: PromptSpec) -> RequestWriter:
+        if self._writer is None or prompt_spec is not self._prompt_spec:
+            self._prompt_spec, self._writer = prompt_spec, self._make_writer(prompt_spec)
+        return self._writer
+
+    def _make_writer(self, prompt_spec: PromptSpec) -> RequestWriter:
         as_stubs = (self.config.protocol or self.model.protocol) == "stubs"
         # A recording holds each turn as the loop took it, so it does not depend on habits.
         adapts = as_stubs and not self._replayed
         habits = find_habits(self.model.name, self.config) if adapts else NEUTRAL
-        return make_writer(self._prompt_spec, habits, as_stubs=as_stubs)
+        return make_writer(prompt_spec, habits, as_stubs=as_stubs)
 
 
 class Models:

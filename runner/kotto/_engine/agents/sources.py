@@ -1,7 +1,8 @@
 """Enablements whose tools are known only once something has been opened, such as a connection."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from concurrent.futures import Future
+from inspect import ismethod
 from typing import Any, Protocol
 
 from kotto._binding.lookup import Part
@@ -32,6 +33,24 @@ class ToolSource:
     def _hold(self) -> Hold:
         """Return a new hold, without waiting for anything."""
         raise NotImplementedError
+
+
+class ToolGroup:
+    """The base of `Searchable`. Outside a generation, it stands for what it holds."""
+
+    def __init__(self, things: Iterable[object]) -> None:
+        # A bound method is a new object each time that it is read.
+        distinct = {each if ismethod(each) else id(each): each for each in ungrouped(things)}
+        self._things = list(distinct.values())
+
+
+def ungrouped(things: Iterable[object]) -> Iterator[object]:
+    """Yield the things, with what a list, a tuple or a `Searchable` holds in its place."""
+    for thing in things:
+        if type(thing) in (list, tuple):
+            yield from ungrouped(thing)  # type: ignore[arg-type]
+        else:
+            yield from thing._things if isinstance(thing, ToolGroup) else [thing]
 
 
 class Holds:

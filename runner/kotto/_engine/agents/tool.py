@@ -9,10 +9,12 @@ from functools import cached_property, partial
 from typing import Any
 
 from kotto._binding.bound import Bound, BoundTool
+from kotto._binding.json_schema import check_schema
 from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
 from kotto._engine.agents.approval import ask_approval, edited_values, question_for
-from kotto._engine.agents.sources import Holds, ToolSource
+from kotto._engine.agents.gates import Gates, Withheld
+from kotto._engine.agents.sources import Holds, ToolSource, ungrouped
 from kotto._engine.concurrency.executions import Execution
 from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, block
 from kotto._engine.scoping import scope
@@ -22,7 +24,7 @@ from kotto._errors import ApprovalError, ArgumentError, UsageError
 from kotto._loop.reading import object_text
 from kotto._manifest.declarations import RESERVED_NAMES, TOOL_NAME, Agent, Function
 from kotto._manifest.decoder import Invalid
-from kotto._render import prompt, wording
+from kotto._render import offers, prompt, wording
 from kotto._render.brief import Goal
 from kotto._render.schema import parameters_schema
 from kotto._signals import OutcomeUnknown
@@ -77,7 +79,7 @@ class Tool:
 
     @cached_property
     def _bound(self) -> BoundTool:
-        return next(iter(Bound([self._part], Goal("never")).tools.values()))
+        return Bound([self._part], Goal("never")).tools[self.name]
 
     @property
     def name(self) -> str:
@@ -91,8 +93,15 @@ class Tool:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The JSON Schema of its arguments."""
-        return parameters_schema(self._bound.declaration, self._bound.types)
+        """The JSON Schema of its arguments, with the values that each `OneOf` has now."""
+        declaration = offers.narrowed(self._bound.declaration, self._choices() or {})
+        return parameters_schema(declaration, self._bound.types)
+
+    def _choices(self) -> offers.Choices | None:
+        (declaration,) = self._part.agent.tools
+        if not declaration.is_gated:
+            return {}
+        return block(Gates(runner_here(Blocking())).choices(declaration, self._part.owner))
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -131,7 +140,8 @@ class Tool:
     def call(self, arguments: str | Mapping[str, Any] = "{}") -> Any:
         """Validate JSON arguments, ask for approval if need be, and return the function's result.
 
-        Raises `ArgumentError`, `ApprovalError`, or `TimeoutError` when its `timeout` is up.
+        Raises `ArgumentError`; `ApprovalError`, also while it is withheld; or `TimeoutError` when
+        its `timeout` is up.
         """
         return block(self._call(arguments, Blocking()))
 
@@ -147,9 +157,9 @@ class Tool:
             values = self._bound.decode(text)
         except Invalid as faults:
             raise ArgumentError(f"Invalid arguments for `{self.name}`.\n{faults}") from None
-        around = scope.current()
-        call = new_call_info(around.parent_id or "")
-        run_code = UserCodeRunner(replace(around, enabled=(), call=call), runtime)
+        run_code = runner_here(runtime)
+        run_code = run_code.under(call=new_call_info(run_code.scope.parent_id or ""))
+        await self._permit(values, run_code)
         if self.confirm:
             decision = await ask_approval(question_for(self._bound, values), run_code)
             if decision.verdict == "edit":
@@ -159,6 +169,7 @@ class Tool:
             if decision.verdict == "refuse":
                 said = f"The call to `{self.name}` was not approved. {decision.text}"
                 raise ApprovalError(said.strip())
+            await self._permit(values, run_code)
         work = Execution(self.name, partial(self._bound.call, values), matters=not self.read_only)
         try:
             return await run_code.within(self.timeout, lambda run: run(work, behind=self.function))
@@ -167,17 +178,29 @@ class Tool:
         except OutcomeUnknown as error:
             raise OutcomeUnknown(wording.outcome_unknown(str(error))) from None
 
+    async def _permit(self, values: dict[str, Any], run_code: UserCodeRunner) -> None:
+        try:
+            await Gates(run_code).check(self._bound, values)
+        except Withheld:
+            raise ApprovalError(f"`{self.name}` is not available now, so it was not run.") from None
+        except Invalid as faults:
+            raise ArgumentError(f"Invalid arguments for `{self.name}`.\n{faults}") from None
+
+
+def runner_here(runtime: Runtime) -> UserCodeRunner:
+    """Return a runner for the user's code outside any generation."""
+    return UserCodeRunner(replace(scope.current(), enabled=()), runtime)
+
+
+def tool_of(part: Part, declaration: Function) -> Tool:
+    tool = Tool.__new__(Tool)
+    tool._part = part.only(declaration)
+    return tool
+
 
 def _checked_schema(name: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
-    from jsonschema import Draft202012Validator, SchemaError, validators
-
     schema = {"type": "object", **parameters}
-    try:
-        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
-    except SchemaError as error:
-        raise UsageError(
-            f"The parameters of `{name}` are no JSON Schema at {error.json_path}: {error.message}"
-        ) from None
+    check_schema(schema, f"The parameters of `{name}` are")
     if schema["type"] != "object":
         raise UsageError(f'The parameters of `{name}` must have `"type": "object"`.')
     return schema
@@ -191,6 +214,7 @@ def as_part(thing: object) -> Part:
 
 def parts_now(things: Sequence[object]) -> list[Part]:
     """Return the parts of what is enabled. A source is opened just to list its tools."""
+    things = list(ungrouped(things))
     parts = [as_part(each) for each in things if not isinstance(each, ToolSource)]
     sources, holds = [each for each in things if isinstance(each, ToolSource)], Holds()
     try:
@@ -200,11 +224,10 @@ def parts_now(things: Sequence[object]) -> list[Part]:
 
 
 def tools(*agents: object) -> list[Tool]:
-    """Return the tools of agents or marked functions, for use under any other SDK."""
-    found = []
-    for part in parts_now(scope.Scope().adding(agents).enabled):
-        for declaration in part.agent.tools:
-            tool = Tool.__new__(Tool)
-            tool._part = replace(part, agent=Agent("", tools=(declaration,)))
-            found.append(tool)
-    return found
+    """Return the tools of agents or marked functions, for use under any other SDK.
+
+    Those that are withheld now are left out.
+    """
+    parts = parts_now(scope.Scope().adding(agents).enabled)
+    found = [tool_of(part, each) for part in parts for each in part.agent.tools if part.has(each)]
+    return [tool for tool in found if tool._choices() is not None]

@@ -63,7 +63,7 @@ def _with_defaults(run: RunContext, call: Call, values: dict[str, Any]) -> str |
     bound = run.agent.bound
     if not bound.prompt_spec.types:
         return None
-    decoded = defaults.encode_arguments(bound, bound.tools[call.name], values)
+    decoded = defaults.encode_arguments(bound.tools[call.name], values)
     return None if json.loads(decoded) == json.loads(call.arguments) else decoded
 
 

@@ -10,9 +10,11 @@ from kotto._engine.agents import approval
 from kotto._engine.agents.active import ActiveAgent
 from kotto._engine.agents.attributes import lost_among
 from kotto._engine.agents.defaults import decode_as_shown
+from kotto._engine.agents.gates import Gates, Withheld
 from kotto._engine.agents.sources import SourceError
 from kotto._engine.performing.answers import Refusal, call_handler, conclude_call
 from kotto._engine.performing.context import RunContext
+from kotto._engine.performing.offering import load_unfound
 from kotto._engine.performing.outcomes import Answer
 from kotto._engine.records.decisions import WaitingCall, waiting_call
 from kotto._errors import HaltError, MisuseError, describe_error
@@ -38,7 +40,10 @@ class Calls:
 
     async def validate(self, step: Validate) -> ev.Event:
         run, call, agent = self._run, step.call, self._run.agent
-        tool = agent.bound.tools.get(call.name)
+        is_offered = call.name in run.state.setup.tools
+        if not is_offered and (loaded := await load_unfound(run, call.name)):
+            return loaded
+        tool = agent.tools.get(call.name) if is_offered else None
         try:
             fault = step.fault or self._decode(call)
             if fault and tool and tool.function is None:
@@ -52,9 +57,31 @@ class Calls:
         values, each = self.values[call.id], self.state_of(call)
         confirm = self._repeats_uncertain_call(tool, call, values)
         is_shown = confirm or tool.declaration.confirm or each.confirm or each.decision
+        # Nobody is asked about a call that could not run.
+        if is_shown and (refusal := await self._refusal(call, values)):
+            return refusal
         shown = approval.validated_json(tool, values) if is_shown else None
         terms = terms_of(agent, run.state.label, call.name, values)
         return ev.CallValidated(call.id, shown, terms, confirm, **run.ids)
+
+    async def permit(self, call: Call) -> ev.Event:
+        values = self.values[call.id] = self.take_values(call, self._run.agent)
+        return await self._refusal(call, values) or ev.CallPermitted(call.id, **self._run.ids)
+
+    async def _refusal(self, call: Call, values: dict[str, Any]) -> ev.CallFinished | None:
+        """Return the result of a call that its `when` or a `OneOf` does not allow now."""
+        agent = self._run.agent
+        try:
+            await Gates(agent.run_code).check(agent.tools[call.name], values)
+        except Withheld:
+            told, status = wording.WITHHELD, "declined"
+        except Invalid as faults:
+            told, status = wording.bad_arguments(str(faults)), None
+        else:
+            return None
+        if self.state_of(call).starts:
+            told, status = wording.NOT_RUN_AGAIN, "unknown"
+        return self.finished(call, told, failed=True, ours=True, status=status)
 
     async def approve(self, step: Approve) -> ev.Event:
         run, call = self._run, step.call
@@ -71,9 +98,11 @@ class Calls:
         if step.early and decision.verdict in ("run", "edit"):
             return ev.CallDeferred(call.id)
         if decision.verdict == "edit":
-            approval.edited_values(run.agent.bound.tools[call.name], decision)
+            approval.edited_values(run.agent.tools[call.name], decision)
             return ev.CallDecided(call.id, decision)
-        return ev.CallDecided(call.id, replace(decision, text=run.cut(decision.text)))
+        is_paged = decision.verdict == "return" and run.state.setup.paging
+        text = decision.text if is_paged else run.cut(decision.text)
+        return ev.CallDecided(call.id, replace(decision, text=text))
 
     async def conclude(self, call: Call) -> ev.Event:
         try:
@@ -95,7 +124,7 @@ class Calls:
             return self.values.pop(call.id)
         turn = self._run.state.turn
         shown = turn.calls[call.id].validated if turn and call.id in turn.calls else None
-        return decode_as_shown(agent.bound, agent.bound.tools[call.name], call.arguments, shown)
+        return decode_as_shown(agent.tools[call.name], call.arguments, shown)
 
     def changed_attributes(self, *, always: bool = False) -> dict[str, str] | None:
         """Return what `Use[T]` attributes have become, if the run may have to set them back."""
@@ -141,7 +170,7 @@ class Calls:
         run, state = self._run, self._run.state
         agents = [run.agents[""], *(run.agents[each.id] for each in state.handoffs)]
         for agent, handoff in zip(agents, state.handoffs, strict=False):
-            if not agent.bound.tools[handoff.name].declaration.idempotent:
+            if not agent.tools[handoff.name].declaration.idempotent:
                 raise not_idempotent(handoff.name, "It handed the conversation over")
         *earlier, last = state.attributes
         for name in (name for values in (*earlier, last | changed) for name in lost_among(values)):
@@ -162,7 +191,7 @@ class Calls:
     def _decode(self, call: Call) -> str | None:
         """Keep a call's decoded arguments, or return their faults."""
         run = self._run
-        decode = run.agent.bound.tools[call.name].decode
+        decode = run.agent.tools[call.name].decode
         try:
             self.values[call.id] = decode(call.arguments)
         except Invalid as faults:
@@ -192,7 +221,7 @@ class Calls:
 
 def terms_of(agent: ActiveAgent, label: str, tool: str, values: dict[str, Any]) -> Terms:
     """Return what an approver would be shown of a call, besides its arguments."""
-    return Terms(agent.owner_of(tool), label, approval.defaults_of(agent.bound.tools[tool], values))
+    return Terms(agent.owner_of(tool), label, approval.defaults_of(agent.tools[tool], values))
 
 
 def not_idempotent(name: str, because: str) -> MisuseError:

@@ -14,6 +14,7 @@ from kotto._engine.performing.calls import Calls
 from kotto._engine.performing.context import RunContext
 from kotto._engine.performing.invoking import Invoker
 from kotto._engine.performing.model_caller import ModelCaller
+from kotto._engine.performing.offering import choose_tools
 from kotto._engine.performing.results import read_state
 from kotto._host.log import LoggingFor
 from kotto._loop import events as ev
@@ -22,8 +23,8 @@ from kotto._loop.streaming import PartialAnswer
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import wording
 
-# No request or tool follows these before another event does, so they share its commit.
-_UNHURRIED = (ev.CallValidated, ev.CallDeferred, ev.Ended)
+# No tool follows these before another event does, so they share its commit.
+_UNHURRIED = (ev.CallValidated, ev.CallDeferred, ev.CallPermitted, ev.ToolsOffered, ev.Ended)
 
 
 class DefaultEffects:
@@ -49,6 +50,10 @@ class DefaultEffects:
                     return self._unless_handed_over(ended.result())
                 case steps.ReadState():
                     return await read_state(self._run, step)
+                case steps.ChooseTools():
+                    return await choose_tools(self._run, step)
+                case steps.Permit(call):
+                    return await self._calls.permit(call)
                 case steps.Approve():
                     return await self._calls.approve(step)
                 case steps.Conclude(call):

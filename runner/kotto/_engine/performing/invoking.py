@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from functools import partial
 from inspect import isawaitable
-from itertools import islice
 from typing import Any
 
 from kotto._binding.bound import BoundTool
@@ -20,7 +19,8 @@ from kotto._engine.concurrency.tool_loop import wait_for
 from kotto._engine.performing.answers import call_handler
 from kotto._engine.performing.calls import Calls, not_idempotent
 from kotto._engine.performing.context import RunContext
-from kotto._engine.performing.results import drain
+from kotto._engine.performing.offering import answer_own
+from kotto._engine.performing.results import drain, take
 from kotto._engine.records.decisions import result_text
 from kotto._engine.records.frames import Frame
 from kotto._engine.records.record import Unreported
@@ -30,6 +30,8 @@ from kotto._engine.scoping.user_code import TimedOut, UserCodeRunner
 from kotto._errors import HaltError, MisuseError, ProviderError, describe_error
 from kotto._host.log import LOG
 from kotto._loop import events as ev
+from kotto._loop import pages
+from kotto._loop.data import Paging
 from kotto._render import wording
 from kotto._secrets import mask
 from kotto._signals import Exit, Feedback, Handoff, Interrupt, OutcomeUnknown, Pause
@@ -46,6 +48,10 @@ class Invoker:
 
     async def invoke(self, call: Call, run_code: UserCodeRunner) -> ev.Event:
         """Run a tool, and return how the call ended."""
+        if self._run.agent.tools.is_own(call.name):
+            values = self._calls.take_values(call, self._run.agent)
+            told, more = await answer_own(self._run, call, values)
+            return self._calls.finished(call, told, **more)
         began, frame = time.perf_counter(), self.frame_for(call, self._run.agent)
         error: Exception | None = None
         try:
@@ -66,7 +72,7 @@ class Invoker:
     def frame_for(self, call: Call, agent: ActiveAgent) -> Frame:
         """Return the frame for a new entry into a tool. A retry takes over the failed call's."""
         run, record = self._run, self._run.record
-        resumable = record.goes_on_later or agent.bound.tools[call.name].declaration.idempotent
+        resumable = record.goes_on_later or agent.tools[call.name].declaration.idempotent
         if resumable and (earlier := record.tree.retried_by(run.state, call)):
             run.add(ev.CallRetried(call.id, earlier, **run.ids))
         return Frame(record, call.id, run.frame, resumable=resumable)
@@ -75,9 +81,9 @@ class Invoker:
         self, call: Call, agent: ActiveAgent, run_code: UserCodeRunner, frame: Frame
     ) -> object:
         """Call a tool's function, with the generations that it starts as part of this run."""
-        run, tool = self._run, agent.bound.tools[call.name]
-        values, most = self._calls.take_values(call, agent), agent.scope.config.max_result_chars
-        body = partial(frame.run, partial(_call_whole, tool, values, most))
+        run, tool = self._run, agent.tools[call.name]
+        values, paging = self._calls.take_values(call, agent), agent.paging
+        body = partial(frame.run, partial(_call_whole, tool, values, paging))
         execution = Execution(call.name, body, matters=not tool.declaration.read_only)
         self.entered[call.id] = Unreported(execution, partial(self._late, call, frame, execution))
         if run.record.goes_on_later and not tool.declaration.idempotent:
@@ -86,7 +92,8 @@ class Invoker:
                 execution.give_up()
 
         async def work(run_code: UserCodeRunner) -> object:
-            return await drain(await run_code(execution, behind=tool.function), run_code)
+            value = await run_code(execution, behind=tool.function)
+            return await drain(value, run_code, paging.page, paging.most)
 
         try:
             inside = run_code.under(frame=frame, call=self._info(call))
@@ -168,8 +175,14 @@ class Invoker:
         return is_outage or self._run.halts(error)
 
     def _returned(self, call: Call, value: object, **more: Any) -> ev.CallFinished:
-        text, attached = result_text(value, self._run.agent.scope.config.max_result_chars)
-        return self._calls.finished(call, self._run.cut(text), attached=attached, **more)
+        paging = self._run.agent.paging
+        if paging.most > paging.page:
+            text, attached = result_text(value, paging.most, counts_ahead=False)
+            told, kept = pages.keep(text, call.id, paging)
+        else:
+            text, attached = result_text(value, paging.page)
+            told, kept = self._run.cut(text), {}
+        return self._calls.finished(call, told, attached=attached, **kept, **more)
 
     def _late(self, call: Call, frame: Frame, execution: Execution) -> ev.CallFinished | None:
         """Return the result of a function that has ended with nobody waiting for it, if known."""
@@ -191,7 +204,7 @@ class Invoker:
 
     async def _raised(self, call: Call, frame: Frame, error: Exception | None) -> ev.Event:
         """Return the event for an exception from a tool, or for one that it should have let out."""
-        run, tool = self._run, self._run.agent.bound.tools[call.name].declaration
+        run, tool = self._run, self._run.agent.tools[call.name].declaration
         is_pause = isinstance(error, Paused) and error._record is run.record
         is_caught = frame.ending == "paused" and not (error and run.halts(error))
         if not frame.halt and (is_pause or is_caught):
@@ -245,10 +258,10 @@ class Invoker:
         return self._calls.finished(call, told, failed=True, ours=True, status=status)
 
 
-def _call_whole(tool: BoundTool, values: dict[str, Any], most: int) -> object:
+def _call_whole(tool: BoundTool, values: dict[str, Any], paging: Paging) -> object:
     """Call a tool. A generator's body is part of the call, so its items are taken here."""
     value = tool.call(values)
-    return list(islice(value, most)) if isinstance(value, Iterator) else value
+    return take(value, paging.page, paging.most) if isinstance(value, Iterator) else value
 
 
 def _unwrap_group(error: Exception) -> Exception:

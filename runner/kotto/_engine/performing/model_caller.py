@@ -82,14 +82,15 @@ class _PendingRequest:
     ) -> None:
         self._run, self._candidate, self._answer = run, candidate, answer
         state, watchers, asks = run.state, run.watchers, isinstance(step, Ask)
+        writer = candidate.writer_for(run.agent.tools.prompt_spec(state.offer))
         self.request: Request = (
             summary_request(step.text)
             if isinstance(step, Summarise)
-            else candidate.writer.write(window.sent(state.messages), state.is_for_another_agent)
+            else writer.write(window.sent(state.messages), state.is_for_another_agent)
         )
         self._model = candidate.model if asks else candidate.summariser
         self._via = step.via
-        self._calls_in_text = asks and candidate.writer.calls_in_text
+        self._calls_in_text = asks and writer.calls_in_text
         self._wants_pieces = asks and (answer is not None or any(w._streams for w in watchers))
         self._wants_deltas = any(watcher._wants_deltas for watcher in watchers)
         if self._wants_pieces:

@@ -94,7 +94,7 @@ class Outcomes:
             if outcome.source == "code":
                 return bound.decoder(goal.value).decode(text)
             tool = bound.tools[bound.prompt_spec.final_tools[0].name]
-            return decode_again(bound, tool, text, outcome.decoded).get("value")
+            return decode_again(tool, text, outcome.decoded).get("value")
         except Invalid as faults:
             if outcome.source == "code":
                 # A typed prompt's handler may answer with any value.

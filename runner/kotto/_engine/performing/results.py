@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from itertools import islice
 
-from kotto._conversation.encode import encode_result
+from kotto._conversation.encode import FirstItems, encode_result
 from kotto._conversation.messages import Message
 from kotto._engine.performing.context import RunContext
 from kotto._engine.scoping.user_code import UserCodeRunner
@@ -43,23 +42,50 @@ def _fingerprint(message: Message) -> str:
     return hashlib.sha256(" ".join(data).encode()).hexdigest()[:8]
 
 
-async def drain(value: object, run_code: UserCodeRunner, most: int | None = None) -> object:
-    """Return an iterator's first `most` items as a list, and any other value as it is.
+async def drain(
+    value: object, run_code: UserCodeRunner, most: int | None = None, most_chars: int = 0
+) -> object:
+    """Return an iterator's first items as a list, as `take` does, and any other value as it is.
 
     A generator's body is user code, and so runs where a tool does.
     """
     most = most or run_code.scope.config.max_result_chars
     if isinstance(value, Iterator):
-        return await run_code(list, islice(value, most))
-    return await run_code(_drain, value, most) if isinstance(value, AsyncIterator) else value
+        return await run_code(take, value, most, most_chars)
+    if isinstance(value, AsyncIterator):
+        return await run_code(_take_async, value, most, most_chars)
+    return value
 
 
-async def _drain(source: AsyncIterator[object], most: int) -> list[object]:
-    items = []
+def take(source: Iterator[object], most: int, most_chars: int) -> list[object]:
+    """Return the first `most` items, and further ones while all may fit in `most_chars`."""
+    items, size = [], 0
+    for item in source:
+        items.append(item)
+        if (size := size + _rough_size(item)) > most_chars and len(items) >= most:
+            return FirstItems(items)
+    return items
+
+
+async def _take_async(source: AsyncIterator[object], most: int, most_chars: int) -> list[object]:
+    items: list[object] = []
+    size = 0
     async for item in source:
         items.append(item)
-        if len(items) >= most:
+        if (size := size + _rough_size(item)) > most_chars and len(items) >= most:
+            items = FirstItems(items)
             break
     if isinstance(source, AsyncGenerator):
         await source.aclose()
     return items
+
+
+def _rough_size(item: object) -> int:
+    """Return about the least that an item takes as JSON, without running any of its code."""
+    if isinstance(item, str | bytes):
+        return len(item) + 2
+    fields = item if type(item) is dict else getattr(item, "__dict__", None)
+    parts = (*fields, *fields.values()) if type(fields) is dict else item
+    if not isinstance(parts, list | tuple):
+        return 2
+    return 2 + sum(len(each) + 2 if isinstance(each, str | bytes) else 2 for each in parts)

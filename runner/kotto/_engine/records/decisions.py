@@ -114,8 +114,10 @@ def decision_for(verdict: object) -> Decision:
     return Decision("edit", encode(arguments))
 
 
-def result_text(value: object, most_chars: int) -> tuple[str, tuple[Message, ...]]:
+def result_text(
+    value: object, most_chars: int, *, counts_ahead: bool = True
+) -> tuple[str, tuple[Message, ...]]:
     """Return a result as JSON text, and a message with its pictures and documents if it has any."""
-    text, images, documents = encode_result(value, most_chars)
+    text, images, documents = encode_result(value, most_chars, counts_ahead=counts_ahead)
     attached = Message("user", images=images, documents=documents)
     return text, (attached,) if images or documents else ()

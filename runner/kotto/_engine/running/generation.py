@@ -83,7 +83,8 @@ class Generation:
             goal, bound = agent.bound.prompt_spec.goal, agent.bound
             item = bound.decoder(goal.value.item) if isinstance(goal.value, nodes.Many) else None
             self.answer = PartialAnswer(
-                item, plain=goal.ending == "text" and not bound.prompt_spec.tools
+                item,
+                plain=goal.ending == "text" and not (bound.prompt_spec.tools or agent.tools.varies),
             )
         # A check may refuse the answer, so nothing of it is given before it has passed.
         answer = None if scope.every(Check) else self.answer
@@ -155,8 +156,8 @@ class Generation:
         return Identity(opening, self._label, fingerprints)
 
     def _check_for_twin(self, identity: Identity, recorded: RunState | None) -> None:
-        run, tools = self.run, self.run.agents[""].bound.prompt_spec.tools
-        if not run.frame.resumable or all(each.read_only for each in tools):
+        run = self.run
+        if not run.frame.resumable or run.agents[""].tools.only_reads:
             return
         # An earlier release's records can only be told apart by their order.
         group = "earlier" if recorded and not recorded.opening.number else id(run.spec)
@@ -166,8 +167,9 @@ class Generation:
 
     def _start(self, agent: ActiveAgent, opening: Opening | None) -> None:
         run = self.run
+        called = [] if opening else [each.call.name for each in run.state.open_calls()]
         with LoggingFor(run.ids["run_id"]):
-            setup = agent.setup()
+            setup = agent.setup(called)
         started = ev.RunStarted(
             agent.name, setup.models[0], setup=setup, opening=opening, label=self._label, **run.ids
         )

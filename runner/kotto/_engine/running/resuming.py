@@ -16,6 +16,7 @@ from kotto._host.log import LOG
 from kotto._loop import events as ev
 from kotto._loop.identity import failure_was_caught
 from kotto._loop.turn import CallState
+from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._manifest.decoder import Invalid
 from kotto._signals import Handoff
 
@@ -47,8 +48,8 @@ def _only_reads(run: RunContext) -> bool:
 def _check_same_agent(run: RunContext, agent: ActiveAgent) -> None:
     """Raise `ResumeError` if the agent shares neither its name nor a tool with the recorded one."""
     state = run.state
-    now = {tool.name for tool in agent.bound.prompt_spec.tools}
-    if state.first_agent != agent.name and now.isdisjoint(state.first_tools):
+    shared = (name for name in state.first_tools if name in agent.tools)
+    if state.first_agent != agent.name and set(shared) <= set(RESERVED_NAMES):
         raise ResumeError(
             f"The run {state.run_id!r} was started with {state.first_agent or 'other tools'}, not"
             f" with {agent.name or 'these'}. Make the same call again, or use a new id."
@@ -59,7 +60,7 @@ async def _hand_off_again(run: RunContext, invoker: Invoker) -> ActiveAgent:
     """Return the last agent that took over, by entering again the tools that named them."""
     agent, state = run.agents[""], run.state
     for depth, call in enumerate(state.handoff_calls()):
-        tool = agent.bound.tools.get(call.name)
+        tool = agent.tools.get(call.name)
         if tool and not tool.declaration.idempotent:
             raise not_idempotent(call.name, "It handed the conversation over")
         try:
@@ -83,16 +84,14 @@ async def _hand_off_again(run: RunContext, invoker: Invoker) -> ActiveAgent:
 
 def _check_open_call(run: RunContext, calls: Calls, each: CallState, label: str) -> None:
     """Ask again about a call that would not run as it was shown. Refuse one that cannot run."""
-    tool, call = run.agent.bound.tools.get(each.call.name), each.to_run
+    tool, call = run.agent.tools.get(each.call.name), each.to_run
     if not _may_run(each, tool):
         return
     shown = None if each.decision else each.validated
     try:
         if tool is None:
             raise Invalid("There is no such tool.")
-        values = calls.values[call.id] = decode_as_shown(
-            run.agent.bound, tool, call.arguments, shown
-        )
+        values = calls.values[call.id] = decode_as_shown(tool, call.arguments, shown)
     except Invalid as faults:
         raise _block(run, each, faults) from None
     was_shown = each.approved or each.decision or each.needs == "approval"

@@ -41,6 +41,7 @@ class SentTools:
         self, tools: tuple[ToolDefinition, ...] = (), capabilities: Capabilities | None = None
     ) -> None:
         self._tool_names = {tool_name(tool.name): tool.name for tool in tools}
+        self.finder = next((tool_name(tool.name) for tool in tools if tool.searches), "")
         self._sent_keys: dict[str, str] = {}
         self.definitions = [self._fit(tool, capabilities or Capabilities()) for tool in tools]
         # As JSON text, since arguments arrive in pieces of text and must keep their numbers.
@@ -87,7 +88,7 @@ class SentTools:
         schema = schemas.fit(schema, capabilities.schemas)
         if capabilities.schemas == "anthropic":
             schema = schemas.rename_properties(schema, self._choose_key)
-        return ToolDefinition(tool_name(tool.name), tool.description, schema)
+        return replace(tool, name=tool_name(tool.name), parameters=schema)
 
     def _choose_key(self, name: str) -> str:
         if _ANTHROPIC_PROPERTY.fullmatch(name):

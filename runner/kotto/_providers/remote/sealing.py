@@ -49,7 +49,7 @@ class Seals:
 
     def _digest(self, request: Request) -> list[str]:
         if not extends(request, self._known):
-            tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
+            tools = [(t.name, t.description, t.parameters) for t in request.tools if not t.deferred]
             self._digests = [_hash(self._target.model, request.system, tools)]
         self._known = request
         for message in request.messages[len(self._digests) - 1 :]:

@@ -27,6 +27,7 @@ from kotto._providers.remote.faults import Fault
 from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.sealing import Seals
 from kotto._providers.remote.target import Options, Target
+from kotto._providers.remote.wires import deferring
 from kotto._providers.remote.wires.wire import Reader
 from kotto._render.schema import Json
 
@@ -95,6 +96,7 @@ class Harness(ABC):
         """Put the request to the program, and give the reply as events of the reader's wire."""
 
     async def ask(self, request: Request, draft: Draft) -> None:
+        request = deferring.placed(request, lambda _: False)
         draft.tools = SentTools(request.tools, self.target.capabilities)
         try:
             with TemporaryDirectory(prefix="kotto-", ignore_cleanup_errors=True) as folder:

@@ -1,5 +1,6 @@
 """Anthropic's Messages wire."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,8 @@ from kotto._render.schema import Json
 # Anthropic's SDK refuses to ask for more unstreamed, as an idle connection would be dropped.
 _LONGEST_UNSTREAMED = 21_333
 _CACHE = {"type": "ephemeral"}
+# The first deferred tool adds a preamble to the prompt. With this one it is there at the start.
+_PLACEHOLDER = {"name": "kotto_placeholder", "input_schema": {"type": "object"}}
 
 
 @dataclass
@@ -173,7 +176,17 @@ class MessagesWire(Wire):
         )
 
     def turns(self, messages: Opened) -> list[Json]:
-        return turns(messages)
+        return turns(messages, self._finder, self._deferred)
+
+    def can_declare(self, message: Message, request: Request) -> bool:
+        # Only a search's result can, so any other message needs a made-up search. That turn has no
+        # thinking block, which a request with a thinking budget refuses.
+        finder = next((tool.name for tool in request.tools if tool.searches), None)
+        return message.name == finder or bool(finder and not self.options.budget)
+
+    def listed(self, up_front: list[Json]) -> list[Json]:
+        later = [_PLACEHOLDER, *self._deferred.values()] if self._finder else []
+        return [*up_front, *({**each, "defer_loading": True} for each in later)]
 
     def settings(self, request: Request, forced: bool, stream: bool) -> Json:
         options = self.options
@@ -206,11 +219,21 @@ def _off_type(off: str) -> str:
     return off if off == "between_tools" else "disabled"
 
 
-def turns(messages: Opened) -> list[Json]:
+def turns(messages: Opened, finder: str = "", deferred: Container[str] = ()) -> list[Json]:
     sent: list[Json] = []
+    brought: list[str] = []
     for message, state in messages:
+        names = [name for name in message.tools if name in deferred]
         if message.role == "assistant":
             role, blocks = "assistant", [_block(part) for part in layout.arrange(message, state)]
+            if blocks:
+                sent, brought = sent + _made_up_search(finder, brought), []
+        elif names and message.name == finder:
+            role, blocks = (
+                "user",
+                [_references(call_id(message.call_id), names), *_content(message)],
+            )
+            names = []
         elif message.role == "tool":
             has_files = message.images or message.documents
             result = {
@@ -222,11 +245,31 @@ def turns(messages: Opened) -> list[Json]:
             role, blocks = "user", [drop_none(result)]
         else:
             role, blocks = "user", _content(message) or [{"type": "text", "text": "(empty)"}]
+        brought += names
         if sent and sent[-1]["role"] == role:
             sent[-1]["content"] += blocks
+            if message.role == "tool":  # A search's text must follow all of the turn's results.
+                sent[-1]["content"].sort(key=lambda block: block["type"] != "tool_result")
         elif blocks:
             sent.append({"role": role, "content": blocks})
-    return sent
+    return sent + _made_up_search(finder, brought)
+
+
+def _references(id: str, names: list[str]) -> Json:
+    """Return the result that declares deferred tools. It can hold nothing else."""
+    content = [{"type": "tool_reference", "tool_name": tool_name(name)} for name in names]
+    return {"type": "tool_result", "tool_use_id": id, "content": content}
+
+
+def _made_up_search(finder: str, names: list[str]) -> list[Json]:
+    if not names:
+        return []
+    id = call_id(f"found_{names[0]}")
+    use = {"type": "tool_use", "id": id, "name": finder, "input": {"query": " ".join(names)}}
+    return [
+        {"role": "assistant", "content": [use]},
+        {"role": "user", "content": [_references(id, names)]},
+    ]
 
 
 def _block(part: Json | layout.Text | Call) -> Json:

@@ -5,6 +5,7 @@ from typing import Any
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Call, Message
+from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft
 from kotto._providers.remote.names import call_id, tool_name
 from kotto._providers.remote.sealing import Opened
@@ -17,6 +18,8 @@ from kotto._providers.remote.wires.content import (
 from kotto._providers.remote.wires.responses_reader import ResponsesReader
 from kotto._providers.remote.wires.wire import Wire, drop_none
 from kotto._render.schema import Json
+
+_BY_US = {"execution": "client", "status": "completed"}
 
 
 class ResponsesWire(Wire):
@@ -41,12 +44,40 @@ class ResponsesWire(Wire):
         return items(Message("system", system)) if system else []
 
     def turns(self, messages: Opened) -> list[Json]:
-        return [item for message, state in messages for item in items(message, state)]
+        if not (self._finder or self._deferred):
+            return [item for message, state in messages for item in items(message, state)]
+        return [item for message, state in messages for item in self._with_tools(message, state)]
+
+    def can_declare(self, message: Message, request: Request) -> bool:
+        return True
+
+    def listed(self, up_front: list[Json]) -> list[Json]:
+        return [_search_tool(each) if each["name"] == self._finder else each for each in up_front]
+
+    def _with_tools(self, message: Message, state: Any) -> list[Json]:
+        """Return a message's items, with its searches and the tools that it brings."""
+        tools = self._declared_by(message)
+        if message.role == "tool" and message.name == self._finder:
+            output = {"type": "tool_search_output", "call_id": call_id(message.call_id), **_BY_US}
+            loaded = [{**each, "defer_loading": True} for each in tools]
+            return [{**output, "tools": loaded}, *items(Message("system", message.text))]
+        added = [{"type": "additional_tools", "role": "developer", "tools": tools}] if tools else []
+        return [*map(self._addressed, items(message, state)), *added]
+
+    def _addressed(self, item: Json) -> Json:
+        """Return a call as the server made it: a search, or one in a deferred tool's namespace."""
+        if item["type"] != "function_call":
+            return item
+        if item["name"] == self._finder:
+            search = {"type": "tool_search_call", "call_id": item["call_id"], **_BY_US}
+            return {**search, "arguments": exact_json.loads(item["arguments"])}
+        is_deferred = self._tools.restore_name(item["name"]) in self._deferred
+        return {**item, "namespace": item["name"]} if is_deferred else item
 
     def settings(self, request: Request, forced: bool, stream: bool) -> Json:
         options = self.options
         level = "none" if options.off == "none" else options.level
-        start = ascii([request.system, *(tool.name for tool in request.tools)])
+        start = ascii([request.system, *(tool.name for tool in request.tools if not tool.deferred)])
         return {
             "tool_choice": "required" if forced else None,
             "max_output_tokens": options.ceiling,
@@ -57,6 +88,11 @@ class ResponsesWire(Wire):
             "prompt_cache_key": hashlib.sha256(start.encode()).hexdigest()[:32],
             "stream": stream or None,
         }
+
+
+def _search_tool(function: Json) -> Json:
+    told = {key: function[key] for key in ("description", "parameters")}
+    return {"type": "tool_search", "execution": "client", **told}
 
 
 def items(message: Message, state: Any = None) -> list[Json]:

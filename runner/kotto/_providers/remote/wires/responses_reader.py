@@ -5,6 +5,7 @@ from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.usage import Usage
+from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft, OpenCall, join_text, token_count
 from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.wires import layout
@@ -70,7 +71,7 @@ class ResponsesReader(Reader):
         if body.get("status") in ("queued", "in_progress"):
             return
         self.draft.identify(body)
-        for index, item in enumerate(body["output"] or ()):
+        for index, item in enumerate(map(self._as_call, body["output"] or ())):
             self._complete(self._find(index, item) or self._begin(index, item), item)
         self._settle()
         self._usage(body.get("usage"))
@@ -80,10 +81,10 @@ class ResponsesReader(Reader):
         kind, index = event.get("type", "").removeprefix("response."), event.get("output_index")
         match kind:
             case "output_item.added":
-                self._begin(index, event["item"])
+                self._begin(index, self._as_call(event["item"]))
             case "output_item.done":
-                item = event["item"]
-                self._complete(self._find(index, item) or self._begin(index, item), item)
+                done = self._as_call(event["item"])
+                self._complete(self._find(index, done) or self._begin(index, done), done)
             case "function_call_arguments.delta":
                 if call := self._item_for(event, "function_call").call:
                     self.draft.add_arguments(call, event["delta"])
@@ -108,6 +109,15 @@ class ResponsesReader(Reader):
     def state(self) -> tuple[Any, bool]:
         answered = self._is_answered()
         return layout.state([place for item in self._items if (place := item.place(answered))])
+
+    def _as_call(self, item: Json) -> Json:
+        """Return a search for tools as the call to `find_tools` that it stands for."""
+        if item["type"] != "tool_search_call" or item.get("execution") == "server":
+            return item
+        given = item.get("arguments")
+        arguments = given if isinstance(given, str) else exact_json.dumps(given)
+        call = {"type": "function_call", "name": self.draft.tools.finder, "arguments": arguments}
+        return item | call | {"call_id": item.get("call_id") or item.get("id")}
 
     def _find(self, index: int | None, item: Json) -> _Item | None:
         at = self._items[index] if index is not None and index < len(self._items) else None

@@ -6,6 +6,7 @@ from typing import Any
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
+from kotto._conversation.messages import Message
 from kotto._host.log import LOG
 from kotto._manifest import exact_json
 from kotto._providers.remote.draft import Draft
@@ -13,7 +14,7 @@ from kotto._providers.remote.faults import Fault, parse_error
 from kotto._providers.remote.names import SentTools
 from kotto._providers.remote.sealing import Opened, Seals, extends
 from kotto._providers.remote.target import Options, Target
-from kotto._providers.remote.wires import http, refusals
+from kotto._providers.remote.wires import deferring, http, refusals
 from kotto._providers.remote.wires.content import is_turn
 from kotto._render.schema import Json
 
@@ -88,6 +89,9 @@ class Wire(ABC):
         self._last: Request | None = None
         self._tools = SentTools()
         self._tools_json = b""
+        self._defers = target.capabilities.deferred_tools
+        self._deferred: dict[str, Json] = {}
+        """The definitions that messages declare, by the tools' own names."""
         self._written: list[bytes] = []
         self._settled = 0
         for key in target.extra_body.keys() & {self.history_key, "tools"}:
@@ -129,7 +133,24 @@ class Wire(ABC):
         """Return what stands in the history before the first message."""
         return []
 
+    def can_declare(self, message: Message, request: Request) -> bool:
+        """Return whether the tools that a message brings can be declared at its place."""
+        return False
+
+    def listed(self, up_front: list[Json]) -> list[Json]:
+        """Return the request's `tools`, given the definitions of those that are not deferred."""
+        return up_front
+
+    @property
+    def _finder(self) -> str:
+        """The name of `find_tools`, if its results are to declare tools."""
+        return self._tools.finder if self._defers else ""
+
+    def _declared_by(self, message: Message) -> list[Json]:
+        return [self._deferred[name] for name in message.tools if name in self._deferred]
+
     async def ask(self, request: Request, draft: Draft) -> None:
+        request = deferring.placed(request, lambda m: self._defers and self.can_declare(m, request))
         if not extends(request, self._last):
             self._begin(request)
         self._last = request
@@ -170,6 +191,10 @@ class Wire(ABC):
             level = logging.WARNING if name in refusals.USER_SETTINGS else logging.INFO
             LOG.log(level, "%s refuses `%s`, so it is asked without.", self.target.name, name)
             return True
+        if (self._finder or self._deferred) and deferring.is_refused(fault.detail):
+            LOG.info("%s refuses deferred tools, so all are declared up front.", self.target.name)
+            self._defers, self._last = False, None
+            return True
         sent = self._seals.open(request, self._stale_before)
         if refusals.refuses_reasoning(fault.detail) and any(state for _, state in sent):
             LOG.info("%s refuses its earlier reasoning, so it is asked without.", self.target.name)
@@ -179,7 +204,14 @@ class Wire(ABC):
 
     def _begin(self, request: Request) -> None:
         self._tools = SentTools(request.tools, self.target.capabilities)
-        tools = [self.tool(t.name, t.description, t.parameters) for t in self._tools.definitions]
+        up_front, self._deferred = list[Json](), {}
+        for own, sent in zip(request.tools, self._tools.definitions, strict=True):
+            written = self.tool(sent.name, sent.description, sent.parameters)
+            if own.deferred:
+                self._deferred[own.name] = written
+            else:
+                up_front.append(written)
+        tools = self.listed(up_front)
         self._tools_json = _json_fragment({"tools": tools}) if tools else b""
         self._written, self._settled = [_json_fragment(self.opening(request.system))], 0
 

@@ -1,0 +1,1 @@
+"""Ranking tools for a query. It knows them only as text."""
