@@ -199,6 +199,7 @@ class TurnState:
                     each.decision = decision
             case ev.CallBlocked(call_id, question):
                 each = self.calls[call_id]
+                each.answered -= each.decision is not None  # An invalid edit answers nothing.
                 each.blocked, each.question, each.decision = True, question or call_id, None
             case ev.CallReopened(call_id):
                 each = self.calls[call_id]
