@@ -1,4 +1,4 @@
-"""Runs on a real Temporal server with two workers: under `kill -9`, over a restart, and long.
+"""Runs on a real Temporal server with two workers: under `kill -9`, restarted, long, and wide.
 
 The model is a script on loopback, and tools append to a file that stands for the outside world.
 Exits with 1 if any promise is broken.
@@ -136,6 +136,41 @@ async def growth(address, steps):
     return ["the history grows too fast"] * (sizes[1] > 12 * sizes[0])
 
 
+async def deciding(cluster, folder, counts):
+    """Time from the first of a turn's decisions to the run's end, with each call run once."""
+
+    async def in_turn(run_id, calls):
+        for each in calls:
+            await cluster.adecide(run_id, each.id, True)
+
+    async def at_once(run_id, calls):
+        await asyncio.gather(*(cluster.adecide(run_id, each.id, True) for each in calls))
+
+    faults = []
+    for decide in (in_turn, at_once):
+        seconds = []
+        for count in counts:
+            run_id = f"{decide.__name__}-{count}"
+            orders = [f"{run_id}-{n}" for n in range(count)]
+            turns = rig.plan([("refund", {"order": each}) for each in orders], REPORT)
+            try:
+                await cluster.arun(run_id, QUEUE, turns)
+                return [f"{run_id} did not wait"]
+            except kotto.Paused as paused:
+                began = time.monotonic()
+                await decide(run_id, paused.calls)
+            decided = time.monotonic() - began
+            await cluster.arun(run_id, QUEUE, turns)
+            seconds.append(time.monotonic() - began)
+            how = decide.__name__.replace("_", " ")
+            print(f"{count} decisions {how}: taken in {decided:.1f} s, run in {seconds[-1]:.1f} s")
+            done = seen(folder)
+            faults += [f"{each} ran {done[each]} times" for each in orders if done[each] != 1]
+        if seconds[-1] / seconds[0] > 2 * counts[-1] / counts[0]:
+            faults.append(f"deciding {how} takes more than linear time")
+    return faults
+
+
 async def measure(folder, options):
     source = (TESTS / "support/warehouse.py").read_text("utf-8")
     settings = "\n\ndef agent():\n    return [Warehouse(), kotto.Config(max_steps=100_000)]\n"
@@ -149,7 +184,8 @@ async def measure(folder, options):
             for name in ("one", "other")
         ]
         cluster = Cluster(address, heartbeat_timeout=3)
-        faults = await growth(address, options.steps)
+        faults = await deciding(Cluster(address), folder, options.calls)
+        faults += await growth(address, options.steps)
         faults += await kills(cluster, workers, model, folder, options.runs)
         return faults + await restart(cluster, server, workers, folder)
 
@@ -158,6 +194,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=50)
     parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--calls", type=int, nargs="+", default=[50, 100, 200])
     options = parser.parse_args()
     if not rig.BINARY:
         return print(f"Skipped. {rig.MISSING}")

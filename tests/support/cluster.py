@@ -1,5 +1,6 @@
 """A real Temporal server on loopback, workers in processes of their own, and a model for them."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -7,9 +8,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import AbstractContextManager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+import kotto
 from support.process import SCRIPTS
 from support.servers import Turn
 
@@ -21,6 +24,8 @@ MISSING = (
 )
 # By default the server looks for new tasks 20 times a second, which is most of a short step.
 HURRIED = ["history.transferProcessorMaxPollRPS=1000", "history.timerProcessorMaxPollRPS=1000"]
+# It also takes up to a minute to delete an execution that has just closed.
+HURRIED += [f'history.{each}ProcessorUpdateAckInterval="1s"' for each in ("transfer", "visibility")]
 
 
 def until(condition, seconds=60):
@@ -97,6 +102,34 @@ def worker(folder, name, file, address, model, *more, env=None):
     words = [SCRIPTS / "kotto", "worker", file, "--temporal", address, *more]
     words += ["--model", "compatible:test", "--base-url", model.url]
     return Process(words, folder, name, "Working on", env)
+
+
+@contextmanager
+def worker_here(cluster, factory, *using, queue=None):
+    """Serve a queue from a thread of this process, and give the queue's name."""
+    queue, stop = queue or os.urandom(4).hex(), Future()
+
+    async def work():
+        worker = asyncio.create_task(cluster.aserve(queue, factory, using=using))
+        await asyncio.wrap_future(stop)
+        worker.cancel()
+        await asyncio.wait([worker])
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, work())
+        try:
+            yield queue
+        finally:
+            stop.set_result(None)
+
+
+def waiting_in(cluster, *asked):
+    """Return the calls that a run pauses with."""
+    try:
+        value = cluster.run(*asked)
+    except kotto.Paused as paused:
+        return paused.calls
+    raise AssertionError(f"the run did not pause, and gave {value!r}")
 
 
 def plan(*turns):

@@ -39,6 +39,10 @@ class Warehouse:
     def pack(self, order: str) -> None:
         did(order)
 
+    @use(timeout=0.5)
+    def hurry(self, order: str) -> None:
+        did(order)
+
     @use(confirm=True)
     def refund(self, order: str) -> None:
         did(order)

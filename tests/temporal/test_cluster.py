@@ -11,7 +11,7 @@ import pytest
 from temporalio.client import Client
 
 import kotto
-from kotto.temporal import Cluster, ClusterError, _client, _relay, _workflow
+from kotto.temporal import Cluster, ClusterError, _client, _relay
 from kotto.testing import Script, call
 from support.bank import Bank
 from support.cluster import free_port, plan, until
@@ -115,9 +115,9 @@ def test_each_decision_is_taken_once_and_only_marked_attributes_are_set_back(clu
 
 
 def test_a_generation_inside_a_tool_pauses_and_goes_on(cluster, site):
-    asked = "nested", site.queue, plan([("consult", {"order": "n"})], REPORT)
+    asked = "consulted", site.queue, plan([("consult", {"order": "n"})], REPORT)
     before = site.model.count
-    cluster.decide("nested", pause_of(cluster, *asked).calls[0].id, True)
+    cluster.decide("consulted", pause_of(cluster, *asked).calls[0].id, True)
     cluster.run(*asked)
     assert (len(site.did("n-a")), len(site.did("n")), site.model.count - before) == (1, 1, 5)
 
@@ -208,34 +208,6 @@ def test_a_worker_in_this_process_runs_modes_handoffs_and_listeners(cluster):
     assert log == [("withdraw", 2)] and results(cluster, "vault")[2] == "1"
     assert any(each.images for each in script.requests[0].messages)
     assert [e.outcome for e in heard if e.type == "run_finished"] == ["paused", "done"]
-
-
-class Reader:
-    @kotto.use
-    def read(self) -> str:
-        return '"é' * 400_000
-
-    @kotto.use(confirm=True)
-    def sign(self) -> None: ...
-
-
-def test_a_run_outgrows_a_payload_and_an_execution(server, cluster, monkeypatch):
-    monkeypatch.setattr(_workflow, "MOST_BYTES", 2_000_000)
-    script = Script(call("read"), call("sign"), call("exit"))
-
-    async def main():
-        settings = kotto.Config(model=script, max_result_chars=2_000_000)
-        async with serving(cluster, "readers", Reader, settings):
-            with pytest.raises(kotto.Paused) as caught:
-                await cluster.arun("outgrown", "readers")
-            await cluster.adecide("outgrown", caught.value.calls[0].id, True)
-            await cluster.arun("outgrown", "readers")
-
-    asyncio.run(main())
-    started = history_of(server, "outgrown").events[0].workflow_execution_started_event_attributes
-    assert started.continued_execution_run_id
-    told = [each.text for each in script.requests[-1].messages if each.role == "tool"]
-    assert told[0] == results(cluster, "outgrown")[0] == '"' + '\\"é' * 400_000 + '"'
 
 
 class Count(kotto.Prompt[Tally, int]):

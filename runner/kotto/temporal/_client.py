@@ -1,30 +1,30 @@
-"""The requests of a client: starting a run, waiting for it, deciding, listing and deleting."""
+"""The requests of a client: starting a run, waiting for it, deciding and deleting."""
 
 import asyncio
 import hashlib
 import json
+import os
+import random
 import time
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import asdict, replace
+from datetime import timedelta
 from functools import partial
 from typing import Any, NoReturn
+from weakref import WeakValueDictionary
 
 from temporalio.api.common.v1 import WorkflowExecution as ExecutionId
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import (
     DeleteWorkflowExecutionRequest,
-    DescribeNamespaceRequest,
     DescribeTaskQueueRequest,
 )
 from temporalio.client import (
     Client,
-    WorkflowExecution,
     WorkflowExecutionDescription,
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
-from temporalio.client import WorkflowExecutionStatus as Status
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import TemporalError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -32,15 +32,17 @@ from temporalio.service import RPCError, RPCStatusCode
 from kotto._engine.concurrency.runtimes import in_thread
 from kotto._engine.performing.outcomes import exception_for
 from kotto._engine.records.decisions import WaitingCall
-from kotto._engine.records.record import Record
-from kotto._engine.records.run_info import RunInfo
+from kotto._engine.records.record import Record, not_waiting
 from kotto._engine.scoping.pausing import Paused
 from kotto._errors import KottoError, ResumeError, RunBusyError, UsageError
 from kotto._loop.data import Decision, Outcome
 from kotto._loop.events import CallDecided, Event
-from kotto.temporal import _log
+from kotto.temporal import _log, _parts
+from kotto.temporal._lookup import Found, existing, find
+from kotto.temporal._packing import MAX_BYTES, escaped_size, pack, size_of, unpack
 from kotto.temporal._protocol import (
-    MAX_BYTES,
+    FULL,
+    HELD,
     MEMO,
     WORKFLOW,
     ClusterError,
@@ -48,6 +50,7 @@ from kotto.temporal._protocol import (
     Inputs,
     Memo,
     Options,
+    Owner,
     Start,
 )
 
@@ -65,55 +68,11 @@ _PASSING = (
     RPCStatusCode.UNAVAILABLE,
     RPCStatusCode.UNKNOWN,
 )
-_OPEN = (Status.RUNNING, Status.CONTINUED_AS_NEW)
-
-
-@dataclass(frozen=True)
-class _Found:
-    """The last execution of a run's workflow."""
-
-    execution: WorkflowExecution
-    memo: Memo
-
-    @property
-    def is_open(self) -> bool:
-        return self.execution.status in _OPEN
-
-    @property
-    def status(self) -> Any:
-        if self.is_open or self.execution.status == Status.FAILED:
-            return self.memo.status
-        return "done" if self.execution.status == Status.COMPLETED else "cancelled"
-
-    def info(self) -> RunInfo:
-        memo = self.memo
-        calls = (
-            WaitingCall(
-                c.id,
-                c.name,
-                json.loads(c.arguments),
-                c.needs,
-                c.agent,
-                tuple(c.path),
-                json.loads(c.defaults),
-            )
-            for c in memo.calls
-        )
-        return RunInfo(
-            self.execution.id,
-            memo.agent or "",
-            self.status,
-            datetime.fromtimestamp(memo.started, UTC),
-            self.execution.close_time or datetime.fromtimestamp(memo.updated, UTC),
-            tuple(calls) if self.is_open else (),
-        )
-
-
-async def checked(client: Client) -> Client:
-    """Return the client, once the server has shown that it knows its namespace."""
-    request = DescribeNamespaceRequest(namespace=client.namespace)
-    await client.workflow_service.describe_namespace(request)
-    return client
+_IN_AN_UPDATE = 20_000
+"""The most characters of a decision that is no part. A workflow task echoes all its updates."""
+_DECIDING_AT_ONCE = 8
+"""By default the server refuses a workflow's eleventh open update."""
+_DECIDING: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
 async def run(
@@ -124,73 +83,76 @@ async def run(
     Args:
         spaced_text: The message's text with spaced JSON. Every release binds the id to that.
     """
-    bound_to = asdict(inputs)
-    if spaced_text:
-        bound_to["message"]["text"] = spaced_text
-    asked = json.dumps([queue, bound_to], sort_keys=True)
-    if len(asked) > MAX_BYTES:
+    if size_of(asdict(inputs)) > MAX_BYTES:
         raise UsageError(
             f"The inputs are over {MAX_BYTES:,} bytes, which Temporal cannot take. Give their"
             " address, and a tool that reads them."
         )
+    bound_to = asdict(inputs)
+    if spaced_text:
+        bound_to["message"]["text"] = spaced_text
+    asked = json.dumps([queue, bound_to], sort_keys=True)
     memo = Memo(hashlib.sha256(asked.encode()).hexdigest()[:32], time.time(), time.time())
+    start = Start(inputs, options, memo)
+    if escaped_size(inputs) > MAX_BYTES:
+        start = Start(Inputs(), options, memo, packed_inputs=pack(_log.write_inputs(inputs)))
     while True:
         try:
-            await _set_going(client, id, queue, Start(inputs, options, memo))
+            await _set_going(client, id, queue, start)
         except WorkflowAlreadyStartedError:
             continue
-        return await _wait(client, id)
+        ended = await _wait(client, id)
+        if isinstance(ended, str):
+            return ended
+        if errors := _invalid_edits(ended):
+            # As with a journal, one caller is told, and the next one finds the call waiting.
+            await _update(client, ended, "call_again", options)
+            raise ResumeError("\n".join(errors))
+        raise _stopped(ended)
 
 
 async def decide(client: Client, id: str, call_id: str, decision: Decision) -> None:
     """Have the workflow take a decision."""
-    found, line = await _existing(client, id), _log.write_lines([CallDecided(call_id, decision)])
-    if len(json.dumps(line)) > MAX_BYTES:
-        raise UsageError(f"The result is over {MAX_BYTES:,} bytes. Give a shorter one.")
-    waiting = {each.id: each.needs for each in found.info().calls}
-    needs = waiting.pop(call_id, None)
-    if needs and await _update(client, found, "decide", Decided(call_id, needs, line)):
-        return
-    others = f"These wait: {', '.join(waiting)}." if waiting else "No call of it waits."
-    raise UsageError(
-        f"In run {id!r}, the call {call_id!r} is not waiting: it may have been decided already."
-        f" {others}"
-    )
-
-
-async def runs(client: Client) -> list[RunInfo]:
-    """Return the runs of the namespace, oldest first."""
-    last: dict[str, _Found] = {}
-    query = f"WorkflowType = '{WORKFLOW}' AND ExecutionStatus != 'ContinuedAsNew'"
-    async for each in client.list_workflows(query):
-        if each.id not in last or last[each.id].execution.start_time < each.start_time:
-            last[each.id] = _Found(each, await each.memo_value(MEMO, type_hint=Memo))
-    return sorted((each.info() for each in last.values()), key=lambda run: (run.started, run.id))
-
-
-async def info(client: Client, id: str) -> RunInfo:
-    return (await _existing(client, id)).info()
+    if size_of(asdict(decision)) > MAX_BYTES + len(decision.verdict):
+        raise UsageError(f"The decision is over {MAX_BYTES:,} bytes. Give a shorter one.")
+    line = _log.write_lines([CallDecided(call_id, decision)])
+    async with _DECIDING.setdefault(id, asyncio.Semaphore(_DECIDING_AT_ONCE)):
+        found = await existing(client, id)
+        if found.is_held:
+            raise _held(id)
+        waiting = {each.id: each.needs for each in found.memo.calls if found.is_open}
+        needs = waiting.pop(call_id, None)
+        if not (needs and await _send(client, found, Decided(call_id, needs, line))):
+            raise not_waiting(id, call_id, waiting, was_asked=True)
 
 
 async def events(client: Client, id: str) -> list[Event]:
     """Return all of a run's events, the internal ones too."""
-    stored = await _log.read(client, id, (await _existing(client, id)).execution.run_id)
+    stored = await _log.read(client, id, (await existing(client, id)).execution.run_id)
     return await in_thread(partial(_log.read_lines, id, stored.log))
 
 
 async def delete(client: Client, id: str) -> None:
-    """Have the server delete each of a run's executions."""
-    found = await _existing(client, id)
+    """Have the server delete each of a run's executions and parts."""
+    found = await existing(client, id)
+    if found.is_held:
+        raise _held(id)
     if found.status == "running":
         raise RunBusyError(f"The run {id!r} is under way. Wait for it to end or pause.")
-    executions = {found.execution.run_id}
     query = f"WorkflowType = '{WORKFLOW}' AND WorkflowId = {json.dumps(id, ensure_ascii=False)}"
-    executions.update([each.run_id async for each in client.list_workflows(query) if each.id == id])
-    for each in executions:
-        execution = ExecutionId(workflow_id=id, run_id=each)
-        await client.workflow_service.delete_workflow_execution(
-            DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=execution)
+    listed = [found.execution]
+    listed += [each async for each in client.list_workflows(query) if each.id == id]
+    listed += [each async for each in client.list_workflows(_parts.query_for(Owner(id, found.key)))]
+    for workflow_id, run_id in dict.fromkeys((each.id, each.run_id) for each in listed):
+        execution = ExecutionId(workflow_id=workflow_id, run_id=run_id)
+        request = DeleteWorkflowExecutionRequest(
+            namespace=client.namespace, workflow_execution=execution
         )
+        try:
+            await client.workflow_service.delete_workflow_execution(request, retry=True)
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:  # The list may lag behind retention.
+                raise
 
 
 def explain(error: TemporalError, address: str) -> ClusterError:
@@ -203,28 +165,8 @@ def explain(error: TemporalError, address: str) -> ClusterError:
     return ClusterError(f"Cannot use Temporal at {address}: {str(error).rstrip('.')}. {remedy}")
 
 
-async def _find(client: Client, id: str) -> _Found | None:
-    try:
-        described = await client.get_workflow_handle(id).describe()
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
-        await checked(client)
-        return None
-    if described.workflow_type != WORKFLOW:
-        raise UsageError(f"The id {id!r} is that of another program's workflow. Use another.")
-    return _Found(described, await described.memo_value(MEMO, type_hint=Memo))
-
-
-async def _existing(client: Client, id: str) -> _Found:
-    if found := await _find(client, id):
-        return found
-    address = client.service_client.config.target_host
-    raise UsageError(f"There is no run {id!r} on Temporal at {address}. `kotto runs` lists them.")
-
-
 async def _set_going(client: Client, id: str, queue: str, start: Start) -> None:
-    found = await _find(client, id)
+    found = await find(client, id)
     # The id of a run that could not even start is still free.
     if found is None or (found.status == "failed" and found.memo.agent is None):
         await _require_worker(client, queue)
@@ -238,27 +180,51 @@ async def _set_going(client: Client, id: str, queue: str, start: Start) -> None:
             f"The run {id!r} was started with other inputs, or on another queue. Make the same"
             " call again, or use a new id."
         )
-    elif found.is_open and found.status != "running":
-        await _update(client, found, "call_again", start.options)
+    elif found.is_held:
+        raise _held(id)
+    elif found.is_open and found.status != "running" and not _invalid_edits(found):
+        refusal = await _update(client, found, "call_again", start.options)
+        if refusal == HELD:
+            raise _held(id)
 
 
-async def _update(client: Client, found: _Found, name: str, argument: object) -> bool:
-    """Send an update. Return False if the workflow has refused it, or has ended."""
+async def _send(client: Client, found: Found, decided: Decided) -> bool:
+    """Send a decision, by way of a part if need be. Return whether the workflow has taken it."""
+    id, queue = found.execution.id, found.execution.task_queue
+    is_small = len(decided.line) <= _IN_AN_UPDATE
+    refusal = await _update(client, found, "decide", decided) if is_small else FULL
+    if refusal == FULL:
+        part = await _parts.write(client, Owner(id, found.key), queue, decided.line)
+        refusal = await _update(client, found, "decide", replace(decided, line="", part=part))
+    if refusal == HELD:
+        raise _held(id)
+    return refusal is None
+
+
+async def _update(client: Client, found: Found, name: str, argument: object) -> str | None:
+    """Send an update. If the workflow has refused it or has ended, return the type of refusal."""
     queue, handle = found.execution.task_queue, client.get_workflow_handle(found.execution.id)
     await _require_worker(client, queue)
-    try:
-        await handle.execute_update(name, argument, rpc_timeout=timedelta(seconds=UNATTENDED))
-    except WorkflowUpdateRPCTimeoutOrCancelledError:
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError from None
-        raise _no_worker(queue, " It may still take this request: see `kotto runs`.") from None
-    except WorkflowUpdateFailedError:
-        return False
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
-        return False
-    return True
+    update_id, deadline = os.urandom(16).hex(), time.monotonic() + OUTAGE
+    while True:
+        try:
+            timeout = timedelta(seconds=UNATTENDED)
+            await handle.execute_update(name, argument, id=update_id, rpc_timeout=timeout)
+        except WorkflowUpdateRPCTimeoutOrCancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
+            raise _no_worker(queue, " It may still take this request: see `kotto runs`.") from None
+        except WorkflowUpdateFailedError as error:
+            return getattr(error.cause, "type", None) or ""
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                return ""
+            if error.status != RPCStatusCode.RESOURCE_EXHAUSTED or time.monotonic() > deadline:
+                raise
+            # Other processes have the workflow's open updates.
+            await asyncio.sleep(random.uniform(0.05, 0.25))
+        else:
+            return None
 
 
 async def _require_worker(client: Client, queue: str) -> None:
@@ -285,24 +251,32 @@ def _no_worker(queue: str, more: str = "") -> ClusterError:
     )
 
 
-async def _wait(client: Client, id: str) -> str:
-    """Poll, since a workflow that pauses gives no result to wait for."""
+def _held(id: str) -> RunBusyError:
+    return RunBusyError(
+        f"A tool of the run {id!r} is still running on its worker. Wait for it to end: its result"
+        " is then recorded."
+    )
+
+
+async def _wait(client: Client, id: str) -> str | Found:
+    """Return the value, or the run once it has stopped. It polls, as a pause gives no result."""
     pause, progress = 0.02, (0, 0)
     seen = attended = time.monotonic()
     while True:
         await asyncio.sleep(pause := min(pause * 1.2, 1.0))
         try:
-            found = await _existing(client, id)
+            found = await existing(client, id)
             execution, now = found.execution, time.monotonic()
             if found.status == "done":
-                return str(await client.get_workflow_handle(id, run_id=execution.run_id).result())
+                handle = client.get_workflow_handle(id, run_id=execution.run_id)
+                return unpack(await handle.result())
         except RPCError as error:
             if error.status not in _PASSING or time.monotonic() - seen > OUTAGE:
                 raise
             attended = time.monotonic()
             continue
         if found.status != "running":
-            raise _stopped(found)
+            return found
         assert isinstance(execution, WorkflowExecutionDescription)
         raw = execution.raw_description
         before, progress = progress, (execution.history_length, raw.pending_workflow_task.attempt)
@@ -313,7 +287,12 @@ async def _wait(client: Client, id: str) -> str:
         seen = now
 
 
-def _stopped(found: _Found) -> KottoError:
+def _invalid_edits(found: Found) -> list[str]:
+    errors = found.memo.invalid_edits if found.is_open else {}
+    return [errors[each.id] for each in found.memo.calls if each.id in errors]
+
+
+def _stopped(found: Found) -> KottoError:
     failure, run = found.memo.failure, found.info()
     if run.status == "paused":
         return _PausedOnCluster(run.id, run.calls)

@@ -14,7 +14,7 @@ from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from temporalio.client import Client
-from temporalio.envconfig import ClientConfig
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.exceptions import TemporalError
 from temporalio.runtime import Runtime, TelemetryConfig
 
@@ -34,7 +34,7 @@ from kotto._loop.events import Event
 from kotto._loop.public import public_events
 from kotto._manifest.decoder import Invalid
 from kotto._render.brief import Goal
-from kotto.temporal import _client, _log
+from kotto.temporal import _client, _log, _lookup
 from kotto.temporal._protocol import ClusterError, Inputs, Options
 from kotto.temporal._session import Factory, Made
 
@@ -52,7 +52,7 @@ class Cluster:
 
     Args:
         server: `HOST:PORT`, with the namespace, TLS and API key of Temporal's own `TEMPORAL_*`
-            variables. Or a `temporalio` client.
+            variables, or of the profile that they name. Or a `temporalio` client.
         heartbeat_timeout: For the runs that it starts: the seconds of silence after which a worker
             counts as lost.
     """
@@ -106,11 +106,11 @@ class Cluster:
 
     def runs(self) -> list[RunInfo]:
         """Return every run of the namespace, oldest first. The list may lag by a few seconds."""
-        return self._wait(_client.runs)
+        return self._wait(_lookup.runs)
 
     async def aruns(self) -> list[RunInfo]:
         """Return every run of the namespace, oldest first. Async `runs`."""
-        return await self._await(_client.runs)
+        return await self._await(_lookup.runs)
 
     def events(self, id: str, /) -> list[Event]:
         """Return a run's events, those of nested generations too."""
@@ -163,16 +163,16 @@ class Cluster:
         from kotto.temporal._worker import serve
 
         _checked_queue(queue)
-        await serve(await self._await(_client.checked), queue, factory, ready)
+        await serve(await self._await(_lookup.checked), queue, factory, ready)
 
     def _run(self, id: str, queue: str, inputs: Inputs, options: Options) -> str:
         return self._wait(_client.run, checked_id(id), _checked_queue(queue), inputs, options)
 
     def _info_of(self, id: str) -> RunInfo:
-        return self._wait(_client.info, checked_id(id))
+        return self._wait(_lookup.info, checked_id(id))
 
     def _inputs_of(self, id: str) -> Inputs:
-        return self._wait(_log.read, checked_id(id), None).start.inputs
+        return self._wait(_log.read, checked_id(id), None).inputs
 
     def _all_events(self, id: str) -> list[Event]:
         return self._wait(_client.events, checked_id(id))
@@ -229,9 +229,28 @@ def until_stopped(work: Awaitable[None]) -> None:
     asyncio.run(main())
 
 
-async def _connect(address: str) -> Client:
+def _settings() -> ClientConnectConfig:
+    """Return the settings of Temporal's variables, and of the profile that they name."""
+    file, profile = (os.environ.get(f"TEMPORAL_{each}") for each in ("CONFIG_FILE", "PROFILE"))
+    if file and not os.path.isfile(file):
+        raise UsageError(f"TEMPORAL_CONFIG_FILE is {file}, which is no file. Correct or unset it.")
     try:
-        settings = ClientConfig.load_client_connect_config(disable_file=True)
+        # A default profile that nobody has named may hold the key of another server.
+        return ClientConfig.load_client_connect_config(
+            profile or None, disable_file=not (file or profile)
+        )
+    except (RuntimeError, ValueError, OSError):
+        # The SDK's text may quote a line of the file, with the key in it.
+        where = f"the profile {profile or 'default'!r} of {file or 'temporal.toml'}"
+        raise UsageError(
+            f"Cannot read Temporal's settings from {where if file or profile else 'its variables'}."
+            " Check TEMPORAL_PROFILE, TEMPORAL_CONFIG_FILE, and the files of any certificates."
+        ) from None
+
+
+async def _connect(address: str) -> Client:
+    settings = _settings()
+    try:
         settings["target_host"] = address
         return await asyncio.wait_for(Client.connect(**settings), _TO_CONNECT)
     except (RuntimeError, ValueError, OSError) as error:

@@ -7,17 +7,26 @@ from kotto._errors import JournalError
 
 WORKFLOW = "kotto-run-1"
 """The workflow's type. A change that old histories cannot replay needs a new one beside it."""
+PART = "kotto-part-1"
+"""The type of the workflows that each hold a part of a large run."""
 MEMO = "kotto"
+ANSWERED = "kotto.answered"
+"""A second memo: the ids of the first one's calls that no longer wait. It is cheap to rewrite."""
 RESUME = "kotto.resume"
 """The activity by which any worker takes a run, new or not."""
 ASK, APPROVE, CALL, STORE = STEPS = "kotto.ask", "kotto.approve", "kotto.call", "kotto.store"
 """The activities of the worker that holds a run. Their names tell them apart in Temporal's UI."""
+KEEP, CHECK = "kotto.keep", "kotto.check"
+"""The activities that copy a run's log to parts, and that tell a part whether its run is there."""
+HELD, FULL = "Held", "Full"
+"""Why an update is refused: a tool's thread still runs, or the decision must come as a part."""
 
-# The server refuses a payload of 2 MiB.
-PAGE = 400_000
-"""The most characters of the log in one report. JSON escapes may double them."""
-MAX_BYTES = 1_000_000
-"""The most for a run's inputs, for a decision, and for how a run stopped."""
+PAGE = 1_000_000
+"""The most characters of the log in one report or part."""
+
+
+def parts_queue(queue: str) -> str:
+    return f"{queue}@parts"
 
 
 class ClusterError(JournalError):
@@ -52,7 +61,7 @@ class Waiting:
     id: str
     name: str
     arguments: str
-    """JSON text."""
+    """JSON text, which may be packed."""
     needs: Literal["approval", "result", "outcome"]
     agent: str = ""
     path: list[str] = field(default_factory=list)
@@ -67,7 +76,16 @@ class Decided:
     call_id: str
     needs: str
     line: str
-    """The `CallDecided` event."""
+    """The `CallDecided` event, unless it is in `part`."""
+    part: str = ""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The run that a part belongs to."""
+
+    id: str
+    key: str
 
 
 @dataclass(frozen=True)
@@ -92,6 +110,11 @@ class Memo:
     status: Literal["running", "paused", "failed"] = "running"
     calls: list[Waiting] = field(default_factory=list)
     failure: Failure | None = None
+    is_held: bool = False
+    """True while the run has stopped, and a tool's thread still runs on its worker."""
+    invalid_edits: dict[str, str] = field(default_factory=dict)
+    """By question, the errors of edits that did not validate, until a caller has been told."""
+    usage: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +137,10 @@ class Start:
     memo: Memo
     step: Step = Step()
     decided: list[Decided] = field(default_factory=list)
+    packed_inputs: str = ""
+    """Stands for `inputs` where those would make too large a payload."""
+    parts: list[str] = field(default_factory=list)
+    """In a later execution: the part with the inputs, and then those with the log so far."""
 
 
 @dataclass(frozen=True)
@@ -129,9 +156,14 @@ class Stop:
     """How a run has stopped. With no answer and no failure, it is paused."""
 
     answer: str | None = None
-    """The value as JSON text."""
+    """The value as JSON text, which may be packed."""
     failure: Failure | None = None
     calls: list[Waiting] = field(default_factory=list)
+    is_held: bool = False
+    """True if a tool's thread still runs. The next step waits for it, and stops again."""
+    goes_on: bool = False
+    """True if the log has something new to act on, so that the run is resumed with no caller."""
+    invalid_edits: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -140,10 +172,15 @@ class Report:
 
     at: int = 0
     text: str = ""
+    """It may be packed."""
     step: Step = Step()
     stop: Stop | None = None
     agent: str | None = None
     settled: list[str] = field(default_factory=list)
-    """The calls whose decisions are now in the log."""
+    """The questions that the log now has an answer to, or has withdrawn."""
     has_advanced: bool = False
     """Whether a request or a call has been completed."""
+    usage: dict[str, Any] | None = None
+    """That of the whole run. It comes with each stop, and now and then before one."""
+    needs_parts: bool = False
+    """True if the log begins in a closed execution, as release 0.2 left it."""

@@ -7,14 +7,16 @@ were stored, and a worker that the workflow has given up on can start nothing mo
 """
 
 import asyncio
-import json
 import os
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from typing import NamedTuple
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from kotto._conversation.usage import write_usage
 from kotto._engine.agents.sources import await_future
 from kotto._engine.concurrency import io_loop
 from kotto._engine.performing.context import Control, RunContext
@@ -24,15 +26,14 @@ from kotto._loop import steps
 from kotto._loop.driver import Effects, EffectsWrapper
 from kotto._loop.tree import TOP
 from kotto.temporal._log import write_lines
+from kotto.temporal._packing import escaped_size, pack
 from kotto.temporal._protocol import (
     APPROVE,
     ASK,
     CALL,
-    MAX_BYTES,
     PAGE,
     STORE,
     ClusterError,
-    Failure,
     Report,
     Step,
     Stop,
@@ -40,6 +41,10 @@ from kotto.temporal._protocol import (
 
 IDLE = 300.0
 """Seconds that a run is held for its next activity, which never comes if it has moved on."""
+_USAGE_EVERY = 30.0
+"""Seconds between updates of the summary of a run that is under way."""
+_READABLE = 100_000
+"""The most characters of the log that a report leaves unpacked, for Temporal's UI to show."""
 
 
 class Gate(NamedTuple):
@@ -61,6 +66,10 @@ class Relay:
         self._at, self._text = position, ""
         self.questions: dict[str, str] = {}
         """The ids of the questions that were open when the run came here, by their calls' ids."""
+        self.released: Future[None] | None = None
+        """Is there once the call has ended with a tool's thread running, and is done after that."""
+        self._usage: dict[str, Any] | None = None
+        self._usage_at = time.monotonic()
         self._agent: str | None = None
         self._settled: list[str] = []
         self._has_advanced = False
@@ -77,20 +86,25 @@ class Relay:
         self._loop.call_soon_threadsafe(self._add, list(events), write_lines(events))
 
     def note(self, status: Status) -> None:
-        """Do nothing: the run's status is in the report of its stop."""
+        """Go on holding the run. Its status is in the report of its stop."""
+        if self.released is None:
+            self.released = Future()
+            self.released.set_running_or_notify_cancel()  # So that no waiter can cancel it.
 
     def close(self, status: Status | None) -> None:
-        """Do nothing: the hold on the run ends with the report of its stop."""
+        """Allow the last stop, whose report ends the hold."""
+        if self.released and not self.released.done():
+            self.released.set_result(None)
+
+    def count_usage(self, record: Record, *, always: bool = False) -> None:
+        """Have a report give the run's usage, from any thread."""
+        if always or time.monotonic() - self._usage_at > _USAGE_EVERY:
+            with record.lock:
+                usage = record.tree.usage
+            self._usage, self._usage_at = write_usage(usage), time.monotonic()
 
     def stop(self, stop: Stop) -> None:
-        """Have the last report made, from any thread."""
-        if len(json.dumps(asdict(stop))) > MAX_BYTES:
-            what = "the arguments of its waiting calls" if stop.answer is None else "its value"
-            message = (
-                f"Temporal cannot take over {MAX_BYTES:,} bytes for {what}. Keep large data"
-                " elsewhere, pass its address, and start a new run."
-            )
-            stop = Stop(failure=Failure("UsageError", [message], final=True))
+        """Have a stop reported, from any thread."""
 
         def note() -> None:
             self._stop = stop
@@ -118,7 +132,7 @@ class Relay:
             self.end()
             raise
         report = self._report()
-        if report.stop or not report.step.session:
+        if not report.step.session:
             self.end()
         else:
             self._idle = self._loop.call_later(IDLE, self.end)
@@ -133,7 +147,7 @@ class Relay:
 
     def end_unless_stopped(self) -> None:
         """Let go of a run whose task has ended with nothing to report."""
-        if self._stop is None:
+        if self._stop is None or self._stop.is_held:
             self.end()
 
     def _add(self, events: Sequence[ev.Event], text: str) -> None:
@@ -158,18 +172,21 @@ class Relay:
             # The workflow counts this as a loss. As a benign error, it is logged with no traceback.
             benign = ApplicationErrorCategory.BENIGN
             raise ApplicationError("This worker has let go of the run.", category=benign)
-        report = Report(self._at, self._text[:PAGE], self._step, agent=self._agent)
-        self._at, self._text = self._at + len(report.text), self._text[PAGE:]
-        if self._text:
+        page, self._text = self._text[:PAGE], self._text[PAGE:]
+        text = pack(page) if len(page) > _READABLE else page
+        report = Report(self._at, text, self._step, agent=self._agent)
+        self._at += len(page)
+        if self._text or (page and escaped_size([text, self._stop]) > 1.5 * PAGE):
             return report
-        gates = list(self._waiting.values())
-        report = replace(
-            report, settled=self._settled, has_advanced=self._has_advanced, stop=self._stop
-        )
+        gates, stop = list(self._waiting.values()), self._stop
+        report = replace(report, settled=self._settled, has_advanced=self._has_advanced)
+        report = replace(report, stop=stop, usage=self._usage)
         self._reported, self._waiting = list(self._waiting), {}
-        self._settled, self._has_advanced = [], False
+        self._settled, self._has_advanced, self._usage = [], False, None
         self._due.clear()
-        if self._stop or (self._is_stopping() and all(each.is_between_turns for each in gates)):
+        if stop and stop.is_held:
+            return replace(report, step=replace(self._step, name=CALL, summary="a late result"))
+        if stop or (self._is_stopping() and all(each.is_between_turns for each in gates)):
             return replace(report, step=Step())
         summary = ", ".join(each.summary for each in gates)[:100]
         return replace(report, step=replace(self._step, name=gates[0].activity, summary=summary))
@@ -219,4 +236,5 @@ class _Gated(EffectsWrapper):
 
     async def _wait_at(self, gate: Gate) -> None:
         self._run.record.commit()
+        self._relay.count_usage(self._run.record)
         await await_future(io_loop.submit(self._relay.wait_at(gate)), self._run.runtime)

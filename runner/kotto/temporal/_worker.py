@@ -9,8 +9,9 @@ import contextvars
 import os
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio import activity
 from temporalio.client import Client
@@ -18,11 +19,26 @@ from temporalio.worker import Worker
 
 from kotto._engine.concurrency import io_loop
 from kotto._host.log import LOG
-from kotto.temporal import _log, _session
-from kotto.temporal._protocol import RESUME, STEPS, ClusterError, Failure, Report, Resume, Stop
+from kotto.temporal import _log, _parts, _session
+from kotto.temporal._protocol import (
+    CHECK,
+    KEEP,
+    RESUME,
+    STEPS,
+    ClusterError,
+    Decided,
+    Failure,
+    Owner,
+    Report,
+    Resume,
+    Stop,
+    parts_queue,
+)
 from kotto.temporal._relay import Relay
 from kotto.temporal._session import Factory
 from kotto.temporal._workflow import RunWorkflow
+
+T = TypeVar("T")
 
 MOST_RUNS = 100
 """How many runs a worker has under way at once. A paused run is not one of them."""
@@ -65,8 +81,17 @@ class _Worker:
             # How long a workflow waits for the worker that had it last, which may be dead.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         )
+        parts = Worker(
+            self._client,
+            task_queue=parts_queue(self._queue),
+            workflows=[_parts.PartWorkflow],
+            activities=[self._keep, self._check],
+            max_cached_workflows=0,  # Each holds a megabyte, and wakes once a day.
+            max_concurrent_activities=_OPENING_AT_ONCE,
+            max_heartbeat_throttle_interval=_BEAT,
+        )
         steps = [self._step(name) for name in STEPS]
-        async with workflows, self._polling(self._own_queue, steps, 2 * MOST_RUNS):
+        async with workflows, parts, self._polling(self._own_queue, steps, 2 * MOST_RUNS):
             try:
                 async with self._polling(self._queue, [self._resume], _OPENING_AT_ONCE):
                     ready()
@@ -104,13 +129,32 @@ class _Worker:
     async def _resume(self, resume: Resume) -> Report:
         return await _beating(self._open(resume))
 
+    @activity.defn(name=KEEP)
+    async def _keep(self) -> list[str]:
+        info = activity.info()
+        assert info.workflow_id
+        keeping = _log.keep(self._client, info.workflow_id, info.workflow_run_id, self._queue)
+        return await _beating(keeping)
+
+    @activity.defn(name=CHECK)
+    async def _check(self, owner: Owner) -> bool:
+        return await _parts.is_needed(self._client, owner)
+
+    async def _whole(self, run_id: str, decided: Decided) -> Decided:
+        line = decided.line or await _parts.read(self._client, run_id, decided.part)
+        return replace(decided, line=line)
+
     async def _open(self, resume: Resume) -> Report:
         info = activity.info()
         assert info.workflow_id
         try:
             stored = await _log.read(self._client, info.workflow_id, info.workflow_run_id)
+            decided = [await self._whole(info.workflow_id, each) for each in resume.decided]
         except ClusterError as error:
             return Report(stop=Stop(failure=Failure("ClusterError", [str(error)])))
+        if stored.needs_parts:
+            return Report(needs_parts=True)
+        resume = replace(resume, decided=decided)
         await self._places.acquire()
         relay = Relay(self._own_queue, len(stored.log), self._stopping.is_set)
         work = _session.run(info.workflow_id, stored, resume, self._factory, relay)
@@ -132,7 +176,7 @@ class _Worker:
             self._places.release()
 
 
-async def _beating(work: Coroutine[Any, Any, Report]) -> Report:
+async def _beating(work: Coroutine[Any, Any, T]) -> T:
     working, timeout = asyncio.create_task(work), activity.info().heartbeat_timeout
     assert timeout
     try:
