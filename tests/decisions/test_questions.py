@@ -63,13 +63,12 @@ def test_an_invalid_edit_leaves_the_call_waiting(keeper):
     assert (keeper.go(bank, "done"), bank.log) == ("done", [("refund", 900)])
 
 
-@pytest.mark.parametrize("keeper", ["journal"], indirect=True)
-def test_a_question_keeps_its_id_when_the_run_goes_on_after_an_invalid_edit(keeper):
-    (asked,) = keeper.waits(Bank(), REFUND)
-    keeper.decide(asked, Edited({"cents": "lots"}))
+def test_a_question_keeps_its_id_when_the_run_goes_on_after_an_invalid_edit(kept):
+    (asked,) = kept.waits(Bank(), REFUND)
+    kept.decide(asked, Edited({"cents": "lots"}))
     with pytest.raises(kotto.ResumeError):
-        keeper.go(Bank())
-    assert keeper.waits(Bank()) == (asked,)
+        kept.go(Bank())
+    assert kept.waits(Bank()) == (asked,)
 
 
 @pytest.mark.parametrize("arguments", [[5], "cents=5", {1: 5}])

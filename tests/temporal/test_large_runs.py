@@ -101,6 +101,22 @@ def test_limits_count_the_text_and_not_its_escapes(cluster, text):
         assert cluster.run(id, queue, text) == text
 
 
+def test_a_kept_result_of_the_largest_size_can_be_paged_on_another_worker(cluster):
+    text = ("😀" + han(9_999)) * 199 + "é" * 9_990 + "the end"
+
+    def page(request):
+        (read,) = (each for each in request.messages if each.name == "read")
+        return call("read_result", id=read.call_id, offset=len(text) - 1000)
+
+    script = Script(call("read"), call("sign"), page, call("exit"))
+    with worker_here(cluster, lambda: Desk(text), kotto.Config(model=script)) as queue:
+        (waiting,) = waiting_in(cluster, "kept", queue)
+    with worker_here(cluster, Desk, kotto.Config(model=script), queue=queue):
+        cluster.decide("kept", waiting.id, True)
+        cluster.run("kept", queue)
+    assert text[-1000:] in script.requests[-1].messages[-1].text
+
+
 def test_a_run_outlasts_its_earlier_executions_and_its_parts_end_after_it(
     server, cluster, monkeypatch
 ):
