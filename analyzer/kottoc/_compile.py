@@ -11,7 +11,7 @@ from kottoc._components import GAPS, Component, Extras, Text
 from kottoc._diagnostics import CompileError, Diagnostic, Fault, Place
 from kottoc._evaluate import files
 from kottoc._evaluate.resolver import Resolver
-from kottoc._extract import inline, module
+from kottoc._extract import inline, module, searchables
 from kottoc._extract.context import Extraction
 from kottoc._files import targets
 from kottoc._files.prompts import is_prompt_file
@@ -53,6 +53,8 @@ class Compilation:
     extras: Mapping[tuple[str, str], Extras] = field(default_factory=dict)
     """Only from `compile_foreign`: by an agent's name in the manifest, and a tool's."""
 
+    searches: tuple[searchables.Search, ...] = ()
+
     modules: Modules | None = field(default=None, compare=False)
     """What was loaded, for further questions about the source. None if the file does not parse."""
     search_path: Sequence[Path] = ()
@@ -83,7 +85,7 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
         return Compilation(None, (fault.diagnostic,), (file,), search_path=search_path)
     build = Extraction(Resolver(modules), comments, context_owner=context_owner)
     manifest = module.manifest(build)
-    written_inline = inline.manifest(build)
+    written_inline, searches = inline.manifest(build), searchables.read(build)
     diagnostics = tuple(sorted(set(build.diagnostics)))
     failed = any(each.severity == "error" for each in diagnostics)
     strays = {key: names for key, names in build.strays.items() if names}
@@ -95,6 +97,7 @@ def compile_file(file: Path, search_path: Sequence[Path] = ()) -> Compilation:
         strays,
         written_inline,
         tuple(sorted(set(build.advice))),
+        searches=searches,
         modules=modules,
         search_path=search_path,
     )

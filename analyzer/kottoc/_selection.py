@@ -9,8 +9,7 @@ from typing import TypeAlias
 from kotto._manifest.declarations import Agent, Manifest
 from kotto._manifest.layout import split_target
 from kotto._render.brief import Goal, PromptSpec, compose
-from kotto._render.outline import outline
-from kottoc import _files, _outline
+from kottoc import _files, _outline, _searches
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._components import Component, without_repeats
 from kottoc._diagnostics import CompileError, Diagnostic, Place
@@ -33,7 +32,9 @@ class Selection:
     @property
     def reviewed(self) -> dict[str, str]:
         """The text of each for people to read, without kotto's own wording."""
-        return self.outlines or {name: outline(spec) for name, spec in self.prompt_specs.items()}
+        return self.outlines or {
+            name: _searches.reviewed(spec) for name, spec in self.prompt_specs.items()
+        }
 
 
 def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> Selection:
@@ -42,6 +43,11 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
     compilation = compile_reviewed(file, search_path)
     manifest = own_manifest(compilation)
     parts, inline = _parts(manifest), _parts(compilation.inline)
+    if compilation.searches:
+        own = _prompt_specs(parts or inline, manifest)
+        specs = _searches.in_place_of_parts(own, compilation.searches)
+        if not name or (name in specs and name not in own):
+            return Selection(compilation, {name: specs[name]} if name else specs)
     if inline and (name == INLINE and name not in parts if name else not parts):
         return Selection(compilation, _prompt_specs(inline, manifest))
     if name:

@@ -16,6 +16,7 @@ from kotto._render.brief import PromptSpec
 from kotto._render.prompt import shown_tools, system_prompt, tool_definitions
 from kotto._render.schema import SchemaWriter
 from kottoc._diagnostics import Refusal
+from kottoc._searches import SearchSpec
 
 TOKENIZER = "o200k_base"
 MISSING = 'counting tokens needs the `tokens` extra: pip install "kotto[tokens]"'
@@ -63,8 +64,17 @@ def count(text: str) -> int:
     return sum(len(_encoding()(piece)) for piece in _PIECE.findall(whole))
 
 
+def first_request(prompt_spec: PromptSpec) -> PromptSpec:
+    """Return a search's start with its largest tools, which is the most that it can cost."""
+    if not isinstance(prompt_spec, SearchSpec):
+        return prompt_spec
+    types = prompt_spec.types
+    return prompt_spec.start(lambda tool: count(stubs.declarations([tool], (), types)))
+
+
 def total(prompt_spec: PromptSpec) -> Cost:
     """Return the cost of the system prompt, the tools, and a typed prompt's unfilled message."""
+    prompt_spec = first_request(prompt_spec)
     message = count(prompt_spec.goal.task.message) if prompt_spec.goal.task else 0
     definitions = sum(_definitions(prompt_spec).values())
     return Cost(

@@ -310,3 +310,39 @@ def test_a_call_that_reached_no_worker_runs_with_no_decision(hasty, monkeypatch)
     assert lost and log == [("charge", 1)]
     started = [each.call.name for each in hasty.events("unreached") if each.type == "call_started"]
     assert started == ["charge"]
+
+
+def test_a_kept_result_of_the_largest_size_is_read_after_a_pause(cluster):
+    rows = [{"id": n, "text": "é" * 80} for n in range(19_000)]
+    model = Script(
+        call("rows"),
+        call("sign"),
+        call("read_result", id="call_1", containing='"id":18999'),
+        call("exit"),
+    )
+
+    def factory():
+        return [
+            kotto.Tool("rows", "", {}, lambda: rows),
+            kotto.Tool("sign", "", {}, str, confirm=True),
+        ]
+
+    async def main():
+        async with serving(cluster, "kept", factory, kotto.Config(model=model)):
+            with pytest.raises(kotto.Paused):
+                await cluster.arun("kept", "kept", {"value": [1, 2]})
+            await cluster.adecide("kept", "call_2", True)
+            await cluster.arun("kept", "kept", {"value": [1, 2]})
+
+    asyncio.run(main())
+    assert model.requests[0].messages[0].text == '{"value":[1,2]}'
+    assert model.requests[-1].messages[-1].text.startswith('{"id":18999,')
+
+
+def test_an_id_is_bound_to_the_hash_that_release_0_2_gave_a_value(cluster, monkeypatch):
+    async def refuse(client, id, queue, start):
+        raise kotto.UsageError(start.memo.asked)
+
+    monkeypatch.setattr(_client, "_set_going", refuse)
+    with pytest.raises(kotto.UsageError, match="73397ed1494f1323ab8253b911c8113e"):
+        cluster.run("value", "queue", {"a": [1, "x, y"]})

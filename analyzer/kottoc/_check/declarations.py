@@ -84,6 +84,7 @@ def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterato
 
 
 def _largest(spec: PromptSpec, protocol: str) -> str:
+    spec = _tokens.first_request(spec)
     costs = _tokens.of_tools(spec) | _tokens.of_types(spec)
     parts = {f"`{name}`": getattr(cost, protocol) for name, cost in costs.items()}
     parts["the instructions"] = _tokens.count("\n\n".join(spec.instructions))

@@ -46,7 +46,7 @@ def _native(names: Sequence[str]) -> dict[str, Limits]:
 
 def _too_many(subject: Subject, provider: str, most: int) -> Iterator[Finding]:
     for name, prompt_spec in subject.prompt_specs.items():
-        if (count := len(prompt_spec.offered)) > most:
+        if (count := len(prompt_spec.offered) - len(prompt_spec.deferred)) > most:
             own = "" if subject.is_foreign else " kotto's own included,"
             message = f"`{name}` offers {count} tools,{own} and {provider} takes {most}"
             remedy = "split the agent, or enable fewer tools at a time"

@@ -14,7 +14,7 @@ from kotto._manifest.declarations import Function, Manifest
 from kotto._manifest.link import Linker
 from kotto._render.brief import PromptSpec
 from kotto._render.schema import parameters_schema
-from kottoc import _files, _selection
+from kottoc import _files, _searches, _selection
 from kottoc._check.strings import texts
 from kottoc._compile import Compilation
 from kottoc._components import Component, without_repeats
@@ -63,7 +63,11 @@ class Subject:
     def prompt_specs(self) -> dict[str, PromptSpec]:
         if self.is_foreign:
             return _selection.foreign_prompt_specs(self.compilation)
-        return _selection.every_prompt_spec(self.manifest)
+        specs = _selection.every_prompt_spec(self.manifest)
+        specs = _searches.in_place_of_parts(specs, self.compilation.searches)
+        if self.manifest is self.compilation.manifest:
+            return specs
+        return {k: spec for k, spec in specs.items() if not isinstance(spec, _searches.SearchSpec)}
 
     @property
     def is_foreign(self) -> bool:
@@ -174,6 +178,9 @@ class Subject:
 
     def place_of(self, name: str) -> Place:
         """Return the place of one of `prompt_specs`."""
+        if isinstance(self.prompt_specs[name], _searches.SearchSpec):
+            named = name.removesuffix(" (searchable)")
+            return next(each.place for each in self.compilation.searches if each.name == named)
         if name == _selection.LOOSE:
             return self.place("tool", "", self.manifest.functions[0].name)
         return self.compilation.places.get(("agent", name)) or self.place("schema", name)
@@ -187,5 +194,6 @@ def subjects(file: Path, compilation: Compilation) -> Iterator[Subject]:
     """Yield what a file marks or publishes, and what it makes by calls."""
     for manifest in filter(None, (compilation.manifest, compilation.inline)):
         declares = manifest.agents or manifest.functions or manifest.schemas
-        if declares or (compilation.components and manifest is compilation.manifest):
+        has_more = compilation.components or compilation.searches
+        if declares or (has_more and manifest is compilation.manifest):
             yield Subject(file, compilation, manifest)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from kotto._render.brief import PromptSpec
+from kotto._render.schema import computed
 from kottoc import _tokens
+from kottoc._searches import SearchSpec
 
 _NOTES = (
     f"Counted with {_tokens.TOKENIZER}; other tokenizers, and a provider's own framing, differ.",
@@ -18,6 +20,7 @@ def text(prompt_specs: Mapping[str, PromptSpec]) -> str:
 
 
 def _table(name: str, prompt_spec: PromptSpec) -> str:
+    whole, prompt_spec = prompt_spec, _tokens.first_request(prompt_spec)
     tools, types, total = (
         _tokens.of_tools(prompt_spec),
         _tokens.of_types(prompt_spec),
@@ -31,5 +34,13 @@ def _table(name: str, prompt_spec: PromptSpec) -> str:
         ("  instructions and the rest", rest.stubs, rest.native),
         ("  total", total.stubs, total.native),
     ]
+    if isinstance(whole, SearchSpec):
+        costs = _tokens.of_tools(whole)
+        found = sum(map(costs.__getitem__, whole.deferred), _tokens.Cost())
+        rows[-1] = (f"  total, with the {whole.top} largest", total.stubs, total.native)
+        rows.append(
+            (f"  can be found: the {len(whole.deferred)} declared", found.stubs, found.native)
+        )
+        rows += [(f"  can be found: {computed(each)}", "?", "?") for each in whole.computed]
     width = max(len(row[0]) for row in rows)
     return "\n".join(f"{label:{width}} {stubs!s:>7} {native!s:>8}" for label, stubs, native in rows)

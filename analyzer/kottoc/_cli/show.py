@@ -9,6 +9,7 @@ from kotto._render.prompt import system_prompt, tool_definitions
 from kotto._render.schema import Json
 from kottoc._cli import costs
 from kottoc._cli.output import print_stdout, report
+from kottoc._searches import at_start, can_be_found
 from kottoc._selection import Selection, join_named, select
 
 
@@ -49,13 +50,14 @@ def _stubs(prompt_spec: PromptSpec) -> str:
     message = (
         f"\n[user message]\n{prompt_spec.goal.task.message}\n" if prompt_spec.goal.task else ""
     )
-    return f"{system_prompt(prompt_spec, as_stubs=True)}\n{message}"
+    return f"{system_prompt(prompt_spec, as_stubs=True)}\n{message}{can_be_found(prompt_spec)}"
 
 
 def _served(name: str, prompt_spec: PromptSpec) -> list[Json]:
     """Return what `kotto serve` publishes, followed by kotto's own tools, which it does not."""
     task = prompt_spec.goal.task
     tools = [published.prompt_tool(name, task, prompt_spec.types)] if task else prompt_spec.offered
+    tools = [tool for tool in tools if tool.name != prompt_spec.finder]
     return [published.definition(tool, prompt_spec.types) for tool in tools]
 
 
@@ -63,7 +65,7 @@ def definitions(prompt_spec: PromptSpec, format: str) -> list[Json]:
     key = {"openai": "parameters", "anthropic": "input_schema", "mcp": "inputSchema"}[format]
     tools = [
         {"name": name, **({"description": description} if description else {}), key: schema}
-        for name, description, schema in tool_definitions(prompt_spec)
+        for name, description, schema in tool_definitions(at_start(prompt_spec))
     ]
     return (
         [{"type": "function", "function": tool} for tool in tools] if format == "openai" else tools

@@ -1,12 +1,12 @@
 """`kottoc show --model`. Only this asks the runner's catalog, which is slow to import."""
 
 import json
-from dataclasses import asdict
 
 from kotto._errors import UsageError
 from kotto._providers.preview import write_request
 from kotto._render.brief import PromptSpec
 from kottoc._diagnostics import Refusal
+from kottoc._searches import at_start, can_be_found
 from kottoc._selection import Selection, join_named
 
 
@@ -24,11 +24,13 @@ def text(selection: Selection, model: str) -> str:
 
 
 def _show(prompt_spec: PromptSpec, model: str) -> str:
-    request = write_request(prompt_spec, model)
+    request = write_request(at_start(prompt_spec), model)
     parts = [request.system]
     if request.tools:
-        tools = json.dumps([asdict(tool) for tool in request.tools], indent=2, ensure_ascii=False)
+        keys = ("name", "description", "parameters")
+        shown = [{key: getattr(tool, key) for key in keys} for tool in request.tools]
+        tools = json.dumps(shown, indent=2, ensure_ascii=False)
         parts.append(f"[tools]\n{tools}")
     if prompt_spec.goal.task:
         parts.append(f"[user message]\n{prompt_spec.goal.task.message}")
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n" + can_be_found(prompt_spec)

@@ -10,7 +10,7 @@ from kottoc import _build
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.foreign import units_of as foreign_units
-from kottoc._diff.units import Unit, inline_units, units_of
+from kottoc._diff.units import Unit, inline_units, search_units, units_of
 from kottoc._files import targets
 from kottoc._files.exclusions import is_excluded
 from kottoc._git.checkout import Checkout
@@ -65,6 +65,7 @@ class Tree:
             if compilation.manifest:
                 self.units += units_of(file, compilation.manifest)
                 self.units += inline_units(file, compilation.inline)
+                self.units += search_units(file, compilation.searches)
             elif _build.has_faults(self.root / file, named, compilation, foreign):
                 self.faults[file] = [d for d in compilation.diagnostics if d.severity == "error"]
             if foreign:

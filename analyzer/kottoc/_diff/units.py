@@ -1,6 +1,6 @@
 """The things that are compared, and which of the base's goes with which of today's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +9,11 @@ from typing import Literal, TypeAlias
 from kotto._manifest.declarations import Agent, Manifest
 from kotto._render.brief import Goal, PromptSpec, compose
 from kotto._render.outline import outline
+from kotto._render.schema import computed
 from kottoc._diff import changes, details
 from kottoc._diff.changes import CLASSES, Change
 from kottoc._diff.details import Details
+from kottoc._extract.searchables import Search
 
 Kind: TypeAlias = Literal[
     "agent", "prompt", "function", "schema", "instruction",
@@ -61,6 +63,16 @@ def inline_units(file: Path, inline: Manifest) -> Iterator[Unit]:
     """Yield a unit for each `Instruction(...)` and `Tool(...)` call."""
     for unit in units_of(file, inline):
         yield replace(unit, kind="instruction") if unit.kind == "agent" else unit
+
+
+def search_units(file: Path, searches: Sequence[Search]) -> Iterator[Unit]:
+    """Yield a unit for what each `Searchable(...)` holds. Its agents have units of their own."""
+    for search in searches:
+        names = [agent.name or agent.tools[0].name for agent in search.agents]
+        held = ", ".join([*names, *map(computed, search.computed)])
+        text = f"(found by search, {search.top} at a time) {held}"
+        spec = compose([Agent("", text)], {}, Goal())
+        yield Unit(file, "instruction", f"{search.name} (searchable)", spec)
 
 
 def paired(before: list[Unit], after: list[Unit]) -> list[Pair]:

@@ -6,14 +6,14 @@ The runner takes these from the live objects, so they are in no stored manifest.
 import ast
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from kotto._manifest.declarations import Agent, Function, Manifest
 from kottoc._evaluate.follower import Follower
 from kottoc._evaluate.review import Reading
 from kottoc._evaluate.values import Value
-from kottoc._extract.context import Extraction
+from kottoc._extract.context import Context, Extraction
 from kottoc._source import docstrings
 from kottoc._source.calls import calls_in, holder_name
 from kottoc._source.scopes import Scope
@@ -26,7 +26,7 @@ def manifest(build: Extraction) -> Manifest:
     """Return each instruction as an agent with only a text, and each tool as a function."""
     agents, tools = [], []
     names: Counter[str] = Counter()
-    for kind, call, scope in _calls(build):
+    for kind, call, scope in calls_of(build, _POSITIONAL):
         reader, place = Reading(Follower(build.resolver)), scope.module.place(call)
         given = dict(zip(_POSITIONAL[kind], call.args, strict=False)) | keywords(call)
         with build.resolver.probing(scope):
@@ -45,16 +45,23 @@ def manifest(build: Extraction) -> Manifest:
     return Manifest(sources=(), agents=tuple(agents), functions=tuple(tools))
 
 
-def _calls(build: Extraction) -> Iterator[tuple[str, ast.Call, Scope]]:
+def tool_at(call: ast.Call, context: Context) -> Function:
+    """Return the tool that a `Tool(...)` call makes."""
+    given = dict(zip(_POSITIONAL["Tool"], call.args, strict=False)) | keywords(call)
+    return _tool(given, Reading(Follower(context.resolver)), context.scope)
+
+
+def calls_of(build: Extraction, kinds: Collection[str]) -> Iterator[tuple[str, ast.Call, Scope]]:
+    """Yield the module's calls of these classes of kotto's, each after the class's name."""
     module = build.resolver.modules.main
     # Following a name may parse other modules, so only the likely ones are followed.
-    names = module.words.with_renames(_POSITIONAL)
+    names = module.words.with_renames(kinds)
     calls = calls_in(module.scope, module.words.mentions(names))
     likely = [pair for pair in calls if last_name(pair[0]) in names]
     for call, scope in sorted(likely, key=lambda pair: start(pair[0])):
         is_named = isinstance(call.func, ast.Name | ast.Attribute)
         package, _, kind = build.resolver.known(call.func, scope).partition(".")
-        if is_named and package == "kotto" and kind in _POSITIONAL:
+        if is_named and package == "kotto" and kind in kinds:
             yield kind, call, scope
 
 

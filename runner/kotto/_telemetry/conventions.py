@@ -133,7 +133,15 @@ def token_counts(spent: Usage) -> list[tuple[int, Attributes]]:
 
 
 def request_content(request: Request) -> Attributes:
-    tools = [{"type": "function", **vars(tool)} for tool in request.tools]
+    tools = [
+        {
+            "type": "function",
+            "name": t.name,
+            "description": t.description,
+            "parameters": t.parameters,
+        }
+        for t in request.tools
+    ]
     content = {
         "gen_ai.system_instructions": _text("text", request.system),
         "gen_ai.input.messages": [_message(each) for each in request.messages],
