@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from kottoc import _files
@@ -60,10 +60,9 @@ def _findings(
     """Yield the findings of the files' copies, as if those stood in the work tree."""
     from kottoc._check.inspector import Inspector
 
-    inspector = cache(partial(Inspector, (), given))
-
     def inspect(copy: Path, file: Path, path: Sequence[Path]) -> Verdict:
-        inspection = inspector(tuple(path)).inspect(copy, files[file], settings_of=file)
+        # Each try has an inspector of its own, since files may have been copied in since the last.
+        inspection = Inspector((), given, path).inspect(copy, files[file], settings_of=file)
         observed.replay(inspection.answers)
         return inspection.verdict.masked(inspection.secrets)
 

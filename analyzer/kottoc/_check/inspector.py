@@ -19,15 +19,15 @@ from kottoc._check import (
     usage,
 )
 from kottoc._check.cache import Verdict
+from kottoc._check.compiler import Compiler
 from kottoc._check.marked import MarkedElsewhere
 from kottoc._check.project import Project
 from kottoc._check.rules import Finding, Settings
 from kottoc._check.subject import Subject, subjects
-from kottoc._compile import Compilation, compile_file, compile_foreign, compile_reviewed
+from kottoc._compile import Compilation, compile_file
 from kottoc._diagnostics import Diagnostic, Fault
 from kottoc._evaluate.resolver import Resolver
 from kottoc._files import observed
-from kottoc._source import recent
 
 
 @dataclass
@@ -43,11 +43,12 @@ class Inspector:
     def __init__(self, files: Sequence[Path], given: Settings, search_path: Sequence[Path]) -> None:
         self._given = given
         self._search_path = search_path
+        self._compiler = Compiler(search_path)
         self._elsewhere = MarkedElsewhere(files, search_path)
 
     def inspect(self, file: Path, named: bool, settings_of: Path | None = None) -> Inspection:
         """Inspect a file, under its own settings or those of the file `settings_of`."""
-        recent.release()
+        self._compiler.release()
         inspection = Inspection()
         with observed.recording() as inspection.answers:
             try:
@@ -65,8 +66,7 @@ class Inspector:
         self, file: Path, named: bool, chosen: Settings, secrets: set[_secrets.Secret]
     ) -> Verdict:
         silences = cache(silence.read)
-        own = compile_reviewed(file, self._search_path)
-        foreign = compile_foreign(own)
+        own, foreign = self._compiler.compile(file)
         findings: list[Finding] = []
         faults: list[Diagnostic] = []
         compilations = [foreign] if foreign and foreign.manifest else []
@@ -103,7 +103,7 @@ class Inspector:
             yield from content.invisible(part)
         yield from declarations.findings(subject)
         yield from parameters.findings(subject)
-        project = Project(subject.file, self._search_path)
+        project = Project(subject.file, self._compiler)
         yield from refusals.findings(subject, chosen.providers, project)
         if chosen.level("missing-tool") != "off":
             yield from mentions.findings(subject, project)

@@ -1,15 +1,16 @@
 """Questions about the rest of the project that a file belongs to."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from kotto._manifest import layout
 from kottoc import _files
+from kottoc._check.compiler import Compiler
 from kottoc._check.schemas import is_computed
-from kottoc._compile import Compilation, compile_foreign, compile_reviewed
+from kottoc._compile import Compilation
 from kottoc._files import observed
 from kottoc._files.exclusions import is_test
 
@@ -50,8 +51,8 @@ class Published:
 
 
 class Project:
-    def __init__(self, file: Path, search_path: Sequence[Path]) -> None:
-        self._file, self._search_path = file, tuple(search_path)
+    def __init__(self, file: Path, compiler: Compiler) -> None:
+        self._file, self._compiler = file, compiler
 
     def mentions(self, words: str) -> bool:
         wanted = folded(words).encode()
@@ -70,24 +71,17 @@ class Project:
         naming = [f for f, text in texts.items() if any(form in text for form in forms)]
         for file in dict.fromkeys([*naming, *texts] if naming else ()):
             if file != self._file:
-                yield _published(file, self._search_path)
+                yield _published(file, self._compiler)
 
     @cached_property
     def _texts(self) -> dict[Path, bytes]:
-        return _sources(_root(self._file.parent))
+        root = _files.project_root(self._file.parent)
+        return _sources(root or layout.module_location(self._file, _files.is_file)[0])
 
 
 def folded(name: str) -> str:
     """Return what `get-time`, `get_time` and `GetTime` have in common."""
     return name.lower().replace("_", "").replace("-", "")
-
-
-@observed.shared
-def _root(folder: Path) -> Path:
-    for each in (folder, *folder.parents):
-        if _files.is_file(each / "pyproject.toml") or (each / ".git").exists():
-            return each
-    return layout.module_location(folder / "module.py", _files.is_file)[0]
 
 
 @observed.shared
@@ -98,6 +92,5 @@ def _sources(root: Path) -> dict[Path, bytes]:
 
 
 @observed.shared
-def _published(file: Path, search_path: Sequence[Path]) -> Published:
-    own = compile_reviewed(file, search_path)
-    return Published.of(*filter(None, (own, compile_foreign(own))))
+def _published(file: Path, compiler: Compiler) -> Published:
+    return Published.of(*filter(None, compiler.compile(file)))

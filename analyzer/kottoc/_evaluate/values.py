@@ -34,7 +34,8 @@ class Absent(ast.expr):
     """The option that a conditional statement adds nothing."""
 
 
-@dataclass(frozen=True, eq=False)
+# Never changed, but not frozen, which would triple the cost of making one.
+@dataclass(eq=False, slots=True)
 class Value:
     """An expression in its place. Once it is followed, `symbol` is what it names, if anything."""
 

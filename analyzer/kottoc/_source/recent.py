@@ -26,9 +26,13 @@ def parse(path: Path, name: str | None, data: bytes | None) -> Module:
     return _cache[key]
 
 
+def is_full() -> bool:
+    return _cache.size > _MAX_BYTES
+
+
 def release() -> None:
     """Free the modules if there are many. Between two files, nothing else refers to them."""
-    if _cache.size > _MAX_BYTES:
+    if is_full():
         _clear()
         gc.collect()  # A module and its scopes form cycles.
 
