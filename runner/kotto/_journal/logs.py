@@ -26,10 +26,8 @@ class Logged(NamedTuple):
 
     event: ev.Event
     time: float
-    prompt: str | None
-    """On a reply, the chain of its request's prompt, if that has changed."""
-    size: int | None
-    """On a reply, that of its request's messages."""
+    request: tuple[str | None, int | None]
+    """On a reply: the chain of its prompt, if that has changed, and the size of its messages."""
 
 
 def write_row(
@@ -58,7 +56,7 @@ def read_log(store: Store, run: RunRow, start: int = 0, *, histories: bool = Tru
                 transcript = transcript.as_stored(links)
                 opening = replace(event.opening, history=transcript.history.messages)
                 event = replace(event, opening=opening)
-            log.append(Logged(event, time, data.get("prompt"), data.get("read")))
+            log.append(Logged(event, time, (data.get("prompt"), data.get("read"))))
     except DAMAGE:
         raise damaged(store, run.id) from None
     return log

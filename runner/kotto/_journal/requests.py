@@ -71,7 +71,7 @@ def _replay(store: Store, log: Sequence[logs.Logged]) -> Iterator[Request | None
     tree, known = RunTree(), dict[str, tuple[Request, Style]]()
     prompts: dict[str, str] = {}
     writers: dict[tuple[str, Style, int], MessageWriter] = {}
-    for event, _, changed, size in log:
+    for event, _, (changed, size) in log:
         if isinstance(event, ev.RunStarted):
             writers = {key: each for key, each in writers.items() if key[0] != event.run_id}
         elif isinstance(event, ev.Reply):
