@@ -21,6 +21,8 @@ from statistics import median
 TOOLS = 100
 CALLERS = 100
 CALLS = 1000
+ENTRIES = 5000
+LARGE_CALLS = 20
 TYPES = """
 from dataclasses import dataclass
 from typing import Literal
@@ -33,6 +35,11 @@ class Entry:
 
 class Ledgers:
     '''Keep the books.'''
+
+    {mark}
+    def post_all(self, entries: list[Entry]) -> list[Entry]:
+        '''Post many entries.'''
+        return entries
 """
 TOOL = '''
     {mark}
@@ -53,7 +60,8 @@ from fastmcp.server.auth import StaticTokenVerifier
 tokens = {{os.environ[n]: {{"client_id": n}} for n in os.environ if n.startswith("TOKEN_")}}
 server = FastMCP("ledgers", auth=StaticTokenVerifier(tokens) if sys.argv[1:] else None)
 ledgers = Ledgers()
-for number in range({TOOLS}):
+server.tool(ledgers.post_all)
+for number in range({TOOLS - 1}):
     server.tool(getattr(ledgers, f"post_{{number}}"))
 http = {{"host": "127.0.0.1", "port": int(sys.argv[1])}} if sys.argv[1:] else {{}}
 server.run("http" if http else "stdio", show_banner=False, log_level="ERROR", **http)
@@ -118,7 +126,7 @@ class Client:
     def call(self, numbers):
         for number in numbers:
             entry = {"account": "cash", "cents": number, "kind": "debit"}
-            name = f"post_{number % TOOLS}"
+            name = f"post_{number % (TOOLS - 1)}"
             result = self.ask(number + 2, "tools/call", name=name, arguments={"entry": entry})
             assert result["structuredContent"] == entry
 
@@ -165,6 +173,20 @@ def on_stdio(who, folder, era):
         return listed, (cpu_ms(server.pid) - listed) / CALLS
 
 
+def large_on_stdio(who, folder, era):
+    """The same, for calls that take and return many entries."""
+    entries = [{"account": "cash", "cents": n, "kind": "debit"} for n in range(ENTRIES)]
+    with running(who, folder) as server:
+        (client := StdioClient(era, server)).start()
+        listed = cpu_ms(server.pid)
+        for number in range(2, LARGE_CALLS + 2):
+            result = client.ask(
+                number, "tools/call", name="post_all", arguments={"entries": entries}
+            )
+            assert result["structuredContent"]["result"] == entries
+        return listed, (cpu_ms(server.pid) - listed) / LARGE_CALLS
+
+
 def on_http(who, folder, era):
     """Return the milliseconds until every caller has its list, and those for each call after it."""
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -191,15 +213,19 @@ def is_listening(port):
 
 def write_servers(folder):
     for file, (head, mark, foot) in FILES.items():
-        tools = [TOOL.format(mark=mark, number=number) for number in range(TOOLS)]
-        (folder / file).write_text("\n".join([head, TYPES, *tools, foot]))
+        tools = [TOOL.format(mark=mark, number=number) for number in range(TOOLS - 1)]
+        (folder / file).write_text("\n".join([head, TYPES.format(mark=mark), *tools, foot]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
-    transports = {"stdio": on_stdio, f"HTTP, {CALLERS} callers": on_http}
+    transports = {
+        "stdio": on_stdio,
+        f"HTTP, {CALLERS} callers": on_http,
+        f"stdio, {ENTRIES:,} entries": large_on_stdio,
+    }
     print("| Transport | Era | Start: kotto | FastMCP | Each call: kotto | FastMCP | Ratio |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:

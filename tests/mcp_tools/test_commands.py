@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mcp_types as types
@@ -167,7 +168,7 @@ def test_on_stdio_digits_are_kept_and_tools_finish_when_the_client_leaves(tmp_pa
     assert (tmp_path / "closed").exists() and (tmp_path / "archived").exists()
 
 
-def test_each_token_is_a_caller_with_an_agent_of_its_own(tmp_path):
+def test_each_token_has_an_agent_and_a_stop_lets_its_call_end(tmp_path):
     write_files(tmp_path, {"ledger.py": LEDGER})
     tokens = {"ADA": "dummy-token-a", "BO": "dummy-token-b"}
     words = [
@@ -187,6 +188,14 @@ def test_each_token_is_a_caller_with_an_agent_of_its_own(tmp_path):
                 assert kotto.tools(server)[0].call({"amount": "1"}) == [name, "1"]
             with pytest.raises(kotto.mcp.ConnectError, match="401"):
                 kotto.tools(kotto.mcp.Server(url=url, headers={"Authorization": "Bearer other"}))
+            with ThreadPoolExecutor() as pool:
+                closing = pool.submit(kotto.tools(server)[1].call)
+                eventually((tmp_path / "begun").exists, 60)
+                run.send_signal(signal.SIGINT)
+                said = run.stderr.readline()
+                (tmp_path / "go").touch()
+                assert "under way" in said and closing.exception() is None
+            assert (run.wait(60), run.stderr.read()) == (130, "\nInterrupted.\n")
         finally:
             run.kill()
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import sys
 from contextvars import ContextVar
 from functools import partial
@@ -14,6 +13,7 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic_core import to_json
 
 from kotto._engine.agents.gates import Gates, Withheld
 from kotto._engine.scoping.user_code import TimedOut
@@ -32,7 +32,6 @@ from kotto.mcp._replies import failure, resource_contents
 Context: TypeAlias = ServerRequestContext[Any]
 LINE: ContextVar[str] = ContextVar("kotto.mcp.line")
 """The request as read from standard input. The SDK runs a handler in its reader's context."""
-_FLOAT = re.compile(r"\d[.e]|Infinity")
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError)
 """What user code may raise without ending the server."""
 _NO_RUN = "The tool tried to pause or hand over a run, and over MCP it is not part of one."
@@ -122,7 +121,7 @@ class _Handlers:
         gates = Gates(run_code)
         if await gates.choices(tool.bound.declaration, tool.bound.owner) is None:
             raise Withheld
-        values = tool.decode(await _arguments(context, params))
+        values = tool.decode(await _arguments(context, params, tool))
         if tool.bound.declaration.confirm:
             await gates.check(tool.bound, values)
             values = await self._approvals.approved(context, params, tool.bound, values, run_code)
@@ -170,10 +169,12 @@ class _Handlers:
         return types.ReadResourceResult(contents=[contents])
 
 
-async def _arguments(context: Context, params: types.CallToolRequestParams) -> str:
-    """Return the arguments as JSON, with the digits that were sent. The SDK has rounded them."""
-    if not _FLOAT.search(text := json.dumps(params.arguments or {})):
-        return text
+async def _arguments(
+    context: Context, params: types.CallToolRequestParams, tool: ServedTool
+) -> str:
+    """Return the arguments as JSON. A decimal needs the digits that the SDK has rounded away."""
+    if not (params.arguments and tool.interface.takes_decimals):
+        return to_json(params.arguments or {}).decode()
     request = await context.request.body() if context.request else LINE.get()
     return exact_json.dumps(exact_json.loads(request)["params"]["arguments"])
 

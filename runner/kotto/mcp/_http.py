@@ -47,11 +47,11 @@ class HttpApp:
         self._things, self._around = list(with_factories(things)), scopes.current()
         has_factory = any(isinstance(each, Factory) for each in self._things)
         self._is_per_caller, self._max_callers = has_factory and bool(verifier), max_callers
-        self._calls = Calls()
+        self.calls = Calls()
         self._interfaces: Interfaces = {}
         self._endpoints: dict[tuple[str, ...], _Endpoint] = {}
         if not has_factory:
-            self._endpoints[()] = _Endpoint(Published(self._things), self._calls, None)
+            self._endpoints[()] = _Endpoint(Published(self._things), self.calls, None)
         local = [f"{scheme}://{host}" for scheme in ("http", "https") for host in _LOOPBACK]
         self._security = TransportSecurityMiddleware(
             TransportSecuritySettings(
@@ -64,8 +64,9 @@ class HttpApp:
         if verifier:
             backend = BearerAuthBackend(verifier)
             inner = AuthenticationMiddleware(AuthContextMiddleware(inner), backend)
-        self._routed = CORSMiddleware(
-            Router([Route("/mcp", inner)]),
+        self._routed = Router([Route("/mcp", inner)])
+        self._for_pages = CORSMiddleware(
+            self._routed,
             allow_origins=origins,
             allow_origin_regex=rf"({'|'.join(map(re.escape, local))})(:\d+)?",
             allow_methods=["GET", "POST", "DELETE"],
@@ -77,9 +78,12 @@ class HttpApp:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
             return await self._live(receive, send)
-        is_http = scope["type"] == "http"
-        refusal = await self._security.validate_request(Request(scope)) if is_http else None
-        await (refusal or self._routed)(scope, receive, send)
+        answer: ASGIApp = self._routed
+        if scope["type"] == "http":
+            request = Request(scope)
+            answer = self._for_pages if "origin" in request.headers else answer
+            answer = await self._security.validate_request(request) or answer
+        await answer(scope, receive, send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -93,7 +97,7 @@ class HttpApp:
         await receive()
         stopping = [task for each in self._endpoints.values() if (task := each.stop())]
         await asyncio.gather(*stopping, return_exceptions=True)
-        await self._calls.finish()
+        await self.calls.finish()
         await send({"type": "lifespan.shutdown.complete"})
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -124,7 +128,7 @@ class HttpApp:
     def _endpoint(self, caller: Caller) -> "_Endpoint":
         if caller.key not in self._endpoints:
             make = partial(self._publish, caller.name)
-            self._endpoints[caller.key] = _Endpoint(make, self._calls, caller.expires_at)
+            self._endpoints[caller.key] = _Endpoint(make, self.calls, caller.expires_at)
         return self._endpoints[caller.key]
 
     async def _publish(self, caller: str) -> Published:

@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from ipaddress import ip_address
+from typing import cast
 
 from kotto._config import Config
 from kotto._engine.concurrency.tool_loop import wait_for
@@ -15,7 +16,7 @@ from kotto.mcp._callers import FixedTokens
 from kotto.mcp._published import Published
 
 _LAST_REQUESTS = 2
-"""Seconds that open requests get when the server is stopped."""
+"""Seconds that open requests get when the server is stopped, after the calls have ended."""
 
 
 def read_tokens(variables: Sequence[str]) -> dict[str, str]:
@@ -65,6 +66,8 @@ def serve(
     """Serve until a signal comes. `load` makes the agent for a caller."""
     import uvicorn
 
+    from kotto.mcp._http import HttpApp
+
     host, listener = listening
     bound, port = ip_address(listener.getsockname()[0]), listener.getsockname()[1]
     # All are made now, so that a mistake shows at once.
@@ -87,9 +90,23 @@ def serve(
     # Without this, each reply would wait for a delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     settings = uvicorn.Config(
-        served, log_level="warning", ws="none", timeout_graceful_shutdown=_LAST_REQUESTS
+        served,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=_LAST_REQUESTS,
     )
-    wait_for(uvicorn.Server(settings).serve([listener]))
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            # Before the requests are cancelled, so that their clients still get the results.
+            for each in self.servers:
+                each.close()
+            await cast(HttpApp, served).calls.finish()
+            await super().shutdown(sockets)
+
+    wait_for(Server(settings).serve([listener]))
 
 
 def _check_agents(agents: Sequence[object], config: Config) -> None:

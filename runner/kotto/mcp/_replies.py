@@ -14,11 +14,13 @@ from kotto._binding.bound import BoundTool, aliased
 from kotto._conversation.encode import encode, encode_result, escape_surrogates
 from kotto._conversation.media import Document, Image
 from kotto._host.log import LOG
-from kotto._manifest.nodes import Record
+from kotto._manifest.link import uses
+from kotto._manifest.nodes import Record, Scalar, walk
 from kotto._render import published
 from kotto._render.references import rewrite
 
 MAX_RESULT_CHARS = 4_000_000
+_DECIMAL = Scalar("Decimal")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -48,6 +50,12 @@ class Interface:
     def _has_aliases(self) -> bool:
         records = (each for each in self._tool.types.values() if isinstance(each, Record))
         return any(field.alias for record in records for field in record.fields)
+
+    @cached_property
+    def takes_decimals(self) -> bool:
+        roots = [field.type for field in self._tool.declaration.parameters]
+        reached = [self._tool.types[key] for key in uses(roots, self._tool.types)]
+        return any(node == _DECIMAL for each in (*roots, *reached) for node in walk(each))
 
     def decode(self, text: str) -> dict[str, Any]:
         return self._tool.decode(text)
