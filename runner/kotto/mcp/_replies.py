@@ -35,7 +35,7 @@ class Interface:
     """How a tool is described, read and answered. Each part is made on first use."""
 
     def __init__(self, tool: BoundTool) -> None:
-        self._tool = replace(tool, function=None)
+        self._tool = replace(tool, function=None, owner=None)
 
     @cached_property
     def definition(self) -> dict[str, Any]:
