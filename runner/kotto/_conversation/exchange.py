@@ -18,10 +18,10 @@ class ToolDefinition:
     description: str
     parameters: dict[str, Any]
     """A JSON Schema with an object at its root. It is shared between requests: never change it."""
-    deferred: bool = field(default=False, kw_only=True)
+    deferred: bool = field(default=False, repr=False, kw_only=True)
     """Whether it came later, with the message that has it among its `tools`. A provider that can
     declare it there keeps its prompt cache. Any other takes it like the rest."""
-    searches: bool = field(default=False, kw_only=True)
+    searches: bool = field(default=False, repr=False, kw_only=True)
     """Whether it is kotto's `find_tools`."""
 
 

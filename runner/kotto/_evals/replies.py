@@ -109,4 +109,6 @@ def _compared(value: Any) -> dict[str, object]:
     """Return what tells one part of a request from another. The loop may make up a call's id."""
     if isinstance(value, Message):
         value = replace(value, call_id="", calls=tuple(replace(c, id="") for c in value.calls))
-    return {each.name: getattr(value, each.name) for each in fields(value) if each.compare}
+    # A minor field counts only when it is set, so that adding one voids no paid reply.
+    parts = ((each, getattr(value, each.name)) for each in fields(value) if each.compare)
+    return {each.name: part for each, part in parts if each.repr or part != each.default}
