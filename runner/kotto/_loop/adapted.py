@@ -29,9 +29,8 @@ class AdaptedWriter(RequestWriter):
         self._suffix = wording.SYSTEM_OVERRIDE if "system_override" in habits else ""
         note = partial(follow_up, habits, prompt_spec.goal.ending)
         self.style = self.style._replace(
-            after_value=note(value=True, informed=True),
-            after_none=note(value=False, informed=False),
-            after_none_if_informed=note(value=False, informed=True),
+            after_value=note(value=True),
+            after_none=note(value=False),
         )
         self._messages = MessageWriter(self.style)
 

@@ -30,8 +30,6 @@ class Style(NamedTuple):
     after_value: str = ""
     """For a model with habits, the line that follows a tool's value."""
     after_none: str = ""
-    after_none_if_informed: str = ""
-    """In place of `after_none`, if a tool has returned a value since the user's latest request."""
     deferred: str = "{}"
     """A JSON object of the deferred tools' names. Under stubs, each has its declaration."""
     # kotto's own phrases. They are stored too, so that a later release can still give the request.
@@ -87,7 +85,6 @@ class MessageWriter:
         self._style = style
         self._seen: Sequence[Message] = ()
         self._worded: list[Message] = []
-        self._informed = False
         self._undeclared: dict[str, str] = {}
 
     def write(self, messages: Sequence[Message], omit: Omit | None = None) -> tuple[Message, ...]:
@@ -117,8 +114,6 @@ class MessageWriter:
             self._worded[-1] = replace(last, text=text, tools=(*last.tools, *new))
 
     def _word(self, message: Message) -> list[Message]:
-        is_request = message.role == "user" and message.kind == "said"
-        self._informed = not is_request and (self._informed or holds_a_value(message))
         if message.kind == "summary":
             return [replace(message, text=_fill(self._style.summary, message))]
         if message.role == "tool":
@@ -142,13 +137,9 @@ class MessageWriter:
             return _fill(getattr(self._style, message.status or "failed"), message)
         if not self._style.as_stubs:
             return message.text
-        told, note = _fill(self._style.returned, message), self._note(message)
+        told = _fill(self._style.returned, message)
+        note = self._style.after_value if holds_a_value(message) else self._style.after_none
         return f"{told}\n{note}" if note and message.kind != "wording" else told
-
-    def _note(self, result: Message) -> str:
-        if holds_a_value(result):
-            return self._style.after_value
-        return self._style.after_none_if_informed if self._informed else self._style.after_none
 
     def _call(self, call: Call, reasoning: str) -> str:
         if call.name == "result" and not self._style.calls_in_text:

@@ -21,7 +21,7 @@ def explains(habits: Habits) -> bool:
     return "explain_results" in habits and "no_reasoning" not in habits
 
 
-def follow_up(habits: Habits, ending: wording.Ending, *, value: bool, informed: bool) -> str:
+def follow_up(habits: Habits, ending: wording.Ending, *, value: bool) -> str:
     """Return what to say after a result. `value` says that it is not `None`."""
     if explains(habits) and value:
         return wording.explain_result(ending)
