@@ -34,7 +34,7 @@ def perform(action: str, record: str, id: int) -> None:
 def agent() -> list[object]:
     # Such a list usually comes from an API's description, or from MCP servers.
     tools = [
-        kotto.Tool(
+        kotto.Tool(  # kotto: ignore[computed-text]
             f"{action}_{record}", f"{text} one {record}.", BY_ID, partial(perform, action, record)
         )
         for record in RECORDS.split()

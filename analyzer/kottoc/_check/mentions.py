@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 
+from kotto._render import offers
 from kottoc._check.project import Project, Published, folded
 from kottoc._check.rules import Finding
 from kottoc._check.strings import texts
@@ -96,7 +97,7 @@ class _Reader:
         )
 
     def _mentions(self, part: Part, tools: Collection[str]) -> Iterator[_Mention]:
-        seen = set(tools)
+        seen = {*tools, offers.finder(()).name, offers.reader(()).name}
         for text in (text for text, is_value in texts(part.node) if not is_value):
             for found in _MENTION.finditer(text):
                 name, is_labelled = found["name"], bool(found["before"] or found["after"])
