@@ -70,7 +70,7 @@ def test_smollm3_explains_each_value_in_place_of_thinking(run, engine):
     assert engine.texts(1)[-1].startswith('health returned "down"\nIn "reasoning", say')
     assert engine.texts(2)[:4] == engine.texts(1)
     assert json.loads(engine.texts(2)[4])["reasoning"] == "It is down."
-    assert engine.texts(2)[5].startswith("restart returned null\nCall `exit` if")
+    assert engine.texts(2)[5].startswith("restart returned null\nThat call is done. Call `exit`")
     assert not any(job["thinking"] for job in engine.jobs)
 
 
@@ -86,7 +86,7 @@ def test_smollm3_thinks_when_given_a_level_and_does_neither_when_off(run, engine
 def test_smollm3_is_told_to_go_on_or_finish_after_a_first_call_without_a_value(run, engine):
     engine.replies += RESTART, EXIT
     run(model=SMOLLM3)
-    assert engine.texts(1)[-1].startswith("restart returned null\nCall `exit` if")
+    assert engine.texts(1)[-1].startswith("restart returned null\nThat call is done. Call `exit`")
 
 
 @pytest.mark.parametrize(

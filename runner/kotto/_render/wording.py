@@ -115,9 +115,8 @@ def explain_result(ending: Ending) -> str:
 
 
 def go_on_or_finish(ending: Ending) -> str:
-    if ending != "exit":
-        return next_step(ending)
-    return "Call `exit` if the user's request is met, or else make the next call that it needs."
+    choice = "Call `exit` if the user's request is met, or else make the next call that it needs."
+    return f"That call is done. {choice if ending == 'exit' else next_step(ending)}"
 
 
 def failed(name: str, message: str, status: str | None = None) -> str:

@@ -24,7 +24,7 @@ from kotto._render.terminal import printable
 # On a CPU, mistral.rs keeps the keys and values of every request, in blocks, and frees none.
 _BLOCK = 512
 _MOST_KEPT = 32 * _BLOCK
-"""The tokens after which a worker is replaced. A small model keeps 0.1 to 0.2 MB for each."""
+"""The tokens after which a worker is replaced. SmolLM2-1.7B keeps 0.2 MB for each."""
 
 
 class Engine:
