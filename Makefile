@@ -14,7 +14,7 @@ LOWEST_PIP := VIRTUAL_ENV=$(LOWEST) $(LOWEST)/bin/uv --quiet pip
 # Left out are the tests that run other frameworks, which need newer versions.
 LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not (openai_agents or pydantic-ai)'
 TEST_TOOLS := 'anthropic[bedrock,vertex]' attrs dbos fastapi hatchling hypothesis mcp-server-git \
-	mcp-server-time mypy opentelemetry-sdk pandas pexpect pytest-xdist
+	ipykernel marimo mcp-server-time mypy nbclient opentelemetry-sdk pandas pexpect pytest-xdist
 
 .PHONY: demo helpdesk test lowest lint generated pictures bench constraints
 
@@ -71,6 +71,7 @@ bench: $(VENV)/all.done $(VENV)/langgraph.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/mcp_serving.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/build.py
+	$(BIN)/python benchmarks/notebooks.py
 	$(BIN)/python benchmarks/libraries.py
 	$(BIN)/python benchmarks/review.py $(if $(REPOSITORY),--repository "$(REPOSITORY)")
 ifdef BFCL

@@ -4,6 +4,7 @@ Names are imported on first use, so that marking a function, or starting the com
 almost nothing. Type checkers and the compiler read the imports below instead.
 """
 
+import sys as _sys
 import typing as _typing
 from importlib import import_module as _import_module
 
@@ -199,3 +200,7 @@ if not _typing.TYPE_CHECKING:
     __all__ = sorted(_HOME_OF)
     __getattr__ = _load
     __dir__ = __all__.copy
+
+# `Use[T]` runs no code of kotto's, so a notebook is followed from the cell that imports kotto.
+if "IPython" in _sys.modules:
+    _import_module("kotto._notebooks").discover()

@@ -1,10 +1,11 @@
-"""The marks. They change nothing, and only note their module as it was when it was loaded."""
+"""The marks. They change nothing, and only note their module as it was loaded, or their cell."""
 
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, overload
+
+from kotto._notebooks import NOTEBOOKS, discover, globals_of, module_files, own_modules
 
 T = TypeVar("T")
 Namespace: TypeAlias = dict[str, Any]
@@ -18,8 +19,21 @@ SCHEMAS: dict[int, tuple[object, Namespace]] = {}
 """Each marked type by its identity, with the module that marks it."""
 LOCAL_SCOPES: set[str] = set()
 """The classes and functions, as `module.qualname`, that hold a mark and stand inside a function."""
-MARKED: dict[int, tuple[object, bool, bool]] = {}
-"""Each function with `use` by its identity, and whether all such marks have `confirm`, `when`."""
+_MAX_WRAPPERS = 100
+
+
+class Mark(NamedTuple):
+    """A function with `use`, and whether all its marks have `confirm`, and `when`."""
+
+    marked: object
+    confirm: bool = False
+    when: bool = False
+    code: object = None
+    """Its code when it was marked. Only the identity counts: a patch in place changes that."""
+
+
+MARKED: dict[int, Mark] = {}
+"""By the identity of the function."""
 
 
 class OneOf:
@@ -55,9 +69,10 @@ LOADED: dict[int, Loaded] = {}
 def _note(depth: int) -> Namespace:
     frame = sys._getframe(depth)
     namespace = NAMESPACES[id(frame.f_globals)] = frame.f_globals
+    discover()
     known = LOADED.get(id(namespace))
-    if known is None or known.spec is not namespace.get("__spec__"):
-        loaded = _loaded(namespace)
+    if id(namespace) not in NOTEBOOKS and (known is None or known.spec is not spec_of(namespace)):
+        loaded = snapshot(namespace)
         LOADED.pop(id(namespace), None)
         LOADED[id(namespace)] = loaded
     if "<locals>" in frame.f_code.co_qualname:
@@ -65,23 +80,22 @@ def _note(depth: int) -> Namespace:
     return namespace
 
 
-def _loaded(namespace: Namespace) -> Loaded:
+def _note_cell(namespace: Namespace, marked: object) -> None:
+    if notebook := NOTEBOOKS.get(id(namespace)):
+        notebook.note(marked)
+
+
+def spec_of(namespace: Namespace) -> object:
+    """Return an object that is replaced whenever a module is run again in the same globals."""
+    # `%run` gives a script no spec, but a new `__nonzero__` each time.
+    return namespace.get("__spec__") or namespace.get("__nonzero__")
+
+
+def snapshot(namespace: Namespace) -> Loaded:
     """Return the sources as they are now. A deploy may replace them before the first generation."""
     earlier = [*LOADED.values()][-1].files if LOADED else {}
-    own = [
-        each
-        for name, module in sys.modules.copy().items()
-        if (top := name.partition(".")[0]) not in sys.stdlib_module_names and top != "kotto"
-        if "-packages" not in str((each := globals_of(module)).get("__file__") or "-packages")
-    ]
-    files = {}
-    for each in [*own, namespace]:
-        path, spec = os.path.abspath(str(each.get("__file__"))), each.get("__spec__")
-        if path in earlier and earlier[path][0] is spec and each is not namespace:
-            files[path] = earlier[path]
-        elif path.endswith(".py") and os.path.isfile(path) and os.access(path, os.R_OK):
-            with open(path, "rb") as file:
-                files[path] = spec, file.read()
+    own = own_modules()
+    files = module_files(own, earlier) | module_files([namespace], {})
     named = {
         id(globals_of(value)) for value in namespace.copy().values() if type(value) is ModuleType
     }
@@ -90,15 +104,20 @@ def _loaded(namespace: Namespace) -> Loaded:
         for each in [*own, namespace]
         if id(each) in named or each is namespace
     }
-    return Loaded(namespace.get("__spec__"), files, values)
+    return Loaded(spec_of(namespace), files, values)
 
 
-def globals_of(module: object) -> Namespace:
-    """Return a module's globals without loading it, if it is lazy. Anything else has none."""
-    if not issubclass(type(module), ModuleType):
-        return {}
-    namespace: Namespace = object.__getattribute__(module, "__dict__")
-    return namespace
+def unwrapped(function: Any) -> Iterator[Any]:
+    """Yield a function, then each function that it wraps."""
+    for _ in range(_MAX_WRAPPERS):
+        yield function
+        if (function := getattr(function, "__wrapped__", None)) is None:
+            return
+
+
+def innermost(function: Any) -> Any:
+    """Return the function under any wrappers."""
+    return [*unwrapped(function)][-1] if hasattr(function, "__wrapped__") else function
 
 
 @overload
@@ -138,11 +157,15 @@ def use(
         when: The name of an attribute or a property of the agent. The method is offered, and runs,
             only while that is True.
     """
-    _note(2)
+    namespace = _note(2)
 
     def mark(marked: T) -> T:
-        _, was_confirmed, was_gated = MARKED.get(id(marked), (marked, True, True))
-        MARKED[id(marked)] = marked, confirm and was_confirmed, bool(when) and was_gated
+        earlier = MARKED.get(id(marked), Mark(marked, True, True))
+        code = getattr(innermost(marked), "__code__", None)
+        MARKED[id(marked)] = Mark(
+            marked, confirm and earlier.confirm, bool(when) and earlier.when, code
+        )
+        _note_cell(namespace, marked)
         return marked
 
     return mark if function is None else mark(function)
@@ -150,5 +173,6 @@ def use(
 
 def schema(marked: T, /) -> T:
     """Mark a type for `gen`, `stream` or a thought. It is returned unchanged."""
-    SCHEMAS.setdefault(id(marked), (marked, _note(2)))
+    SCHEMAS.setdefault(id(marked), (marked, namespace := _note(2)))
+    _note_cell(namespace, marked)
     return marked

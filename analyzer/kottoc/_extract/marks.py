@@ -73,6 +73,8 @@ def _hidden(
     for binding in scope.bindings:
         if not (lines.touch(binding.node) and context.resolver.liveness.is_live(binding)):
             continue
+        if "app.cell" in (ast.unparse(each).partition("(")[0] for each in binding.decorators):
+            continue  # marimo runs the body as a cell, which is compiled when it is used.
         if function and (node := _any_mark(binding, context)):
             message = f"this mark is inside the function `{function.name}`, where no build sees it"
             remedy = "move it to module level, or describe the tool with kotto.Tool"

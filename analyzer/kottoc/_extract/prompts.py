@@ -15,7 +15,7 @@ from kottoc._extract.context import Context
 from kottoc._extract.soundness import options
 from kottoc._source import docstrings
 from kottoc._source.scopes import Binding
-from kottoc._source.syntax import last_name
+from kottoc._source.syntax import last_name, start
 
 _SHAPE = 'write Prompt[Input, Output], or Prompt[Input, Output, Literal["a kind of error"]]'
 
@@ -102,7 +102,7 @@ def _fields(node: Type, definitions: Types) -> dict[str, Type] | None:
 
 
 def _place_of(variable: str, cls: Binding) -> Place:
-    module, first = cls.scope.module, cls.place.line
+    module, first = cls.scope.module, start(cls.node)[0]
     for number, line in enumerate(module.lines[first - 1 :], first):
         if variable in placeholders.variables(line):
             return Place(module.path, number, line.index(variable, line.index("{{")) + 1, line)

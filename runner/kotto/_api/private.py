@@ -5,7 +5,7 @@ from collections.abc import Container
 from inspect import isfunction, ismethod
 from weakref import WeakKeyDictionary
 
-from kotto._binding.lookup import Part, marked_type, part_of
+from kotto._binding.lookup import Part, has_marks, marked_type, part_of
 from kotto._config import Config
 from kotto._engine.agents.sources import ToolGroup, ToolSource
 from kotto._engine.agents.tool import Tool
@@ -65,8 +65,11 @@ def _is_private_agent(value: object) -> bool:
     cls = type(value)
     if any(f"{base.__module__}.{base.__qualname__}" in LOCAL_SCOPES for base in cls.__mro__):
         return True
-    if not any(map(_may_have_marks, cls.__mro__)) or not (part := _find_part(value)):
+    if not any(map(_may_have_marks, cls.__mro__)):
         return False
+    if not (part := _find_part(value)):
+        # An agent whose class has been defined again is still no data.
+        return any(map(has_marks, cls.__mro__))
     declared = any(_key(cls) in module.manifest.definitions for module in part.modules)
     return not (declared or marked_type(cls))
 

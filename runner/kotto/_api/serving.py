@@ -22,6 +22,7 @@ from kotto._host.log import LOG, LoggingFor
 from kotto._loop import events
 from kotto._manifest.declarations import BUILT_IN_ERRORS
 from kotto._marks import NAMESPACES
+from kotto._notebooks import NOTEBOOKS
 
 # The first that fits. Anything else is a 500.
 _STATUSES = {
@@ -86,7 +87,7 @@ class Handler:
         await receive()
         home = getattr(sys.modules.get(getattr(self._factory, "__module__", "")), "__dict__", {})
         try:
-            if id(home) in NAMESPACES:
+            if id(home) in NAMESPACES and id(home) not in NOTEBOOKS:
                 await in_thread(partial(compiled, home))
         except errors.KottoError as error:
             return await send({"type": "lifespan.startup.failed", "message": str(error)})

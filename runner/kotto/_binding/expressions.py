@@ -14,6 +14,7 @@ from kotto._errors import UsageError
 from kotto._manifest import nodes
 from kotto._manifest.nodes import Type
 from kotto._manifest.scalars import SCALARS
+from kotto._notebooks import discover
 
 _ARRAYS: dict[object, Literal["list", "set", "frozenset"]] = {
     list: "list",
@@ -122,6 +123,10 @@ def _unmarked(expression: object) -> UsageError:
         return UsageError(
             f"`{name}` is defined inside a function. Move it to the top level of its module, and"
             " put `@schema` on it."
+        )
+    if any(each.names_of(expression) for each in discover() if expression.__module__ == "__main__"):
+        return UsageError(
+            f"`{name}` is not marked. Put `@schema` above `class {name}`, and run its cell again."
         )
     return UsageError(
         f"`{name}` is not marked. Put `@schema` above `class {expression.__name__}` in"

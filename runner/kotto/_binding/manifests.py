@@ -12,7 +12,7 @@ from kotto._errors import UsageError
 from kotto._host.locks import Lock
 from kotto._manifest import codec, layout
 from kotto._manifest.declarations import Manifest
-from kotto._marks import Namespace
+from kotto._marks import Namespace, spec_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,27 +36,33 @@ def prepare(file: Path) -> None:
 
 def compiled(namespace: Namespace) -> Compiled:
     with _LOCK:
-        known, spec = _COMPILED.get(id(namespace)), namespace.get("__spec__")
+        known, spec = _COMPILED.get(id(namespace)), spec_of(namespace)
         if known is None or known.spec is not spec:
             file = _file_of(namespace)
             data = fresh_manifest(file, namespace)
-            manifest = codec.loads(data, partial(_absolute, namespace, file))
+            manifest = codec.loads(data, partial(absolute_name, namespace, file))
             known = _COMPILED[id(namespace)] = Compiled(namespace, manifest, spec)
         return known
+
+
+def forget(namespace: Namespace) -> None:
+    """Have a module's manifest checked again, since the module has been patched."""
+    _COMPILED.pop(id(namespace), None)
 
 
 def _file_of(namespace: Namespace) -> Path:
     file = Path(namespace.get("__file__") or "")
     if file.suffix not in (".py", ".pyc"):
         raise UsageError(
-            f"The marks in `{namespace.get('__name__')}` are in no .py file that kottoc could read"
-            " (a notebook or a prompt?). Move them to a .py file and import it, or describe the"
-            " tool with `kotto.Tool`."
+            f"The marks in `{namespace.get('__name__')}` are in no .py file or notebook cell that"
+            " kottoc could read (`exec`, or Python's own prompt?). Move them to a .py file and"
+            " import it, use IPython, or describe the tool with `kotto.Tool`."
         )
     return Path(os.path.abspath(file)).with_suffix(".py")
 
 
-def _absolute(namespace: Namespace, file: Path, module: str) -> str:
+def absolute_name(namespace: Namespace, file: Path, module: str) -> str:
+    """Return the name by which a module that a manifest names is imported."""
     if not module.startswith("."):
         return module or str(namespace["__name__"])
     beside = layout.module_location(file.with_name("__init__.py"), Path.is_file)[1]

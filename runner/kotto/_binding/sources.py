@@ -10,9 +10,10 @@ from pathlib import Path
 from kotto._host import bounded
 from kotto._manifest import documents, freshness, layout, project
 from kotto._manifest.declarations import Manifest, Source
-from kotto._marks import LOADED, Namespace, globals_of
+from kotto._marks import LOADED, Namespace
+from kotto._notebooks import globals_of
 
-_RESTART = "has changed since it was imported. Restart the program, or reload the module."
+RESTART = "has changed since it was imported. Restart the program, or reload the module."
 
 
 def is_packaged(namespace: Namespace) -> bool:
@@ -60,7 +61,7 @@ class Sources:
         """Return a message if the module's own file is no longer the one that was imported."""
         then, now = self._as_loaded(self._file), self._now(self._file)
         same = then is None or (now is not None and freshness.digest(then) == freshness.digest(now))
-        return None if same else f"{self._file} {_RESTART}"
+        return None if same else f"{self._file} {RESTART}"
 
     def mismatch(self, manifest: Manifest) -> str | None:
         """Return a message if a manifest that has just been built is not of the loaded code."""
@@ -69,8 +70,8 @@ class Sources:
             if not path or (data := self._as_loaded(path)) is None:
                 continue
             if freshness.digest(data) != source.digest and data != self._now(path):
-                return f"{path} {_RESTART}"
-            if freshness.digest(data) != source.digest and _imported(source):
+                return f"{path} {RESTART}"
+            if freshness.digest(data) != source.digest and imported_file(source):
                 return (
                     f"`{source.imported_as}` was imported from {path}, but a build of {self._file}"
                     " finds another module of that name first. Rename or remove one of the two."
@@ -102,7 +103,7 @@ class Sources:
     def _path(self, manifest: Manifest, source: Source) -> Path | None:
         if source is manifest.sources[0]:
             return self._file
-        if path := _imported(source):
+        if path := imported_file(source):
             return path
         roots = self._roots(source.imported_as or source.path.partition("/")[0])
         return freshness.find_source(source, self._file.parent, roots, self.is_file)
@@ -132,7 +133,7 @@ class Sources:
             yield from (Path(place).parent for place in places)
 
 
-def _imported(source: Source) -> Path | None:
+def imported_file(source: Source) -> Path | None:
     """Return the file that the source's module was really imported from, if it was."""
     namespace = globals_of(sys.modules.get(source.imported_as or ""))
     file = str(namespace.get("__file__"))

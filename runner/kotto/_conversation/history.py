@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.media import Document, Image
@@ -39,6 +39,16 @@ class History(Sequence[Message]):
     def __getitem__(self, index: slice) -> Sequence[Message]: ...
     def __getitem__(self, index: int | slice) -> Message | Sequence[Message]:
         return self.messages[index]
+
+    def _repr_html_(self) -> str:
+        from kotto._conversation.display import as_html
+
+        return as_html(self.messages)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from kotto._conversation.display import as_text
+
+        printer.text(as_text(self.messages))
 
     def system(self, text: str) -> "History":
         """Return this history with a system message added."""
