@@ -71,6 +71,14 @@ def test_a_question_keeps_its_id_when_the_run_goes_on_after_an_invalid_edit(kept
     assert kept.waits(Bank()) == (asked,)
 
 
+def test_resuming_with_nobody_to_ask_logs_nothing_for_the_calls_that_still_wait(kept, journal):
+    first, *rest = kept.waits(Bank(), [call("refund", cents=n) for n in range(5)])
+    kept.decide(first, True)
+    assert kept.waits(Bank()) == tuple(rest)
+    (run,) = journal.runs()
+    assert [each.type for each in journal.events(run.id)].count("approval_needed") == 5
+
+
 @pytest.mark.parametrize("arguments", [[5], "cents=5", {1: 5}])
 def test_an_edit_must_name_its_arguments(keeper, arguments):
     (asked,) = keeper.waits(Bank(), REFUND)

@@ -18,7 +18,8 @@ _POLL = 0.05
 
 
 def is_present() -> bool:
-    return not SERVING.get() and bool(sys.stdin and sys.stdin.isatty())
+    is_open = sys.stdin and not getattr(sys.stdin, "closed", False)
+    return not SERVING.get() and bool(is_open and sys.stdin.isatty())
 
 
 def ask(question: str) -> str:

@@ -60,6 +60,8 @@ class Setup:
     takes_text: bool = False
     """Whether a reply with no call in it is the answer."""
     has_state: bool = False
+    has_approver: bool = True
+    """False if the generation resumes with open calls, and there is nobody to ask about them."""
     reminders: tuple[Message, ...] = ()
     context_window: int | None = None
     fixed_size: int = 0

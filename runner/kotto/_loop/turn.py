@@ -230,7 +230,9 @@ class TurnState:
                 each.status, each.needs = ("valid", None) if safe else ("paused", "outcome")
                 each.uncertain = not safe
             elif each.waits and each.ask_again:
-                each.status, each.needs = "valid", None
+                # Asking nobody again would add to the log for every waiting call, on every resume.
+                if setup.has_approver or not setup.tools.get(each.call.name, _NO_RULES).confirm:
+                    each.status, each.needs = "valid", None
             elif each.status in ("valid", "asking") and not (each.approved or each.starts):
                 each.status = "new"
         self.is_ending = any(each.outcome or each.handoff for each in self.results)

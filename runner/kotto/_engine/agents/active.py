@@ -24,6 +24,7 @@ from kotto._engine.scoping.enablements import Check, Instruction, Label, Middlew
 from kotto._engine.scoping.scope import Scope
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import UsageError
+from kotto._host import person
 from kotto._loop.data import Paging, Setup, ToolRules
 from kotto._manifest import nodes
 from kotto._render.brief import Goal
@@ -106,7 +107,11 @@ class ActiveAgent:
             for tool in [bound.declaration]
         }
 
-    def setup(self, called: Iterable[str] = ()) -> Setup:
+    @property
+    def has_approver(self) -> bool:
+        return self.scope.config.approve is not None or person.is_present()
+
+    def setup(self, called: Sequence[str] = ()) -> Setup:
         """Return what the state machine needs to know. This chooses the model.
 
         Args:
@@ -126,6 +131,7 @@ class ActiveAgent:
             fixed_size=first.writer.fixed_size,
             earlier_rules=earlier.REPLAYING.get(),
             tools_vary=self.tools.varies,
+            has_approver=not called or self.has_approver,
             finder=self.tools.finder.name if self.tools.finder else "",
             paging=self.paging if self.paging.most > self.paging.page else None,
         )
