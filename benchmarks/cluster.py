@@ -6,6 +6,7 @@ Exits with 1 if any promise is broken.
 
 import argparse
 import asyncio
+import os
 import random
 import re
 import sys
@@ -136,7 +137,16 @@ async def growth(address, steps):
     return ["the history grows too fast"] * (sizes[1] > 12 * sizes[0])
 
 
-async def deciding(cluster, folder, counts):
+def cpu_of(workers):
+    """Return the seconds of CPU that the workers have used, or NaN where there is no /proc."""
+    if not Path("/proc/self/stat").exists():
+        return float("nan")
+    stats = (Path(f"/proc/{each.child.pid}/stat").read_text() for each in workers)
+    ticks = sum(int(n) for each in stats for n in each.rpartition(")")[2].split()[11:13])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+async def deciding(cluster, workers, folder, counts):
     """Time from the first of a turn's decisions to the run's end, with each call run once."""
 
     async def in_turn(run_id, calls):
@@ -157,17 +167,18 @@ async def deciding(cluster, folder, counts):
                 await cluster.arun(run_id, QUEUE, turns)
                 return [f"{run_id} did not wait"]
             except kotto.Paused as paused:
-                began = time.monotonic()
+                began, cpu = time.monotonic(), cpu_of(workers) + time.process_time()
                 await decide(run_id, paused.calls)
-            decided = time.monotonic() - began
             await cluster.arun(run_id, QUEUE, turns)
-            seconds.append(time.monotonic() - began)
-            how = decide.__name__.replace("_", " ")
-            print(f"{count} decisions {how}: taken in {decided:.1f} s, run in {seconds[-1]:.1f} s")
+            seconds.append(cpu_of(workers) + time.process_time() - cpu)
+            print(
+                f"{count} decisions {decide.__name__.replace('_', ' ')}:"
+                f" {time.monotonic() - began:.1f} s, {seconds[-1]:.1f} s of kotto's CPU"
+            )
             done = seen(folder)
             faults += [f"{each} ran {done[each]} times" for each in orders if done[each] != 1]
         if seconds[-1] / seconds[0] > 2 * counts[-1] / counts[0]:
-            faults.append(f"deciding {how} takes more than linear time")
+            faults.append(f"{decide.__name__} takes more than linear time")
     return faults
 
 
@@ -184,7 +195,7 @@ async def measure(folder, options):
             for name in ("one", "other")
         ]
         cluster = Cluster(address, heartbeat_timeout=3)
-        faults = await deciding(Cluster(address), folder, options.calls)
+        faults = await deciding(Cluster(address), workers, folder, options.calls)
         faults += await growth(address, options.steps)
         faults += await kills(cluster, workers, model, folder, options.runs)
         return faults + await restart(cluster, server, workers, folder)

@@ -5,7 +5,6 @@ import json
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from pydantic import TypeAdapter
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowExecution
 from temporalio.client import WorkflowExecutionStatus as Status
@@ -17,11 +16,9 @@ from kotto._engine.records.run_info import RunInfo, RunStatus
 from kotto._errors import UsageError
 from kotto._host.log import LOG
 from kotto.temporal._packing import unpack
-from kotto.temporal._protocol import ANSWERED, MEMO, WORKFLOW, ClusterError, Memo
+from kotto.temporal._protocol import ANSWERED, MEMO, WORKFLOW, ClusterError, Memo, read_memo
 
 _OPEN = (Status.RUNNING, Status.CONTINUED_AS_NEW)
-# The SDK's own reading of dataclasses takes a hundred times as long for each waiting call.
-_MEMO = TypeAdapter(Memo)
 _GIVE_CODEC = "Give `Cluster` a client with the payload codec that the workers have."
 
 
@@ -136,7 +133,7 @@ async def runs(client: Client) -> list[RunInfo]:
 
 async def _memo_of(execution: WorkflowExecution) -> Memo | None:
     try:
-        memo = _MEMO.validate_python(await execution.memo_value(MEMO))
+        memo = read_memo(await execution.memo_value(MEMO))
         answered = set(await execution.memo_value(ANSWERED, []))
     except Exception:  # A codec with another key may raise anything.
         return None

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pydantic import TypeAdapter
+
 from kotto._errors import JournalError
 
 WORKFLOW = "kotto-run-1"
@@ -184,3 +186,8 @@ class Report:
     """That of the whole run. It comes with each stop, and now and then before one."""
     needs_parts: bool = False
     """True if the log begins in a closed execution, as release 0.2 left it."""
+
+
+# The SDK's own reading of dataclasses takes far longer, for each waiting call or decision.
+read_memo = TypeAdapter(Memo).validate_python
+read_report = TypeAdapter(Report).validate_python

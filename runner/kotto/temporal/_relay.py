@@ -221,7 +221,7 @@ class _Gated(EffectsWrapper):
             await self._wait_at(Gate(ASK, model, self._run.ids["run_id"] == self._run.record.id))
         elif isinstance(step, steps.Invoke):
             await self._wait_at(Gate(CALL, ", ".join(call.name for call in step.calls)))
-        elif isinstance(step, steps.Approve):
+        elif isinstance(step, steps.Approve) and self._run.agent.has_approver:
             await self._wait_at(Gate(APPROVE, step.call.name))
         event = await self.inner.perform(step)
         self._model = event.model.name if isinstance(event, ev.Sending) else None

@@ -38,6 +38,7 @@ from kotto.temporal._protocol import (
     Step,
     Stop,
     parts_queue,
+    read_report,
 )
 
 MAX_LOSSES = 5
@@ -128,10 +129,9 @@ class RunWorkflow:
     async def _perform(self, step: Step) -> Report:
         timeout = timedelta(seconds=self._options.heartbeat_timeout)
         is_held = step.name != RESUME
-        report: Report = await workflow.execute_activity(
+        report = await workflow.execute_activity(
             step.name,
             step.session if is_held else Resume(self._options, self._next_decisions()),
-            result_type=Report,
             task_queue=step.queue or None,
             schedule_to_start_timeout=timeout if is_held else None,
             start_to_close_timeout=_NO_LIMIT,
@@ -139,7 +139,7 @@ class RunWorkflow:
             retry_policy=RetryPolicy(maximum_attempts=1),
             summary=step.summary or None,
         )
-        return report
+        return read_report(report)
 
     async def _continue_as_new(self, step: Step) -> None:
         parts: list[str] = []
