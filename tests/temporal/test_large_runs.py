@@ -110,10 +110,10 @@ def test_a_kept_result_of_the_largest_size_can_be_paged_on_another_worker(cluste
 
     script = Script(call("read"), call("sign"), page, call("exit"))
     with worker_here(cluster, lambda: Desk(text), kotto.Config(model=script)) as queue:
-        (waiting,) = waiting_in(cluster, "kept", queue)
+        (waiting,) = waiting_in(cluster, "paged", queue)
     with worker_here(cluster, Desk, kotto.Config(model=script), queue=queue):
-        cluster.decide("kept", waiting.id, True)
-        cluster.run("kept", queue)
+        cluster.decide("paged", waiting.id, True)
+        cluster.run("paged", queue)
     assert text[-1000:] in script.requests[-1].messages[-1].text
 
 
