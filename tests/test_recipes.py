@@ -9,7 +9,7 @@ from support.process import REPOSITORY, command, write_files
 from support.servers import Server, calls, says
 
 PAGE = (REPOSITORY / "docs/other-runtimes.md").read_text("utf-8")
-SHED, *RECIPES, _ = re.findall(r"^```py(?:thon)?\n(.*?)^```", PAGE, re.M | re.S)
+SHED, *RECIPES = re.findall(r"^```py(?:thon)?\n(.*?)^```", PAGE, re.M | re.S)
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=["openai", "pydantic-ai"])
