@@ -43,6 +43,6 @@ class Scores(Prompt[Fixture, Game, Literal["no game found"]]):
     examples = "scores.examples.json"
     template = Template(
         preamble='Answer with one JSON call: {"name": "function", "arguments": {...}}\n'
-        "First call `search`. Then call `calculator` with the higher points minus the lower."
-        " Then call `result`."
+        'You know no scores, so always start with {"name": "search", "arguments": {"team": ...}}.'
+        " Then call `calculator` with the higher points minus the lower. Then call `result`."
     )
