@@ -25,6 +25,7 @@ from kotto._secrets import Withheld, mask
 
 # A result is followed this many times as far as it is shown, to tell the model its full length.
 _COUNTED_AHEAD = 10
+_NUMBERS, _LONG = (int, float), 10**30
 
 
 class Unfinished(str):
@@ -103,6 +104,8 @@ class Encoder:
         self._separators = (", ", ": ")
         self._inside: set[int] = set()
         self._repeats = Repeats()
+        self._field_names: dict[type, Sequence[str]] = {}
+        """Those of the record classes met so far. A table's rows are nearly all of one."""
         self._dumped_files = {file.data: file for file in known_files}
 
     def text(self, value: object) -> str:
@@ -118,6 +121,15 @@ class Encoder:
         return self.text(value)
 
     def _plain(self, value: Any) -> Any:
+        cls = type(value)
+        if cls is str:
+            self._written += len(value) + 2
+            return value
+        if cls in _NUMBERS and -_LONG < value < _LONG:
+            self._written += len(repr(value))
+            return value
+        if cls in self._field_names or cls is list or cls is dict:
+            return self._guarded(value)
         if isinstance(value, Enum):
             return self._plain(value.value)
         if isinstance(value, str):
@@ -133,6 +145,10 @@ class Encoder:
             return value
         if isinstance(value, bytes | bytearray):
             return self._plain(_from_bytes(value))
+        return self._guarded(value)
+
+    def _guarded(self, value: Any) -> Any:
+        """Return a compound value, unless it is inside itself, too deep or repeated too often."""
         if id(value) in self._inside or len(self._inside) > MAX_DEPTH:
             return self._plain("...")
         if self._shown == math.inf and not self._repeats.allow(value, len(self._inside)):
@@ -153,6 +169,10 @@ class Encoder:
         if cls is dict:
             dumped = isinstance(data := value.get("data"), str) and self._dumped_files.get(data)
             return self._plain(dumped) if dumped else self._object(value.items())
+        if cls in self._field_names:
+            if self._check:
+                self._check(value)
+            return self._object([(n, getattr(value, n, None)) for n in self._field_names[cls]])
         self._stopped |= cls is FirstItems
         if self._attached and isinstance(value, Image | Document):
             return self._plain(self._attached.add(value) if self._written < self._shown else "...")
@@ -163,6 +183,7 @@ class Encoder:
         if is_model(cls):
             return self._model(value)
         if (names := field_names(cls)) is not None:
+            self._field_names[cls] = names
             return self._object((name, getattr(value, name, None)) for name in names)
         if isinstance(value, Mapping):
             return self._object(value.items())
@@ -192,28 +213,29 @@ class Encoder:
 
     def _array(self, values: Iterable[object]) -> list[Any]:
         items: list[Any] = []
+        plain, comma = self._plain, len(self._separators[0])
         for value in values:
-            if self._is_full(len(items)):
+            if self._written > self._most or len(items) >= self._shown:
+                self._stopped = True
                 break
-            items.append(self._plain(value))
-            self._written += len(self._separators[0])
+            items.append(plain(value))
+            self._written += comma
         return items
 
     def _object(self, pairs: Iterable[tuple[object, object]]) -> Any:
         written: list[tuple[Any, Any]] = []
+        plain, marks = self._plain, 2 * len(self._separators[0])
+        keys_are_text = True
         for key, value in pairs:
-            if self._is_full(len(written)):
+            if self._written > self._most or len(written) >= self._shown:
+                self._stopped = True
                 break
-            written.append((self._plain(key), self._plain(value)))
-            self._written += 2 * len(self._separators[0])
-        named = {_key(key): value for key, value in written}
+            keys_are_text = keys_are_text and type(key) is str
+            written.append((plain(key), plain(value)))
+            self._written += marks
+        named = dict(written) if keys_are_text else {_key(key): value for key, value in written}
         # An object would drop one of two keys that read the same, as 1 and "1" do.
         return named if len(named) == len(written) else written
-
-    def _is_full(self, items: int) -> bool:
-        full = self._written > self._most or items >= self._shown
-        self._stopped |= full
-        return full
 
     def _set(self, values: Set[Any]) -> list[Any]:
         """Return it sorted, so that equal sets give equal requests in every process."""
