@@ -115,6 +115,7 @@ if _typing.TYPE_CHECKING:
     from kotto._signals import Feedback as Feedback
     from kotto._signals import Handoff as Handoff
     from kotto._signals import Interrupt as Interrupt
+    from kotto._signals import OutcomeUnknown as OutcomeUnknown
     from kotto._signals import Pause as Pause
 
 _HOMES = {
@@ -181,7 +182,7 @@ _HOMES = {
     "_journal.journal": ("Journal",),
     "_manifest.declarations": ("Template",),
     "_marks": ("OneOf", "Use", "schema", "use"),
-    "_signals": ("Exit", "Feedback", "Handoff", "Interrupt", "Pause"),
+    "_signals": ("Exit", "Feedback", "Handoff", "Interrupt", "OutcomeUnknown", "Pause"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 

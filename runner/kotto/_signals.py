@@ -47,4 +47,7 @@ class Pause(Exception):
 
 
 class OutcomeUnknown(Exception):
-    """From a remote tool: the call was sent, and whether it took effect cannot be known."""
+    """From a tool: it has sent its request, and whether that took effect cannot be known.
+
+    The call is then treated as one that timed out. An MCP server's tool raises it by itself.
+    """

@@ -6,9 +6,8 @@ import threading
 import pytest
 
 import kotto
-from kotto import Chat, Config, Tool
+from kotto import Chat, Config, OutcomeUnknown, Tool
 from kotto._journal import deciding, holding
-from kotto._signals import OutcomeUnknown
 from kotto.testing import Script, call
 from support.cluster import until
 from support.interrupts import sweep
