@@ -96,7 +96,10 @@ class HeldRun:
         with self._lock:
             try:
                 if self._is_open and status:
-                    self.note(status)
+                    self._commit(status)
+            except KeyboardInterrupt:
+                self._commit(status)  # It holds what the chat was given, and none can follow it.
+                raise
             finally:
                 self.release()
 
