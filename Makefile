@@ -3,18 +3,21 @@ VENV ?= .venv
 RESULTS ?= .results
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EXTRAS := claude-code,codex,local,mcp,postgres,temporal,testing,tokens
+EXTRAS := claude-code,codex,local,mcp,postgres,temporal,testing,tokens,ui
 EVERYTHING := '.[dev,$(EXTRAS)]'
 # Not called CONDA: GitHub's runners set that to a folder.
 INSTALLER ?= $(firstword $(foreach each,micromamba mamba conda,$(shell command -v $(each))))
 TEMPORAL := $(VENV)/temporal/bin/temporal
 POSTGRES := $(VENV)/postgres/bin/postgres
+CLIENTS := $(VENV)/node.done
+CHROMIUM := $(BIN)/chromium
 LOWEST := .venv-lowest
 LOWEST_PIP := VIRTUAL_ENV=$(LOWEST) $(LOWEST)/bin/uv --quiet pip
 # Left out are the tests that run other frameworks, which need newer versions.
 LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not (openai_agents or pydantic-ai)'
-TEST_TOOLS := 'anthropic[bedrock,vertex]' attrs dbos fastapi hatchling hypothesis mcp-server-git \
-	ipykernel marimo mcp-server-time mypy nbclient opentelemetry-sdk pandas pexpect pytest-xdist
+TEST_TOOLS := ag-ui-protocol 'anthropic[bedrock,vertex]' attrs dbos fastapi hatchling hypothesis \
+	ipykernel marimo mcp-server-git mcp-server-time mypy nbclient opentelemetry-sdk pandas pexpect \
+	playwright pytest-xdist sqlalchemy
 
 .PHONY: demo helpdesk test lowest lint generated pictures bench constraints
 
@@ -26,16 +29,16 @@ helpdesk: $(VENV)/helpdesk.done
 	$(BIN)/helpdesk
 
 # Manifests that an earlier run cached may be from before a change to the compiler.
-test: lint $(VENV)/peers.done $(TEMPORAL) $(POSTGRES)
+test: lint $(VENV)/peers.done $(TEMPORAL) $(POSTGRES) $(CLIENTS) $(CHROMIUM)
 	rm -f examples/*.kotto.json examples/helpdesk/src/*/*.kotto.json tests/*/*.kotto.json
 	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
 # Tests with the oldest version of each dependency that pyproject.toml allows. What only the tests
 # need is installed afterwards, at versions that fit.
-lowest: $(TEMPORAL) $(POSTGRES)
+lowest: $(TEMPORAL) $(POSTGRES) $(CLIENTS)
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
-	ln -s $(abspath $(VENV))/temporal $(abspath $(VENV))/postgres $(LOWEST)
+	ln -s $(abspath $(VENV))/temporal $(abspath $(VENV))/postgres $(abspath $(VENV))/node $(LOWEST)
 	$(LOWEST_PIP) install --resolution lowest-direct --editable '.[$(EXTRAS)]'
 	$(LOWEST_PIP) freeze --exclude-editable > $(LOWEST)/pins.txt
 	$(LOWEST_PIP) install --constraint $(LOWEST)/pins.txt $(TEST_TOOLS)
@@ -69,6 +72,8 @@ bench: $(VENV)/all.done $(VENV)/langgraph.done $(TEMPORAL) $(POSTGRES)
 	$(BIN)/python benchmarks/crashes.py
 	$(BIN)/python benchmarks/failover.py
 	$(BIN)/python benchmarks/mcp_serving.py
+	$(BIN)/python benchmarks/front_ends.py
+	$(BIN)/python benchmarks/page.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/build.py
 	$(BIN)/python benchmarks/notebooks.py
@@ -100,7 +105,7 @@ $(VENV)/demo.done: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/helpdesk.done: pyproject.toml constraints.txt examples/helpdesk/pyproject.toml | $(BIN)/python
-	$(INSTALL) '.[local]' --editable examples/helpdesk
+	$(INSTALL) '.[local,postgres,ui]' --editable examples/helpdesk
 	touch $@
 
 $(VENV)/all.done: pyproject.toml constraints.txt | $(BIN)/python
@@ -130,3 +135,17 @@ $(POSTGRES): | $(BIN)/python
 		--override-channels --channel conda-forge 'postgresql>=15',false) \
 		|| { echo "The tests on Postgres cannot run: its server needs micromamba, mamba or conda, and conda-forge."; \
 		test -z "$(NEEDS_POSTGRES)"; }
+
+# The front ends' real clients, and the browser. With NEEDS_BROWSER=1, going without is a failure.
+# The tests have a PATH of their own, so both programs are linked where they look.
+$(CLIENTS): tests/ui/package.json | $(BIN)/python
+	@mkdir -p $(VENV)/node && cp $< $(VENV)/node \
+		&& npm install --prefix $(VENV)/node --silent --no-package-lock --no-audit --no-fund --ignore-scripts \
+		&& ln -sf "$$(node --print process.execPath)" $(VENV)/node/node && touch $@ \
+		|| { echo "The tests with AG-UI's and Vercel's clients cannot run: they need Node.js 20 and npm."; \
+		test -z "$(NEEDS_BROWSER)"; }
+
+$(CHROMIUM): | $(BIN)/python
+	@found=$$(command -v chromium || command -v chromium-browser) && ln -sf "$$found" $@ \
+		|| { echo "The tests in a browser cannot run: there is no chromium on PATH."; \
+		test -z "$(NEEDS_BROWSER)"; }

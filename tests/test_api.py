@@ -9,10 +9,11 @@ import kotto.mcp
 import kotto.temporal
 import kotto.testing
 import kotto.toolbox
+import kotto.ui
 import kottoc
 from support.process import REPOSITORY, command, write_files
 
-MODULES = (kotto, kotto.mcp, kotto.temporal, kotto.testing, kotto.toolbox, kottoc)
+MODULES = (kotto, kotto.mcp, kotto.temporal, kotto.testing, kotto.toolbox, kotto.ui, kottoc)
 PUBLIC = [(m, name) for m in MODULES for name in m.__all__]
 
 

@@ -10,6 +10,7 @@ from support.servers import Server, calls
 FOLDERS = [
     "mcp",
     "temporal",
+    "ui",
     "_telemetry",
     "_evals",
     "_providers/local",

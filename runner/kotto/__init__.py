@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from kotto import models as models
     from kotto import testing as testing
     from kotto import toolbox as toolbox
+    from kotto import ui as ui
     from kotto._api.actor import Actor as Actor
     from kotto._api.blocks import Block as Block
     from kotto._api.budgets import CostBudget as CostBudget
@@ -188,7 +189,7 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 
 def _load(name: str) -> object:
-    if name in ("events", "mcp", "models", "testing", "toolbox"):
+    if name in ("events", "mcp", "models", "testing", "toolbox", "ui"):
         return _import_module(f"kotto.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'kotto' has no attribute {name!r}")

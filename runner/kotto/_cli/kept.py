@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +20,7 @@ from kotto._host import person
 from kotto._journal.journal import Journal
 from kotto._loop.events import Event
 from kotto._loop.tree import RunTree
+from kotto._manifest.exact_json import float_or_decimal
 from kotto._render.terminal import printable, spelled_call
 from kotto._signals import Feedback
 
@@ -158,7 +158,7 @@ def decision_of(
     remedy = "Give all of the arguments: '{\"cents\": 500}'."
     if not isinstance(_json("--edit", edit, remedy), dict):
         raise UsageError(f"--edit is no JSON object. {remedy}")
-    return Edited(json.loads(edit, parse_float=_exact_number))
+    return Edited(json.loads(edit, parse_float=float_or_decimal))
 
 
 def _json(flag: str, text: str, remedy: str) -> object:
@@ -166,10 +166,6 @@ def _json(flag: str, text: str, remedy: str) -> object:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{flag} is not JSON: {error}. {remedy}") from None
-
-
-def _exact_number(text: str) -> float | Decimal:
-    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
 
 
 def tell_pause(run_id: str | None, calls: Sequence[WaitingCall], where: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kotto._cli import evals, mcp, temporal
+from kotto._cli import evals, mcp, temporal, ui
 from kotto._cli.interrupt import interrupted
 from kotto._cli.options import BaseUrl, Frozen, Journal, Model, drop_unset
 from kotto._errors import ArgumentError, KottoError, ManifestError, ResumeError, UsageError
@@ -206,6 +206,7 @@ def _decide(
     print(f"Decided. Give the run's `kotto run` command again {then}.", file=sys.stderr)
 
 
+app.command()(ui.ui)
 app.command("eval")(evals.score)
 app.command("cases")(evals.make_cases)
 app.command()(temporal.worker)

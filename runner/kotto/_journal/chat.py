@@ -54,12 +54,12 @@ class JournalChat(Chat):
             wanted: The type that it was started for. It is ignored for a run that `run` started.
             using: What that call was given besides the run, such as the agent of `run`.
         """
-        value: T = block(self._resume(id, wanted, using, Blocking()))
+        value: T = block(self._resume(self._stored_run(id), wanted, using, Blocking()))
         return value
 
     async def aresume(self, id: str, wanted: TypeForm[T], /, *, using: Iterable[object] = ()) -> T:
         """Go on with one of the chat's runs, and return its value. Async `resume`."""
-        value: T = await self._resume(id, wanted, using, Awaiting())
+        value: T = await self._resume(self._stored_run(id), wanted, using, Awaiting())
         return value
 
     async def ahistory(self) -> History:
@@ -114,11 +114,13 @@ class JournalChat(Chat):
         is_live = frame and frame.ending != "returned" and frame.record.process == os.getpid()
         return bool(frame and is_live and holder and frame.record.store is holder)  # type: ignore[comparison-overlap]
 
+    def _stored_run(self, id: str) -> JournalRun:
+        return JournalRun(self._memory.store, checked_id(id), must_exist=True)
+
     async def _resume(
-        self, id: str, wanted: object, using: Iterable[object], runtime: Runtime
+        self, run: JournalRun, wanted: object, using: Iterable[object], runtime: Runtime
     ) -> Any:
-        spec = await runtime.call(partial(self._stored_spec, checked_id(id), wanted), inline=False)
-        run = JournalRun(self._memory.store, id, must_exist=True)
+        spec = await runtime.call(partial(self._stored_spec, run.id, wanted), inline=False)
         return await runs.answer(spec, self._scope([as_tuple(using), run]), runtime)
 
     def _stored_spec(self, id: str, wanted: object) -> RunSpec:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kotto._conversation.history import Exchange
@@ -14,7 +14,7 @@ from kotto._errors import JournalError, ResumeError
 from kotto._journal import logs, requests, rows
 from kotto._journal.chains import Link, last_of
 from kotto._journal.chat_memory import ChatMemory
-from kotto._journal.locks import TO_RUN, TO_WAIT, Hold
+from kotto._journal.locks import TO_RUN, TO_WAIT, Hold, run_busy
 from kotto._journal.rows import Commit, RunRow
 from kotto._journal.stores.interface import Store
 from kotto._journal.transcripts import Source, Transcript
@@ -30,6 +30,10 @@ class JournalRun(Resumable):
     other_inputs: str = ""
     """What else the run depends on, such as a command's arguments."""
     must_exist: bool = False
+    unless_ended: bool = False
+    """Whether a run that another holder has meanwhile ended or stopped counts as busy."""
+    restate: Callable[[Status], Status | None] | None = None
+    """Gives the status to store for how the call ended. None leaves the run as interrupted."""
 
     def _open(self) -> Record:
         held = HeldRun(self)
@@ -84,10 +88,11 @@ class HeldRun:
             self._commit()
 
     def note(self, status: Status) -> None:
+        ending = self._run.restate(status) if self._run.restate else status
         try:
-            self._commit(status)
+            self._commit(ending)
         except KeyboardInterrupt:
-            self._commit(status)
+            self._commit(ending)
             raise
         finally:
             self._release_chat()
@@ -126,6 +131,8 @@ class HeldRun:
         if not row.status:
             if run.must_exist:
                 raise logs.unknown(self._store, run.id)
+        elif run.unless_ended and row.status not in ("running", "paused"):
+            raise run_busy(run.id)
         elif row.owner != run.owner:
             raise ResumeError(
                 f"The run {run.id!r} was started with another owner. Give the same `owner`, or use"

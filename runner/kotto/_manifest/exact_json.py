@@ -34,6 +34,11 @@ def _parse_float(text: str) -> float | Number:
     return value if repr(value := float(text)) == text else Number(text)
 
 
+def float_or_decimal(text: str) -> float | Decimal:
+    """Return a number with all its digits, for a value that is to be encoded again."""
+    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
+
+
 def _mark(number: Number) -> str:
     return _MARK + number.text
 

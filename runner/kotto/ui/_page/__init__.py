@@ -1,0 +1,1 @@
+"""The page of `kotto ui`: its server, and what it shows of a journal."""
