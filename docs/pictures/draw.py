@@ -1,6 +1,11 @@
-"""Draws the README's pictures from the real output of the commands, in a pseudo-terminal."""
+"""Draws the README's pictures, or those that are named, from real runs on the embedded model.
+
+The commands run in a pseudo-terminal, and the page in Chromium.
+"""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -8,12 +13,14 @@ from html import escape
 from pathlib import Path
 
 import pexpect
+from playwright.sync_api import expect, sync_playwright
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
 HERE = Path(__file__).parent
 COLUMNS, CELL, LINE, MARGIN = 88, 8.4, 20, 16
+ENDED = re.compile("paused|done|failed")
 
 BEFORE = '''from kotto import use
 
@@ -32,6 +39,22 @@ AFTER = (
     .replace("words: str)", "words: str, most: int = 10)")
     .replace("Find orders.", "Find orders, newest first.")
 )
+SHOP = '''from kotto import use
+
+
+class Shop:
+    """You are a shop's help desk. Answer briefly."""
+
+    @use(read_only=True)
+    def find_order(self, item: str) -> dict[str, int | str]:
+        """Look up the customer's order of an item."""
+        return {"order": 7, "item": item, "cents": 4500, "status": "delivered"}
+
+    @use(confirm=True)
+    def refund(self, order: int, cents: int, notify: bool = True) -> str:
+        """Pay an order back."""
+        return "paid"
+'''
 
 
 def shown(command, folder):
@@ -69,11 +92,14 @@ def draw(text, file):
     (HERE / file).write_text("\n".join(lines), encoding="utf-8")
 
 
-def main():
+def draw_trace():
     trace = (
         """kotto debug examples/calculator.py --input '{"question": "What is 1234 times 17?"}'"""
     )
     draw(shown(trace, HERE.parents[1]), "trace.svg")
+
+
+def draw_diff():
     with tempfile.TemporaryDirectory() as folder:
         agent = Path(folder) / "bank.py"
         agent.write_text(BEFORE)
@@ -84,5 +110,27 @@ def main():
         draw(shown("kottoc diff bank.py", folder), "diff.svg")
 
 
+def draw_page():
+    command = [sys.executable, "-m", "kotto", "ui", "shop.py", "--model=local", "--port=0"]
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
+        Path(folder, "shop.py").write_text(SHOP)
+        with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+                page = browser.new_page(
+                    viewport={"width": 1180, "height": 600}, device_scale_factor=1.5
+                )
+                page.goto(server.stderr.readline().split()[-1])
+                page.fill("#text", "My kettle arrived broken. Please find the order and refund it.")
+                page.keyboard.press("Enter")
+                expect(page.locator("#run-head .badge")).to_have_text(ENDED, timeout=900_000)
+                page.wait_for_timeout(3000)
+                page.screenshot(path=HERE / "page.png")
+            finally:
+                server.terminate()
+
+
 if __name__ == "__main__":
-    main()
+    pictures = {"trace": draw_trace, "diff": draw_diff, "page": draw_page}
+    for name in sys.argv[1:] or pictures:
+        pictures[name]()

@@ -1,79 +1,84 @@
-"""Answering a message: the agents and limits that it runs under, and what is kept of it."""
+"""What a user's messages run under, and the refunds that wait for a manager."""
 
-import asyncio
-import logging
-from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
 from functools import partial
-from pathlib import Path
 from typing import Any
+
+from sqlalchemy import Engine
 
 import kotto
 from helpdesk.agents import BackOffice, Triage
-from helpdesk.store import Message, Session, Store
+from helpdesk.store import ADMINS, Account, Order
 
 LARGE_REFUND_CENTS = 5000
-DOLLARS_A_DAY = 0.50  # For each user.
-
-log = logging.getLogger("helpdesk")
+DOLLARS_A_DAY = Decimal("0.50")  # For each user.
 
 
-def approve(session: Session, tool: str, arguments: dict[str, Any]) -> bool:
-    """Let a small refund through, and make a large one wait for a manager."""
-    order = session.orders().get(arguments["order"])
-    if order and order.status != "refunded" and order.cents > LARGE_REFUND_CENTS:
-        raise kotto.Pause
-    return True
+@dataclass
+class Approval:
+    user: str
+    order: Order
+    message: str
 
 
+@dataclass
 class Desk:
-    def __init__(self, folder: Path, models: kotto.Config) -> None:
-        self.store = Store(folder / "shop.db")
-        self.journal = kotto.Journal(folder / "runs.db")
-        self.models = models
-        self._one_at_a_time: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+    db: Engine
+    journal: kotto.Journal
+    models: kotto.Config
 
-    async def answer(self, session: Session, message: Message) -> None:
-        """Answer a message and store the outcome. Called again, it goes on where it stopped."""
-        async with self._one_at_a_time[session.user]:
-            stored = session.history()
-            chat = kotto.Chat(history=kotto.History.from_json(stored) if stored else None)
-            using = [
-                Triage(session),
-                [BackOffice(session)] if session.admin else [],
-                self.models,
-                kotto.Config(
-                    approve=partial(approve, session),
-                    max_steps=10,
-                    tool_errors="hide",
-                    inline_tools=True,  # A SQLite connection belongs to one thread.
-                ),
-                kotto.cost_budget(max(0, DOLLARS_A_DAY - session.dollars_today(but=message))),
-                self.journal.run(message.id),
-            ]
-            message.status, message.answer = "failed", "We could not finish answering this."
-            with kotto.track() as spent:
-                try:
-                    message.answer = await chat.agen(str, message.text, using=using)
-                    message.status = "answered"
-                except kotto.Paused:
-                    message.status, message.answer = "waiting", "A manager is looking at this."
-                except kotto.BudgetError:
-                    message.answer = "That is all we can answer today. Please write tomorrow."
-                except kotto.KottoError:
-                    log.exception("Message %s was not answered.", message.id)
-                finally:
-                    session.save(message, chat.history.to_json(), float(spent.total.cost or 0))
+    def session(self, user: str) -> kotto.ui.Session:
+        account = Account(self.db, user)
+        extras = [BackOffice(account)] if user in ADMINS else []
+        using = [
+            Triage(account, extras),
+            extras,
+            self.models,
+            kotto.Config(approve=partial(self.approve, account), max_steps=10, tool_errors="hide"),
+            kotto.cost_budget(max(Decimal(0), DOLLARS_A_DAY - self.spent_today(user))),
+        ]
+        return kotto.ui.Session(owner=user, using=using, show_results=True)
 
-    async def resume(self, id: str) -> None:
-        """Go on with a message as the user who wrote it, whoever asks for that."""
-        message = self.store.message(id)
-        with self.store.session(message.user) as session:
-            await self.answer(session, message)
+    def spent_today(self, user: str) -> Decimal:
+        midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        runs = self.journal.runs(owner=user, since=midnight)
+        # When a run goes on, its budget counts its earlier turns itself.
+        ended = [run for run in runs if run.status not in ("paused", "interrupted")]
+        return sum((run.usage.cost or Decimal(0) for run in ended), Decimal(0))
 
-    async def recover(self) -> None:
-        """Finish what the last process left, but for the refunds that wait for a manager."""
-        # While a run is being resumed, its calls are not listed as waiting.
-        undecided = {run.id for run in self.journal.runs() if run.calls}
-        for id in self.store.unfinished():
-            if id not in undecided or self.store.message(id).status != "waiting":
-                await self.resume(id)
+    def approve(self, account: Account, tool: str, arguments: dict[str, Any]) -> bool:
+        """Let a small refund through, and make a large one wait for a manager, once."""
+        order = account.orders().get(arguments["order"])
+        if order is None or order.status == "refunded" or order.cents <= LARGE_REFUND_CENTS:
+            return True
+        for run in self.journal.runs(owner=account.user):
+            # A run that waits with no calls has been decided, and is about to go on.
+            is_decided = run.status in ("paused", "interrupted") and not run.calls
+            if is_decided or any(call.arguments == arguments for call in run.calls):
+                raise kotto.Feedback("Not asked again, since an earlier request was still open.")
+        raise kotto.Pause
+
+    def approvals(self) -> list[Approval]:
+        waiting = {}
+        for run in self.journal.runs(status="paused"):
+            for order in {call.arguments["order"] for call in run.calls}:
+                account = Account(self.db, run.owner or "")
+                message = self.journal.requests(run.id)[0].messages[-1].text
+                waiting[order] = Approval(account.user, account.orders()[order], message)
+        return list(waiting.values())
+
+    def decide(self, order: int, approve: bool) -> bool:
+        """Decide on all calls that would refund an order. Return False if none waits."""
+        decision = approve or kotto.Feedback("A manager declined this refund.")
+        runs = self.journal.runs(status="paused")
+        calls = [(r.id, c.id) for r in runs for c in r.calls if c.arguments["order"] == order]
+        for run, call in calls:
+            self.journal.decide(run, call, decision)
+        return bool(calls)
+
+    def unfinished(self) -> set[tuple[str, str]]:
+        """Return the user and the thread of each run that may be able to go on."""
+        runs = self.journal.runs(status="interrupted") + self.journal.runs(status="paused")
+        return {(run.owner, run.chat) for run in runs if run.owner and run.chat}
