@@ -154,6 +154,14 @@ def test_no_tool_starts_while_the_server_is_down(journal, postgres, location, mo
     assert (go(journal, bank, "done"), bank.log) == ("done", [("charge", 5)])
 
 
+def test_a_queue_for_connections_is_waited_for_while_it_moves(location, monkeypatch):
+    monkeypatch.setattr(connections, "PATIENCE", 2)
+    monkeypatch.setattr(connections, "_POOL_SIZE", 1)
+    slow = store.PostgresStore(location)
+    with ThreadPoolExecutor(50) as pool:
+        assert len(list(pool.map(slow.read, ["SELECT pg_sleep(0.05)"] * 50))) == 50
+
+
 def test_a_locked_table_is_not_waited_for_for_ever(journal, location, monkeypatch):
     go(journal, [], "ok")
     monkeypatch.setattr(connections, "PATIENCE", 0.3)

@@ -13,7 +13,7 @@ import psycopg
 from psycopg import errors
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool, PoolClosed
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from kotto._errors import JournalError, UsageError
 from kotto._host.locks import after_fork
@@ -71,6 +71,8 @@ class Connections:
         self._pools: list[ConnectionPool[Connection]] = []
         """The one that is open, if any."""
         self._has_connected = False
+        self._answered = 0.0
+        """When the server last did some work."""
         self._outage: _Outage | None = None
         self._closer = weakref.finalize(self, _close_all, self._pools)
         _ALL.add(self)
@@ -86,7 +88,7 @@ class Connections:
                     raise self._translated(error) from None
                 time.sleep(_PAUSE)
             else:
-                self._outage = None
+                self._outage, self._answered = None, time.monotonic()
                 return result
 
     def _attempt(self, work: Callable[[Connection], T], arrived: float) -> T:
@@ -96,7 +98,7 @@ class Connections:
                 return work(db)
         pool = self._pool(arrived)
         try:
-            db = pool.getconn()
+            db = self._wait_for_connection(pool)
             try:
                 return work(db)
             finally:
@@ -108,6 +110,16 @@ class Connections:
                     if pool in self._pools:
                         _close_all(self._pools)
             raise
+
+    def _wait_for_connection(self, pool: ConnectionPool[Connection]) -> Connection:
+        """Wait for as long as the queue moves, which in a burst may be long."""
+        while True:
+            before = self._answered
+            try:
+                return pool.getconn()
+            except PoolTimeout:
+                if self._answered == before:
+                    raise
 
     def _pool(self, arrived: float) -> ConnectionPool[Connection]:
         with self._lock:
@@ -156,7 +168,7 @@ class Connections:
         remedy = next(remedies, "See the server's log.")
         # The details of a server's error may quote a row.
         cause = error.diag.message_primary or str(error).partition("\n")[0]
-        if isinstance(error, PoolClosed) or "wait" in type(error).__name__.lower():
+        if isinstance(error, PoolClosed | PoolTimeout) or "wait" in type(error).__name__.lower():
             cause, remedy = "it did not answer in time", "Check its load, and who locks its tables."
         kind = ConflictError if isinstance(error, errors.ForeignKeyViolation) else JournalError
         cause = mask(" ".join(cause.split()).rstrip("."), self._secrets)

@@ -53,6 +53,8 @@ class PostgresStore:
     def __init__(self, url: str) -> None:
         self.location: Path | str = url
         self._connections = Connections(url, _prepare)
+        self._for_renewals = Connections(url, _prepare)
+        """Apart, so that no lease ends while its renewal queues behind a burst of writes."""
         self.name = self._connections.name
         self._lock = Lock()
         self._holders: set[str] = set()
@@ -73,8 +75,11 @@ class PostgresStore:
             rows = [dict(zip(COLUMNS[table], row, strict=True)) for row in write.rows[table]]
             values[f"new_{table}"] = json.dumps(rows, ensure_ascii=False)
         sql = _fenced(len(holders), write.guard, tables, tuple(write.statements))
-        sent = _now()
-        [(written,)] = self._connections.use(partial(_execute, sql, values))
+
+        def send(db: Connection) -> tuple[float, list[Row]]:
+            return _now(), _execute(sql, values, db)
+
+        sent, [(written,)] = self._connections.use(send)
         # The caller takes True as leave to start a tool. If it was frozen meanwhile, that is stale.
         return bool(written) and (_now() - sent < LEASE / 2 or self.write(holders, Write()))
 
@@ -120,7 +125,8 @@ class PostgresStore:
                     self._renewer = None
                     return
             with suppress(JournalError):
-                self.read(_RENEW, holders=holders, lease=LEASE)
+                values = {"holders": holders, "lease": LEASE}
+                self._for_renewals.use(partial(_execute, _sql(_RENEW), values))
 
 
 _STORES: WeakSet[PostgresStore] = WeakSet()
