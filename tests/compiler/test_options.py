@@ -67,4 +67,4 @@ def test_every_manifest_class_has_a_stored_tag():
         for each in vars(module).values()
         if isinstance(each, type) and is_dataclass(each)
     }
-    assert classes == set(codec._TAGS)
+    assert classes - {nodes.Described} == set(codec._TAGS)  # That one is only made at run time.

@@ -124,9 +124,8 @@ class Trace(Watcher):
 
     def _show_scope(self, run: RunContext) -> None:
         prompt_spec = run.agent.bound.prompt_spec
-        names = [tool.name for tool in prompt_spec.offered] + [
-            field.key for field in prompt_spec.state
-        ]
+        tools = filter(None, [run.agent.tools.finder, *prompt_spec.offered])
+        names = [*(tool.name for tool in tools), *(field.key for field in prompt_spec.state)]
         self._step("scope", ", ".join([*names, *prompt_spec.types]), "cyan")
 
     def _show_delta(self, delta: Delta) -> None:
