@@ -32,7 +32,6 @@ for file in pathlib.Path().rglob("*.py"):
     if {}:
         ast.parse(file.read_bytes())
 """
-NO_TOKENIZER = "import sys; sys.modules['bpe_openai'] = None; import kottoc.__main__"
 SERVER = "from mcp.server.mcpserver import MCPServer\n\nserver = MCPServer('post')\n"
 TOOL = '''
 @server.tool()
@@ -113,8 +112,8 @@ class Project:
         subprocess.run(["git", *identity, *words], cwd=self.folder, env=self._env, check=True)
 
 
-def kottoc(command: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "kottoc", command, "."]
+def kottoc(command: str, python: str = sys.executable) -> list[str]:
+    return [python, "-P", "-m", "kottoc", command, "."]
 
 
 def with_use(source: bytes) -> bytes:
@@ -170,14 +169,9 @@ def after_one_edit(project: Project, release: str | None) -> Iterator[Row]:
     text = (file := files[len(files) // 2]).read_text("utf-8")
     at = text.index('"""', first_tool(text)) + 3
     file.write_text(f"{text[:at]}Take care. {text[at:]}", "utf-8")
-    commands = {
-        "unchanged check": kottoc("check")[1:],
-        "diff of one file": kottoc("diff")[1:],
-        "diff, no tokenizer": ["-P", "-c", NO_TOKENIZER, "diff", "."],
-    }
-    for name, words in commands.items():
-        cases = {name: [sys.executable, *words]}
-        cases |= {f"{name}, release": [release, *words]} if release else {}
+    for name, command in (("unchanged check", "check"), ("diff of one file", "diff")):
+        cases = {name: kottoc(command)}
+        cases |= {f"{name}, release": kottoc(command, release)} if release else {}
         now, *others = project.compare(cases).values()
         for then in others:
             yield f"{name} / release, wall", now.wall / then.wall, 1

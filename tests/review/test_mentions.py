@@ -115,3 +115,8 @@ def test_a_parameter_that_was_to_be_injected(found, source, leaks):
 def test_a_server_in_several_files_is_counted_once(found, kottoc):
     found({"agent.py": SERVER.format("Be kind."), "parcels.py": ELSEWHERE})
     assert kottoc("check", ".").out == "read 1 server, 3 tools\nno findings in 2 files\n"
+
+
+def test_a_tool_of_another_project_in_the_repository_does_not_count(found, git):
+    files = {"a/agent.py": SERVER.format("Use the track_parcel tool."), "b/agent.py": ELSEWHERE}
+    assert found(files | {"a/pyproject.toml": ""}, "a") == ["a/agent.py:2 missing-tool"]

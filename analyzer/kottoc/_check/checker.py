@@ -54,7 +54,13 @@ def check(
     for verdict in verdicts.values():
         read.update(verdict.read)
     unreadable = any(each in new for verdict in verdicts.values() for each in verdict.faults)
-    return Report(sorted(new), len(targets), read, unreadable, len(found) - len(new))
+    return Report(sorted(new, key=_order), len(targets), read, unreadable, len(found) - len(new))
+
+
+def _order(each: Diagnostic) -> tuple[object, ...]:
+    """Return a finding's own order as plain values, which compare many times faster than paths."""
+    place = each.place
+    return place.path.parts, place.line, place.column, each.code, each.message, each.remedy
 
 
 def _verdicts(

@@ -75,13 +75,20 @@ class Project:
 
     @cached_property
     def _texts(self) -> dict[Path, bytes]:
-        root = _files.project_root(self._file.parent)
-        return _sources(root or layout.module_location(self._file, _files.is_file)[0])
+        return _sources(_root(self._file.parent))
 
 
 def folded(name: str) -> str:
     """Return what `get-time`, `get_time` and `GetTime` have in common."""
     return name.lower().replace("_", "").replace("-", "")
+
+
+@observed.shared
+def _root(folder: Path) -> Path:
+    """Return the nearest project, since each of a repository's may be a server of its own."""
+    projects = (up for up in (folder, *folder.parents) if _files.is_file(up / "pyproject.toml"))
+    package = layout.module_location(folder / "module.py", _files.is_file)[0]
+    return next(projects, None) or _files.project_root(folder) or package
 
 
 @observed.shared

@@ -1,6 +1,6 @@
 """The two sides of a comparison: the work tree, and a copy of the base."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ class Tree:
     search_path: Sequence[Path]
     listed: Container[Path] | None = None
     """Where set, the only files that a folder stands for."""
-    affected: Container[Path] | None = None
+    affected: Collection[Path] | None = None
     """Where set, the only files whose prompts can differ between the two sides."""
     units: list[Unit] = field(default_factory=list)
     faults: dict[Path, list[Diagnostic]] = field(default_factory=dict)
@@ -43,13 +43,13 @@ class Tree:
     def files(self, paths: Iterable[Path]) -> dict[Path, bool]:
         """Return each file that the paths stand for, and whether it was named itself."""
         present = [self.root / path for path in paths if (self.root / path).exists()]
-        found = {
-            f.relative_to(self.root): named for f, named in targets.reviewable(present).items()
-        }
+        only = None if self.affected is None else {self.root / file for file in self.affected}
+        reviewable = targets.reviewable(present, only)
+        found = {f.relative_to(self.root): named for f, named in reviewable.items()}
         return {f: named for f, named in found.items() if named or self._is_reviewed(f)}
 
     def _is_reviewed(self, file: Path) -> bool:
-        wanted = all(only is None or file in only for only in (self.listed, self.affected))
+        wanted = self.listed is None or file in self.listed
         return wanted and not is_excluded(self._in_work_tree(file))
 
     def _in_work_tree(self, file: Path) -> Path:
@@ -91,7 +91,7 @@ class Copy(Tree):
         self,
         checkout: Checkout,
         search_path: Sequence[Path] = (),
-        affected: Container[Path] | None = None,
+        affected: Collection[Path] | None = None,
     ) -> None:
         super().__init__(checkout.root, search_path, None, affected)
         self._checkout = checkout

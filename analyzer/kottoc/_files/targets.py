@@ -1,6 +1,7 @@
 """The files that a command's paths stand for. Each comes with whether it was named itself."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from kottoc import _files
@@ -14,9 +15,12 @@ def modules(paths: Sequence[Path]) -> dict[Path, bool]:
     return _expanded(paths, _files.python_files)
 
 
-def reviewable(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Return the modules, pins and prompt files, without the tests below a folder."""
-    return _expanded(paths, _reviewable_in)
+def reviewable(paths: Sequence[Path], only: Container[Path] | None = None) -> dict[Path, bool]:
+    """Return the modules, pins and prompt files, without the tests below a folder.
+
+    Where `only` is given, a folder stands for no other files.
+    """
+    return _expanded(paths, partial(_reviewable_in, only=only))
 
 
 def reviewed(paths: Sequence[Path]) -> dict[Path, bool]:
@@ -30,8 +34,9 @@ def is_pin(file: Path) -> bool:
     return file.name.endswith(PIN_SUFFIX) and all(_files.mentions(file, key) for key in keys)
 
 
-def _reviewable_in(folder: Path) -> Iterable[Path]:
-    files = (file for file in _files.python_files(folder, "") if not is_test(file, folder))
+def _reviewable_in(folder: Path, only: Container[Path] | None) -> Iterable[Path]:
+    files = (file for file in _files.python_files(folder, "") if only is None or file in only)
+    files = (file for file in files if not is_test(file, folder))
     return (f for f in files if f.suffix == ".py" or is_pin(f) or is_prompt_file(f))
 
 

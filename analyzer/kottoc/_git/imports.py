@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from kotto._host import bounded
 from kottoc import _files
 from kottoc._source.syntax import BLOCKS
 
@@ -34,7 +35,7 @@ def affected_by(
     if any(os.path.islink(at := f"{root}/{name}") and _may_be_imported(at) for name in names):
         return None
     # Ignored files, such as generated code, may stand between two others.
-    files = {str(root / name) for name in names if name.endswith(_CODE)}
+    files = {os.path.join(root, name) for name in names if name.endswith(_CODE)}
     files |= set(map(str, _files.python_files(root)))
     sources = {file: _source(file) for file in files}
     found = {str(root / path) for path in changed} | _readers(changed, sources)
@@ -139,7 +140,10 @@ def _module(path: str) -> _Name:
 
 
 def _source(file: str) -> bytes:
-    return _files.read_if_there(Path(file)) or b""
+    try:
+        return bounded.read(file, _files.MAX_BYTES) if os.path.isfile(file) else b""
+    except OSError:
+        return b""
 
 
 def _parses(source: bytes) -> bool:

@@ -95,6 +95,8 @@ class Repository:
                 with (folder / path).open("wb") as stream:
                     stream.truncate(_files.size_limit(path.name) + 1)
         data = self._run("cat-file", "--batch", input=b"".join(b[1] + b"\n" for b in blobs))
+        for parent in {os.path.dirname(path) for mode, _, _, path in blobs if mode != _LINK}:
+            (folder / parent).mkdir(parents=True, exist_ok=True)
         at = 0
         for mode, _, size, path in blobs:
             start = data.index(b"\n", at) + 1
@@ -104,8 +106,8 @@ class Repository:
             if mode == _LINK:
                 links.append((path, os.fsdecode(content)))
             else:
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(content)
+                with open(os.path.join(folder, path), "wb") as copy:
+                    copy.write(content)
         # Links come last, so that nothing is written through one.
         for path, target in links:
             if (folder / path).parent.resolve().is_relative_to(folder):
