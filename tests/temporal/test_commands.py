@@ -58,12 +58,30 @@ def test_a_batch_is_a_run_for_each_line_and_yes_approves(site, tmp_path):
     assert len(site.did("batch")) == 2
 
 
+def test_the_list_is_filtered_and_has_each_runs_usage(cluster, site, tmp_path):
+    def listed(*words):
+        more = "--temporal", site.address, "--output-format", "json"
+        return json.loads(command("kotto", "runs", *words, *more, cwd=tmp_path).stdout)
+
+    rig.waiting_in(cluster, "older", site.queue, plan([("refund", {"order": "older"})]))
+    cluster.run("newer", site.queue, plan([("report", {})]))
+    settled = {("older", "paused"), ("newer", "done")}
+    until(lambda: settled <= {(each.id, each.status) for each in cluster.runs()})
+    (older,) = listed("--status", "paused", "--limit", "1")
+    (newer,) = listed("--since", "1h", "--limit", "1")
+    assert (older["id"], newer["id"], newer["owner"]) == ("older", "newer", None)
+    assert older["usage"]["turns"] == newer["usage"]["turns"] == 1
+    assert listed("--since", "2999-01-01") == []
+
+
 @pytest.mark.parametrize(
     ("words", "status", "told"),
     [
         ("run a.py", 2, "Give --run-id too"),
         ("run a.py --run-id 1 --model local", 2, "Give it to `kotto worker`"),
         ("run a.py --run-id 1 --trace", 2, "`kotto runs ID"),
+        ("runs --owner ann", 2, "Only a journal's runs have owners"),
+        ("runs 1 --request 1", 2, "Only a journal keeps requests"),
         ("runs --journal runs.db", 2, "not both"),
         ("run a.py --run-id 1", 1, "Cannot reach Temporal at 127.0.0.1:"),
         ("worker a.py", 2, "a.py does not exist"),
