@@ -1,27 +1,24 @@
 """The cells that IPython or marimo has run. Their text stays in memory, and only kottoc parses it.
 
-Neither library is imported here: a notebook is looked for only where one is already loaded.
+Neither library is imported here: a notebook is looked for only where one is already loaded. Every
+mark loads this module, so its slower imports wait until there is a notebook.
 """
 
-import linecache
 import os
 import sys
 import time
-import traceback
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """One run of a cell. `kottoc._cells` gets these fields as JSON."""
 
     label: str
     text: str
     """As Python, with magics turned into calls."""
-    started: float = field(default_factory=time.time)
+    started: float = 0
     reached: tuple[int, ...] = ()
     """The line where it failed or is now, then the line inside a magic there. Empty if it ended."""
     is_exact: bool = True
@@ -70,6 +67,7 @@ class _IPython(Notebook):
         self._running: list[int] = []
         """Positions in the log. `%%capture` runs one cell inside another."""
         self._log: list[Cell] = []
+        self._last_shown = getattr(sys, "last_traceback", None)
         self._catch_up()
         self.note_files()
         shell.events.register("pre_run_cell", self._start)
@@ -77,43 +75,53 @@ class _IPython(Notebook):
 
     def _catch_up(self) -> None:
         """Log the cells that ran before kotto was imported, and the one that imports it."""
+        import linecache
+        import traceback
+
         failed = getattr(self._shell.history_manager, "exceptions", {})
         last_failure = _module_lines(traceback.walk_tb(getattr(sys, "last_traceback", None)))
         running = self._innermost_cell()
-        counts = self._shell.compile._filename_map
-        for name in sorted(counts, key=counts.get):
-            cell = Cell(f"Cell In[{counts[name]}]", "".join(linecache.getlines(name)))
+        counts = _cell_numbers(self._shell)
+        for name in sorted(counts, key=counts.__getitem__):
+            cell = Cell(f"Cell In[{counts[name]}]", "".join(linecache.getlines(name)), time.time())
             if running and running[0][0] == name:
                 self._running = [len(self._log)]
             elif last_failure and last_failure[0][0] == name and counts[name] in failed:
-                cell = replace(cell, reached=tuple(line for _, line in last_failure))
+                cell = cell._replace(reached=tuple(line for _, line in last_failure))
             elif counts[name] in failed or (last_failure and last_failure[0][0] == name):
-                cell = replace(cell, reached=(1,), is_exact=False)
+                cell = cell._replace(reached=(1,), is_exact=False)
             self._log.append(cell)
 
     def _start(self, info: Any) -> None:
         text = getattr(info, "transformed_cell", None) or self._shell.transform_cell(info.raw_cell)
         # Some releases of IPython have raised their own count by now, and some have not.
         number = len(self._shell.history_manager.input_hist_raw)
+        self._last_shown = getattr(sys, "last_traceback", None)
         self._running.append(len(self._log))
-        self._log.append(Cell(f"Cell In[{number}]", text))
+        self._log.append(Cell(f"Cell In[{number}]", text, time.time()))
 
     def _finish(self, result: Any) -> None:
+        import traceback
+
         if not self._running:
             return
         at, lines = self._running.pop(), []
         if result is not None and not result.success:
             trace = getattr(result.error_in_exec, "__traceback__", None)
             lines = [line for _, line in _module_lines(traceback.walk_tb(trace))] or [1]
-        self._log[at] = replace(self._log[at], reached=tuple(lines))
+        # Before IPython 9, `%%time` shows an error in its text and lets the cell succeed.
+        is_exact = bool(lines) or getattr(sys, "last_traceback", None) is self._last_shown
+        reached = tuple(lines) if is_exact else (1,)
+        self._log[at] = self._log[at]._replace(reached=reached, is_exact=is_exact)
         self.note_files()
 
     def _innermost_cell(self) -> list[tuple[str, int]]:
         """Return the file name and line of the running cell, and of what it runs in turn."""
+        names = _cell_numbers(self._shell)
         for stack in _stacks():
             lines = _module_lines(stack)
             for at in reversed(range(len(lines))):
-                if lines[at][0] in self._shell.compile._filename_map:
+                if lines[at][0] in names:
                     return lines[at:]
         return []
 
@@ -121,10 +129,10 @@ class _IPython(Notebook):
         cells = self._log.copy()
         for at in self._running[-1:]:
             if lines := tuple(line for _, line in self._innermost_cell()):
-                cells[at] = replace(cells[at], reached=lines)
+                cells[at] = cells[at]._replace(reached=lines)
             else:
                 reached = cells[at].reached or (1,)
-                cells[at] = replace(cells[at], reached=reached, is_exact=False, is_awaiting=True)
+                cells[at] = cells[at]._replace(reached=reached, is_exact=False, is_awaiting=True)
         return cells
 
     def texts_since(self, count: int) -> list[str]:
@@ -135,7 +143,7 @@ class _IPython(Notebook):
             self.marked_in[id(marked)] = self._log[at].text
             # While the cell awaits, no frame tells how far it is. It is past this mark by then.
             lines = tuple(line for _, line in self._innermost_cell()[:1])
-            self._log[at] = replace(self._log[at], reached=lines)
+            self._log[at] = self._log[at]._replace(reached=lines)
 
 
 class _Marimo(Notebook):
@@ -152,7 +160,6 @@ class _Marimo(Notebook):
         known = dict(graph.cells)
         lines = {id(frame.f_code): line for stack in _stacks() for frame, line in stack}
         order = sys.modules["marimo._runtime.dataflow"].topological_sort(graph, known)
-        numbers = {key: number for number, key in enumerate(known, 1)}
         cells = []
         for key in order:
             cell, reached = known[key], []
@@ -162,7 +169,8 @@ class _Marimo(Notebook):
                 node = cell.mod.body[0]
                 written = min(n.lineno for n in [node, *getattr(node, "decorator_list", ())])
                 reached = [lines[id(cell.body)] - first + written]
-            label = f"Cell {numbers[key]} ({key})"
+            # The editor shows neither an id nor a number, so a cell is known by what it defines.
+            label = f"Cell {key} ({', '.join(sorted(cell.defs or cell.temporaries)[:3])})"
             cells.append(Cell(label, cell.code, reached=tuple(reached), private=f"_cell_{key}"))
         return cells
 
@@ -176,11 +184,27 @@ class _Marimo(Notebook):
         # marimo drops a cell's private names when the cell ends, and their objects live on.
         own = getattr(thing, "__name__", "")
         is_dropped = str(own).startswith("_cell_") and own not in self.namespace
+        if is_dropped:
+            # `marimo run` has a notebook for each visitor, all with the same private names.
+            others = [each for each in NOTEBOOKS.copy().values() if each is not self]
+            members = list(map(id, with_members(thing)))
+            is_dropped = not any(key in each.marked_in for each in others for key in members)
         return super().names_of(thing) + [own] * is_dropped
 
 
 NOTEBOOKS: dict[int, Notebook] = {}
 """By the identity of their globals, the newest last."""
+
+
+def _cell_numbers(shell: Any) -> dict[str, int]:
+    """Return the number of each cell that IPython has compiled, by its made-up file name."""
+    numbers: dict[str, int] | None = getattr(shell.compile, "_filename_map", None)
+    if numbers is not None:
+        return numbers
+    import linecache  # IPython 7 keeps only the texts.
+
+    names = (n for n in list(linecache.cache) if "ipython-input-" in n or "ipykernel_" in n)
+    return {name: number for number, name in enumerate(names, 1)}
 
 
 def ipython_shell() -> Any:
@@ -194,7 +218,7 @@ def discover() -> Iterable[Notebook]:
     # `ipython script.py` and `embed()` use the globals of a file, which is built as any other.
     if shell and id(shell.user_global_ns) not in NOTEBOOKS:
         is_embedded = hasattr(shell, "dummy_mode")
-        is_script = "__file__" in shell.user_global_ns and not shell.compile._filename_map
+        is_script = "__file__" in shell.user_global_ns and not _cell_numbers(shell)
         if not (is_embedded or is_script):
             NOTEBOOKS[id(shell.user_global_ns)] = _IPython(shell)
     marimo = sys.modules.get("marimo._runtime.context.types")
@@ -227,6 +251,11 @@ def was_autoreloaded(namespace: dict[str, Any]) -> bool:
         return False
     seen = reloader.modules_mtimes.get(namespace.get("__name__"))
     return bool(seen == os.stat(file).st_mtime != reloader.failed.get(file))
+
+
+def with_members(thing: object) -> list[object]:
+    """Return an object and, for a class, what its body defines."""
+    return [thing, *vars(thing).values()] if issubclass(type(thing), type) else [thing]
 
 
 def globals_of(module: object) -> dict[str, Any]:
@@ -264,9 +293,15 @@ def module_files(
 
 def _stacks() -> Iterator[list[tuple[FrameType, int]]]:
     """Yield each thread's frames with their lines, the outermost first."""
+    import traceback
+
     for frame in sys._current_frames().values():
         yield [*traceback.walk_stack(frame)][::-1]
 
 
 def _module_lines(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int]]:
-    return [(f.f_code.co_filename, line) for f, line in frames if f.f_code.co_name == "<module>"]
+    """Return the file name and line of each frame that runs top-level code."""
+    names = ("<module>", "<cell line:")  # The second is from IPython 7 and early 8.
+    return [
+        (f.f_code.co_filename, line) for f, line in frames if f.f_code.co_name.startswith(names)
+    ]

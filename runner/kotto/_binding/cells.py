@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from kotto._host.log import LOG
 from kotto._manifest import codec, freshness
 from kotto._manifest.declarations import Manifest
 from kotto._marks import SCHEMAS, Namespace
-from kotto._notebooks import Notebook, discover, globals_of
+from kotto._notebooks import Notebook, discover, globals_of, with_members
 
 _ABSENT = object()
 
@@ -93,7 +93,7 @@ def _definition(notebook: Notebook, name: str, thing: object) -> Definition | No
         request = {
             "folder": notebook.folder,
             "search_path": [os.path.abspath(p) for p in sys.path if os.path.isdir(p or ".")],
-            "cells": [asdict(cell) for cell in cells],
+            "cells": [cell._asdict() for cell in cells],
             "names": list(wanted),
         }
         failed = f"kottoc failed on the cell that defines `{name}`."
@@ -120,11 +120,6 @@ def _uncompiled(notebook: Notebook) -> Iterator[tuple[str, object]]:
             known = _DEFINITIONS.get((notebook, name))
             if not (known and known.describes(value)):
                 yield name, value
-
-
-def with_members(thing: object) -> list[object]:
-    """Return an object and, for a class, what its body defines."""
-    return [thing, *vars(thing).values()] if issubclass(type(thing), type) else [thing]
 
 
 def _check_cell(notebook: Notebook, thing: object, text: str, name: str) -> None:
