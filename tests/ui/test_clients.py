@@ -90,6 +90,10 @@ def test_a_tool_that_asks_gets_the_clients_result(site, client):
     assert client.send("Order one.").calls[0]["arguments"] == {"question": "Which colour?"}
     assert client.decide({"result": "blue"}).said == ["Order one.", "Blue it is."]
     assert site.model.requests[1].messages[-1].text == '"blue"'
+    # The client's messages still hold that result, which must not count as a decision again.
+    site.model.add(kotto.ServerError("down"), "Red too.")
+    assert client.send("And a red one.").status == "failed"
+    assert client.again().said[-2:] == ["And a red one.", "Red too."]
 
 
 def test_a_question_is_still_asked_after_a_reload(site, client, connect, worker):

@@ -84,3 +84,16 @@ def test_stopping_a_run_that_waits_declines_its_calls(site, client, connect, wor
     worker.http.delete(f"/{protocol}/t?message=first")
     assert connect(worker).catchUp().steps == [("refund", "declined")]
     assert (site.statuses(), site.journal.runs()[0].calls) == (["cancelled", "done"], ())
+
+
+def test_a_stop_spares_an_approved_call_that_waits_for_its_turn(site, client, worker, protocol):
+    site.model.add(call("refund", order=7), (gate := Gate(),), "It is paid.")
+    client.send("Refund it.")
+    client.send("Hello?", waits=False)
+    gate.reached()
+    run = site.journal.runs()[0]
+    site.journal.decide(run.id, run.calls[0].id, True)
+    worker.http.get("/vercel/t")
+    worker.http.delete(f"/{protocol}/t")
+    until(lambda: site.statuses() == ["done", "cancelled"])
+    assert site.shop.paid == [(7, 100)]

@@ -170,11 +170,12 @@ class App:
         self._check(posted, session)
         id = thread.run_id(sent.id) if sent else ""
         stored = await in_thread(partial(thread.read, id)) if sent else None
-        is_new = posted.is_last and not stored
-        decided = await in_thread(partial(self._decide, thread, posted.decisions))
+        settled, fresh = await in_thread(partial(self._decide, thread, posted.decisions))
+        decided, is_new = [*settled, *fresh], posted.is_last and not stored
         drive = None
         try:
-            if decided and not is_new:
+            # Decisions that were taken long ago may stay in a client's messages.
+            if decided and not is_new and (fresh or not posted.is_last):
                 id = decided[-1]
             elif sent and (stored or is_new):
                 drive = await self._deliver(thread, sent, stored)
@@ -197,8 +198,8 @@ class App:
         if sent and not (sent.text.strip() or sent.files):
             raise Refusal(400, "The message is empty.")
 
-    def _decide(self, thread: Thread, decisions: dict[str, Verdict]) -> list[str]:
-        """Store decisions, and return their runs. One on a settled question changes nothing."""
+    def _decide(self, thread: Thread, decisions: dict[str, Verdict]) -> tuple[list[str], list[str]]:
+        """Store decisions. Return the runs of those that come too late, and those of the rest."""
         runs = {answer_id(run.id): run for run in thread.runs()} if decisions else {}
         fresh, settled = list[tuple[str, str, Verdict]](), list[str]()
         for id, decision in decisions.items():
@@ -219,7 +220,7 @@ class App:
                 info = thread.info(run_id)
                 if info and any(each.id == call_id for each in info.calls):
                     raise Refusal(409, "The decision could not be stored. Try again.") from None
-        return [*settled, *(run_id for run_id, _, _ in fresh)]
+        return settled, [run_id for run_id, _, _ in fresh]
 
     async def _deliver(self, thread: Thread, sent: Sent, stored: Stored | None) -> Drive | None:
         """Have a message answered. Return None if it has been, or is being elsewhere."""
@@ -240,10 +241,11 @@ class App:
 
     async def _delete(self, thread: Thread, message: str | None) -> Response:
         if message is None:
-            runs = await in_thread(thread.runs)
-            ids = [run.id for run in runs if run.status in ("running", "interrupted")]
-            # With nothing under way, only the last message can be meant.
-            ids = [*ids, *self._runs.starting_in(thread)] or [run.id for run in runs[-1:]]
+            starting, runs = self._runs.starting_in(thread), await in_thread(thread.runs)
+            stored = [run.id for run in runs]
+            # An older run that waits for its turn, as after an approval, is not what is meant.
+            ids = [run.id for run in runs if run.status == "running"]
+            ids = ids or [id for id in starting if id not in stored] or stored[-1:]
         else:
             ids = [thread.run_id(_protocol.message_id(message, "`message`"))]
         return Response(status=204 if await self._runs.stop(thread, ids) else 202)

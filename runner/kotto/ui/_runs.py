@@ -109,8 +109,9 @@ class Runs:
         return self._drives.get(id)
 
     def answer(self, thread: Thread, id: str, inputs: Sequence[object]) -> Drive:
-        """Start on a message, or try one again that has failed or was stopped."""
-        return self._start(thread, id, lambda run: thread.chat.agen(str, *inputs, using=[run]))
+        """Start on a new message, unless another worker that was sent it too comes first."""
+        answer = partial(thread.chat.agen, str, *inputs)
+        return self._start(thread, id, lambda run: answer(using=[run]), unless_ended=True)
 
     def go_on(self, thread: Thread, id: str, *, again: bool = False) -> Drive:
         """Go on with a run once its chat is free. Only with `again` may it have ended."""

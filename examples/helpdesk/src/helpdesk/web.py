@@ -36,7 +36,7 @@ def create_app(desk: Desk) -> FastAPI:
         except HTTPException as refusal:
             return kotto.Response(refusal.detail, refusal.status_code)
 
-    chat = kotto.ui.app(session, desk.journal, max_chars=2000)
+    chat = kotto.ui.app(session, desk.journal, max_chars=2000, max_bytes=20_000)
 
     async def go_on() -> None:
         """Carry out decisions, and finish what a worker left when it died."""
