@@ -88,11 +88,10 @@ class HeldRun:
             self._commit()
 
     def note(self, status: Status) -> None:
-        ending = self._run.restate(status) if self._run.restate else status
         try:
-            self._commit(ending)
+            self._commit(status)
         except KeyboardInterrupt:
-            self._commit(ending)
+            self._commit(status)
             raise
         finally:
             self._release_chat()
@@ -155,6 +154,8 @@ class HeldRun:
 
     def _commit(self, ending: Status | None = None) -> None:
         """Store all that is new in the record and the chat."""
+        if ending and self._run.restate:
+            ending = self._run.restate(ending)
         with self._lock:
             if not self._is_open:
                 raise JournalError(f"The run {self._run.id!r} has ended, so no more is recorded.")
