@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import httpx2
@@ -229,3 +231,13 @@ def test_a_resume_that_comes_after_a_stop_does_nothing(site, worker):
 
     asyncio.run(late())
     assert (site.statuses(), site.shop.paid) == (["cancelled"], [])
+
+
+def test_a_damaged_run_hides_no_other_message(site, worker):
+    site.model.add("One.", "Two.")
+    for id in ("first", "second"):
+        events(worker.http.post("/vercel", json=body("vercel", id=id)))
+    with closing(sqlite3.connect(site.journal.path)) as db, db:
+        db.execute("UPDATE events SET event = '{' WHERE run LIKE '%first' AND number = 1")
+    user, answer = worker.http.get("/vercel/t").json()
+    assert (user["id"], answer["parts"][-1]["text"]) == ("second", "Two.")

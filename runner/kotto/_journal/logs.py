@@ -3,7 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from kotto._conversation.usage import Usage, read_usage, write_usage
@@ -60,6 +63,17 @@ def read_log(store: Store, run: RunRow, start: int = 0, *, histories: bool = Tru
     except DAMAGE:
         raise damaged(store, run.id) from None
     return log
+
+
+def read_logs(store: Store, ids: list[str]) -> dict[str, list[ev.Event]]:
+    """Return the events of many runs in one query, without histories. Damaged ones are left out."""
+    logs = {}
+    for id, found in groupby(rows.read_all_events(store, ids), itemgetter(0)):
+        stored = list(found)
+        with suppress(*DAMAGE):
+            if stored[-1][1] == len(stored) - 1:
+                logs[id] = [read_event(json.loads(text)) for _, _, text in stored]
+    return logs
 
 
 def read_tree(store: Store, run: RunRow) -> RunTree:

@@ -88,6 +88,12 @@ def read_events(store: Store, run: RunRow, start: int = 0) -> list[Row]:
     return rows
 
 
+def read_all_events(store: Store, ids: list[str]) -> list[Row]:
+    """Return the run, the number and the text of each event of these runs, in order."""
+    query = "SELECT run, number, event FROM {events} WHERE run IN :ids ORDER BY run, number"
+    return store.read(query, ids=ids) if ids else []
+
+
 def read_first_events(store: Store, ids: list[str]) -> list[Row]:
     """Return the run and the text of the first event of each of these runs."""
     query = "SELECT run, event FROM {events} WHERE run IN :ids AND number = 0"

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from kotto._api.web import Request, Response
 from kotto._conversation.encode import escape_surrogates
 from kotto._engine.concurrency.runtimes import Awaiting, in_thread
 from kotto._engine.records.decisions import Verdict
-from kotto._engine.records.run_info import RunInfo, checked_id
+from kotto._engine.records.run_info import checked_id
 from kotto._engine.scoping import scope as scopes
 from kotto._engine.scoping.user_code import UserCodeRunner
 from kotto._errors import JournalError, RunBusyError, UsageError
@@ -111,11 +111,8 @@ class App:
         await self._resume(self._thread(session, checked_id(thread, "A thread's id", "c-41")))
 
     async def _resume(self, thread: Thread) -> list[Drive]:
-        def find() -> list[Stored]:
-            unheld = (run for run in thread.runs() if run.status in ("paused", "interrupted"))
-            return list(map(thread.with_events, unheld))
-
-        return [self._runs.go_on(thread, r.info.id) for r in await in_thread(find) if r.can_go_on]
+        unheld = await in_thread(partial(thread.read_all, "paused", "interrupted"))
+        return [self._runs.go_on(thread, run.info.id) for run in unheld if run.can_go_on]
 
     def _thread(self, session: Session, id: str) -> Thread:
         return Thread(self._journal, session, id, self._scope)
@@ -278,23 +275,18 @@ class App:
     async def _read_thread(self, thread: Thread) -> tuple[list[Exchange], dict[str, Drive]]:
         """Return all of a thread, and go on with those of its runs that can."""
 
-        def read(runs: Sequence[RunInfo]) -> tuple[list[Exchange], list[str]]:
-            exchanges, ready = [], []
-            for info, ending in zip(runs, thread.endings(runs), strict=True):
-                try:
-                    stored = thread.with_events(info)
-                except (JournalError, UsageError) as error:
-                    LOG.error("The run %r is left out of its thread. %s", info.id, error)
-                    continue
-                answer = self._answer(thread, info.id)
-                answer.feed(stored.events)
-                if not stored.is_active:
+        def read() -> tuple[list[Stored], list[Exchange]]:
+            runs, exchanges = thread.read_all(), []
+            for run, ending in zip(runs, thread.endings([r.info for r in runs]), strict=True):
+                answer = self._answer(thread, run.info.id)
+                answer.feed(run.events)
+                if not run.is_active:
                     answer.end(ending)
-                ready += [info.id] if stored.can_go_on else []
-                exchanges.append(Exchange(thread.message_id(info.id), stored.input, answer))
-            return exchanges, ready
+                exchanges.append(Exchange(thread.message_id(run.info.id), run.input, answer))
+            return runs, exchanges
 
-        exchanges, ready = await in_thread(lambda: read(thread.runs()))
+        runs, exchanges = await in_thread(read)
+        ready = [run.info.id for run in runs if run.can_go_on]
         return exchanges, {id: self._runs.go_on(thread, id) for id in ready}
 
     async def _stream(

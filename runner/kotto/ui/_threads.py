@@ -14,6 +14,8 @@ from kotto._engine.records.run_info import RunInfo, checked_id
 from kotto._engine.scoping.enablements import Check, Middleware
 from kotto._engine.scoping.scope import Scope
 from kotto._errors import UsageError
+from kotto._host.log import LOG
+from kotto._journal import logs
 from kotto._journal.chat import JournalChat
 from kotto._journal.journal import Journal
 from kotto._loop import events as ev
@@ -122,10 +124,17 @@ class Thread:
 
     def read(self, run_id: str, known: Sequence[ev.Event] = ()) -> Stored | None:
         """Return a run, if it exists. The `known` start of its log is not read again."""
-        return self.with_events(info, known) if (info := self.info(run_id)) else None
+        if (info := self.info(run_id)) is None:
+            return None
+        return Stored(info, [*known, *(e.event for e in self.journal._log(run_id, len(known)))])
 
-    def with_events(self, info: RunInfo, known: Sequence[ev.Event] = ()) -> Stored:
-        return Stored(info, [*known, *(e.event for e in self.journal._log(info.id, len(known)))])
+    def read_all(self, *statuses: str) -> list[Stored]:
+        """Return the thread's runs, or those with one of these statuses."""
+        runs = [run for run in self.runs() if not statuses or run.status in statuses]
+        found = logs.read_logs(self.journal._store, [run.id for run in runs])
+        for run in (run for run in runs if run.id not in found):
+            LOG.error("The run %r cannot be read, and is left out of its thread.", run.id)
+        return [Stored(run, found[run.id]) for run in runs if run.id in found]
 
     def endings(self, runs: Sequence[RunInfo]) -> list[Ending]:
         """Return how these runs have ended. A mode's answer is in the chat, and not in the log."""
