@@ -16,6 +16,7 @@ from kotto._conversation.messages import Call, Message
 from kotto._loop import events as ev
 from kotto._loop import pages
 from kotto._loop.data import Decision, Needs, Outcome, Setup, Terms, ToolRules
+from kotto._loop.edits import unmasked
 from kotto._loop.steps import Approve, Conclude, Invoke, Permit, Step, Validate
 from kotto._render import wording
 
@@ -195,6 +196,9 @@ class TurnState:
                 each.answered, each.blocked = each.answered + 1, False
                 if decision.verdict == "run":
                     each.status, each.needs, each.approved = "valid", None, True
+                elif decision.verdict == "edit":
+                    text = unmasked(decision.text, each.shown.arguments, each.to_run.arguments)
+                    each.decision = replace(decision, text=text)
                 else:
                     each.decision = decision
             case ev.CallBlocked(call_id, question):

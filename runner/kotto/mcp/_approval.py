@@ -60,7 +60,8 @@ class Approvals:
         if run_code.scope.config.approve:
             decision = await ask_approval(question_for(tool, values), run_code)
             if decision.verdict == "edit":
-                return edited_values(tool, decision)
+                before, given = validated_json(tool, values), json.dumps(params.arguments or {})
+                return await edited_values(tool, decision, before, given, run_code)
             if decision.verdict != "run":
                 raise Feedback(f"{wording.NOT_APPROVED} {decision.text}".strip())
         return values

@@ -1,10 +1,14 @@
 """What an approver is shown of a call, and asking whether it may run."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kotto._binding.bound import BoundTool
 from kotto._conversation.encode import encode
+from kotto._conversation.exact import Description
+from kotto._engine.agents.gates import Gates, Withheld
 from kotto._engine.records.decisions import (
     Edited,
     Returned,
@@ -15,9 +19,10 @@ from kotto._engine.records.decisions import (
     shown_defaults,
 )
 from kotto._engine.scoping.user_code import UserCodeRunner
-from kotto._errors import ApprovalError, MisuseError
+from kotto._errors import ApprovalError, HaltError, MisuseError, describe_error
 from kotto._host import person
 from kotto._loop.data import COMPUTED, Decision, Terms
+from kotto._loop.edits import MASK, unmasked
 from kotto._manifest.decoder import Invalid
 from kotto._render.terminal import spelled_call
 from kotto._signals import Feedback, Pause
@@ -87,12 +92,44 @@ async def ask_approval(call: WaitingCall, run_code: UserCodeRunner) -> Decision:
     return decision_for(verdict)
 
 
-def edited_values(tool: BoundTool, decision: Decision) -> dict[str, Any]:
+async def edited_values(
+    tool: BoundTool, decision: Decision, shown: str, given: str, run_code: UserCodeRunner
+) -> dict[str, Any]:
     """Return the values of the arguments that `Config.approve` gave, or raise `UsageError`."""
     try:
-        return tool.decode(decision.text)
+        return await decode_edit(tool, unmasked(decision.text, shown, given), shown, run_code)
     except Invalid as faults:
         raise MisuseError(
             f"`Config.approve` gave `{tool.declaration.name}` arguments that are not valid, so it"
             f" was not run. Correct them.\n{faults}"
         ) from None
+
+
+async def decode_edit(
+    tool: BoundTool, text: str, shown: str, run_code: UserCodeRunner
+) -> dict[str, Any]:
+    """Return the values of an approver's arguments, or raise `Invalid`."""
+    with refusals_as_invalid():
+        values = tool.decode(text)
+    if MASK in text and not Description(values).is_storable:
+        raise Invalid("A secret is given as its mask. Give its value, or leave it as it was shown.")
+    gates, before, fields = Gates(run_code), json.loads(shown), tool.declaration.parameters
+    try:
+        await gates.check(
+            tool, {each.name: before[each.key] for each in fields if each.key in before}
+        )
+    except (Withheld, Invalid):
+        return values  # A right has gone since the call was shown. It is checked at its turn.
+    await gates.check(tool, values)
+    return values
+
+
+@contextmanager
+def refusals_as_invalid() -> Iterator[None]:
+    """Raise `Invalid` for whatever a validator or a constructor of the user's raises."""
+    try:
+        yield
+    except (Invalid, HaltError):
+        raise
+    except Exception as error:
+        raise Invalid(describe_error(error)) from error

@@ -12,7 +12,7 @@ from kotto._binding.bound import Bound, BoundTool
 from kotto._binding.json_schema import check_schema
 from kotto._binding.lookup import Part, part_of
 from kotto._conversation.encode import encode
-from kotto._engine.agents.approval import ask_approval, edited_values, question_for
+from kotto._engine.agents.approval import ask_approval, edited_values, question_for, validated_json
 from kotto._engine.agents.gates import Gates, Withheld
 from kotto._engine.agents.sources import Holds, ToolSource, ungrouped
 from kotto._engine.concurrency.executions import Execution
@@ -163,7 +163,8 @@ class Tool:
         if self.confirm:
             decision = await ask_approval(question_for(self._bound, values), run_code)
             if decision.verdict == "edit":
-                values = edited_values(self._bound, decision)
+                shown = validated_json(self._bound, values)
+                values = await edited_values(self._bound, decision, shown, text, run_code)
             if decision.verdict == "return":
                 return json.loads(decision.text)
             if decision.verdict == "refuse":

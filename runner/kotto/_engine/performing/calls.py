@@ -98,7 +98,8 @@ class Calls:
         if step.early and decision.verdict in ("run", "edit"):
             return ev.CallDeferred(call.id)
         if decision.verdict == "edit":
-            approval.edited_values(run.agent.tools[call.name], decision)
+            tool, given = run.agent.tools[call.name], self.state_of(call).to_run.arguments
+            await approval.edited_values(tool, decision, call.arguments, given, run.agent.run_code)
             return ev.CallDecided(call.id, decision)
         is_paged = decision.verdict == "return" and run.state.setup.paging
         text = decision.text if is_paged else run.cut(decision.text)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from kotto._conversation.encode import encode, encode_result, escape_surrogates
+from kotto._conversation.exact import Description
 from kotto._conversation.messages import Message
 from kotto._engine.records.record import Record
 from kotto._errors import MisuseError
 from kotto._loop.data import COMPUTED, Decision, Needs, Terms
+from kotto._loop.edits import MASK
 from kotto._loop.tree import Question
 from kotto._render.terminal import spelled_call
 from kotto._signals import Feedback
@@ -111,7 +113,11 @@ def decision_for(verdict: object) -> Decision:
     arguments: object = verdict.arguments
     if not (isinstance(arguments, Mapping) and all(isinstance(key, str) for key in arguments)):
         raise MisuseError('`Edited` takes all of the arguments by name: `Edited({"cents": 500})`.')
-    return Decision("edit", encode(arguments))
+    if MASK in (text := encode(arguments)) and not Description(dict(arguments)).is_storable:
+        raise MisuseError(
+            "`Edited` would keep only a secret's mask. Give the secret as plain text."
+        )
+    return Decision("edit", text)
 
 
 def result_text(

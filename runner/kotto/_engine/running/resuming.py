@@ -6,7 +6,7 @@ from typing import Any
 
 from kotto._binding.bound import BoundTool
 from kotto._engine.agents.active import ActiveAgent
-from kotto._engine.agents.approval import validated_json
+from kotto._engine.agents.approval import decode_edit, refusals_as_invalid, validated_json
 from kotto._engine.agents.defaults import decode_as_shown
 from kotto._engine.performing.calls import Calls, not_idempotent, terms_of
 from kotto._engine.performing.context import RunContext
@@ -36,7 +36,7 @@ async def take_up(run: RunContext, calls: Calls, invoker: Invoker, label: str) -
     agent = await _hand_off_again(run, invoker)
     if len(state.handoff_calls()) == len(state.handoffs):  # Or the open calls are to be skipped.
         for each in state.open_calls():
-            _check_open_call(run, calls, each, label)
+            await _check_open_call(run, calls, each, label)
     return agent
 
 
@@ -82,18 +82,24 @@ async def _hand_off_again(run: RunContext, invoker: Invoker) -> ActiveAgent:
     return agent
 
 
-def _check_open_call(run: RunContext, calls: Calls, each: CallState, label: str) -> None:
+async def _check_open_call(run: RunContext, calls: Calls, each: CallState, label: str) -> None:
     """Ask again about a call that would not run as it was shown. Refuse one that cannot run."""
     tool, call = run.agent.tools.get(each.call.name), each.to_run
     if not _may_run(each, tool):
         return
-    shown = None if each.decision else each.validated
     try:
         if tool is None:
             raise Invalid("There is no such tool.")
-        values = calls.values[call.id] = decode_as_shown(tool, call.arguments, shown)
+        if each.decision:
+            values = await decode_edit(
+                tool, call.arguments, each.shown.arguments, run.agent.run_code
+            )
+        else:
+            with refusals_as_invalid():
+                values = decode_as_shown(tool, call.arguments, each.validated)
     except Invalid as faults:
-        raise _block(run, each, faults) from None
+        raise _block(run, each, faults) from faults.__cause__
+    calls.values[call.id] = values
     was_shown = each.approved or each.decision or each.needs == "approval"
     if was_shown and (difference := _difference(run, each, tool, values, label)):
         message = "In run %s, the call to `%s` is asked about again, since its %s changed."
