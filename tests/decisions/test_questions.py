@@ -242,3 +242,10 @@ def test_a_call_that_waits_is_told_as_waiting(journal):
     chat.gen(str, "Well?")
     told = next(each.text for each in model.requests[-1].messages if each.name == "refund")
     assert (told.startswith("refund is waiting"), "try another" in told) == (True, False)
+
+
+def test_a_call_behind_a_waiting_one_is_told_as_waiting_too(journal):
+    chat = journal.chat("c", Bank(), Config(model=Script([REFUND, call("charge", cents=1)])))
+    with pytest.raises(Paused):
+        chat.gen(str, "Go.")
+    assert [each.status for each in chat.history if each.role == "tool"] == ["waiting"] * 2

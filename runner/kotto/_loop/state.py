@@ -219,7 +219,9 @@ class RunState:
 
     def _last_turn(self) -> list[Message]:
         assert self.turn
-        return self.turn.messages(failed=bool(self.outcome and self.outcome.kind == "failed"))
+        kind = self.outcome.kind if self.outcome else None
+        paused = kind == "paused" and not self.setup.earlier_rules
+        return self.turn.messages(failed=kind == "failed", paused=paused)
 
     def _close(self, outcome: Outcome) -> ev.Event:
         if self.turn and outcome.kind != "paused":

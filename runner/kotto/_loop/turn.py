@@ -88,11 +88,11 @@ class CallState:
         given: dict[str, Any] = {"failed": True, "ours": True} | more
         return ev.CallFinished(ev.ToolCall._of(self.shown), text, **given)
 
-    def cut_short(self) -> ev.CallFinished:
-        """Return what the model is told of this call if the generation ends first."""
+    def cut_short(self, *, paused: bool = False) -> ev.CallFinished:
+        """Return what the model is told of this call if the generation ends or pauses first."""
         if self.uncertain or (self.starts and self.status != "paused"):
             return self.finished(wording.CANCELLED, status="unknown", closing=True)
-        if self.status == "paused":
+        if self.status == "paused" or paused:
             return self.finished(wording.WAITING, status="waiting", closing=True)
         return self.finished(wording.NOT_RUN, closing=True)
 
@@ -241,18 +241,19 @@ class TurnState:
                 each.status = "new"
         self.is_ending = any(each.outcome or each.handoff for each in self.results)
 
-    def messages(self, *, failed: bool = False) -> list[Message]:
+    def messages(self, *, failed: bool = False, paused: bool = False) -> list[Message]:
         """Return the turn as history: the reply, a result for each call, and attached files.
 
         Args:
             failed: Whether the generation has failed. An answer that it left unchecked is omitted.
+            paused: Whether it has paused. The calls behind a waiting one are then still to run.
         """
         kept = [each for each in self.calls.values() if not _is_withheld(each, failed)]
         if self.calls and not kept:
             return []
         said, calls = self.reply.message, tuple(each.call for each in kept)
         said = said if said.calls == calls else replace(said, calls=calls)
-        results = [each.result or each.late or each.cut_short() for each in kept]
+        results = [each.result or each.late or each.cut_short(paused=paused) for each in kept]
         return [said, *map(_as_message, results), *(m for each in results for m in each.attached)]
 
     def _open(self) -> Iterator[CallState]:
