@@ -189,3 +189,27 @@ def test_a_retry_of_a_failed_tool_goes_on_with_its_generations(kept):
     replies = call("flaky"), call("charge", cents=5), "Charged.", call("flaky")
     assert kept.go(tool, *replies, lambda request: request.messages[-1].text) == '"Charged."'
     assert bank.log == [("charge", 5)]
+
+
+def test_tasks_that_share_a_semaphore_go_on_to_their_next_generations(keeper, monkeypatch):
+    monkeypatch.setattr(frames, "FOR_RECORDED", 0.1)
+    logs = {site: [] for site in SITES}
+
+    async def both():
+        one_at_a_time = asyncio.Semaphore()
+
+        async def tidy(site):
+            async with one_at_a_time:
+                await kotto.agen(str, "Tidy.", using=[Bank(logs[site]), Label(site)])
+                return await kotto.agen(
+                    str, f"Report on {site}.", using=[Config(model=Script("."))]
+                )
+
+        return await asyncio.gather(*map(tidy, SITES))
+
+    tool = Tool("both", "", {}, both, idempotent=True)
+    first, second = keeper.waits(tool, *REPLIES)
+    keeper.decide(first, True)
+    keeper.decide(second, True)
+    assert keeper.go(tool, *REPLIES) == "Done."
+    assert list(logs.values()) == [[("refund", 1)]] * 2

@@ -192,3 +192,33 @@ def test_messages_are_not_stored_again_for_each_run(journal, kind):
     stored = stored_bytes(journal)
     assert stored.count(b"question-0-") == stored.count(b"question-10-") == 2
     assert [each.text for each in journal.requests("11")[0].messages][:2] == said(chat)[:2]
+
+
+def test_dropping_the_stream_of_a_finished_run_leaves_its_answer_in_the_chat(journal):
+    assert chat_of(journal, CHARGE, "Done.").gen(str, "Go.", using=[journal.run("m")]) == "Done."
+    pieces = chat_of(journal).stream(str, "Go.", using=[journal.run("m")])
+    next(pieces)
+    pieces.close()
+    assert said(chat_of(journal)) == ["Go.", "", "Done."]
+
+
+@pytest.mark.parametrize("front", ["tool", "actor"])
+def test_a_chat_inside_resumed_code_goes_on_with_its_runs(journal, front):
+    bank, model = Bank(), Config(model=Script(CHARGE, "One.", REFUND, "Two."))
+    outer = Config(model=Script(call("ask"), "Done."))
+
+    def ask(*_):
+        return [journal.chat("c", bank, model).gen(str, "Next.") for _ in range(2)]
+
+    def call_it():
+        if front == "actor":
+            return asyncio.run(kotto.Actor(ask).ask("Go.", using=[journal.run("outer")]))
+        tool = kotto.Tool("ask", "", {}, ask, idempotent=True)
+        return kotto.gen(str, "Go.", using=[tool, outer, journal.run("outer")])
+
+    with pytest.raises(Paused) as caught:
+        call_it()
+    journal.decide(caught.value.run_id, caught.value.calls[0].id, True)
+    call_it()
+    assert [name for name, _ in bank.log] == ["charge", "refund"]
+    assert said(journal.chat("c")) == ["Next.", "", "One.", "Next.", "", "Two."]

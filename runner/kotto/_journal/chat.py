@@ -1,5 +1,6 @@
 """`JournalChat`: a chat whose history is in a journal, and whose generations are kept runs."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,7 +16,7 @@ from kotto._engine.concurrency.runtimes import Awaiting, Blocking, Runtime, bloc
 from kotto._engine.records.run_info import checked_id
 from kotto._engine.running import runs
 from kotto._engine.scoping import scope
-from kotto._engine.scoping.enablements import Resumable
+from kotto._engine.scoping.enablements import Label, Resumable
 from kotto._engine.scoping.scope import Scope
 from kotto._errors import ResumeError, UsageError
 from kotto._journal import logs, rows
@@ -94,7 +95,7 @@ class JournalChat(Chat):
         given = made.every(Resumable)
         if len(given) > 1 or (not given and self._is_inside_own_run(made)):
             return made
-        run = given[0] if given else JournalRun(memory.store, os.urandom(8).hex())
+        run = given[0] if given else JournalRun(memory.store, self._new_run_id(made))
         if not (isinstance(run, JournalRun) and run.store is memory.store):
             raise UsageError(
                 f"The chat {self.id!r} keeps its runs in its own journal. Give `run(id)` of that"
@@ -107,6 +108,16 @@ class JournalChat(Chat):
             )
         others = [each for each in made.enabled if each is not run]
         return replace(made, enabled=(*others, replace(run, owner=memory.owner, chat=memory)))
+
+    def _new_run_id(self, around: Scope) -> str:
+        """Return an id for a run that has none. Code that a resume enters again gets the same."""
+        frame = around.frame
+        if not (frame and frame.resumable and frame.ending != "returned"):
+            return os.urandom(8).hex()
+        place = around.call.key if frame.call_id and around.call else frame.record.id
+        name = (place, self._memory.owner, self.id, *(each.name for each in around.every(Label)))
+        named = ascii([*name, frame.number_use(name)])
+        return hashlib.sha256(named.encode()).hexdigest()[:16]
 
     def _is_inside_own_run(self, around: Scope) -> bool:
         """Return whether this is code of the run that holds the chat, such as a mode or a tool."""

@@ -68,9 +68,12 @@ class Frame:
         self._started: list[str] = []
         self._taken: set[str] = set()
         self._calls: dict[Task, int] = {}
+        self._uses: dict[tuple[str, ...], int] = {}
         self._siblings: dict[tuple[object, ...], Sibling] = {}
         self._parked: set[Task] = set()
         self._paused_in: set[Task] = set()
+        self._past_record: set[Task] = set()
+        """The tasks that have come to where an earlier pass stopped them. What follows is new."""
         self._spawned: dict[asyncio.Task[Any], bool] = {}
 
     def run(self, function: Callable[[], Any]) -> Any:
@@ -114,6 +117,12 @@ class Frame:
         self._calls[task] = self._calls.get(task, 0) + 1
         return self._calls[task], task is not self._own_task
 
+    def number_use(self, name: tuple[str, ...]) -> int:
+        """Return how often this entry has used something that keeps its own runs."""
+        with self.record.lock:
+            self._uses[name] = self._uses.get(name, 0) + 1
+            return self._uses[name]
+
     def new_id(self) -> str:
         with self.record.lock:
             is_root = not (self.call_id or self._started or self.record.tree.generations)
@@ -133,6 +142,9 @@ class Frame:
         is_first = not (self.call_id or self._taken)
         if not is_spawned and any(is_first or not each.opening.concurrent for each in left):
             raise self.other_inputs()
+        # Waiting could never end, if this task holds a semaphore that its siblings need.
+        if tasks.current_task() in self._past_record:
+            return None
         # It may be one that no earlier pass reached, or a recorded one whose inputs have changed.
         if await wait_until(lambda: not self._work_left(), runtime, FOR_RECORDED):
             return None
@@ -218,6 +230,8 @@ class Frame:
         with self.record.lock:
             if found := find(identity, self._left(), any_agent=any_agent):
                 self._taken.add(found.run_id)
+                if not found.outcome or found.outcome.kind == "paused":
+                    self._past_record.add(tasks.current_task())
             return found
 
     def _overlap(self, earlier: Sibling, later: Sibling) -> bool:

@@ -116,6 +116,8 @@ class Attempts:
         """
         if self._exchange is not None:
             return self._remember(self._exchange, again=True)
+        if self._frame.record.was_done and self._given:
+            return None  # Only the reading of a finished run has failed. Its exchange stands.
         states = [(each, each.run.state) for each in self._all[::-1]]
         unanswered = (g for g, s in states if not (s.outcome and s.outcome.kind == "done"))
         if not (self._acts() or (self._spec.memory.keeps_pauses and self._is_paused())):
