@@ -1,7 +1,7 @@
 """Another program's tools, over MCP: python examples/clock.py
 
-It needs `pip install 'kotto[mcp]' mcp-server-time`. The model reads clock.mcp.json, and a server
-whose tools differ from that file is refused.
+It needs the extra `mcp`, and `pip install mcp-server-time`. The model reads clock.mcp.json, and a
+server whose tools differ from that file is refused.
 """
 
 from dataclasses import dataclass

@@ -118,10 +118,26 @@ def test_script(file, project, answer_with, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
+def anchors(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
 def test_links_between_pages_lead_somewhere():
+    def is_broken(page, path, anchor):
+        target = page.parent / path if path else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
     links = [
-        (page, link)
+        (page, *link)
         for page in [*PAGES, REPOSITORY / "examples/helpdesk/README.md"]
-        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+        for link in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
     ]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if is_broken(*link)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    index = readme.read_text("utf-8").partition("## Manual")[2]
+    assert [page.name for page in others if f"(docs/{page.name})" not in index] == []

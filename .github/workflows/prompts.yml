@@ -29,6 +29,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
+      # In your own repository: pip install . "kotto[tokens] @ git+URL@COMMIT"
       - id: install
         run: pip install ".[tokens]"
 

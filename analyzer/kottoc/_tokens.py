@@ -9,6 +9,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
+from kotto._extras import needs
 from kotto._manifest.link import uses
 from kotto._manifest.nodes import Named
 from kotto._render import stubs
@@ -19,7 +20,7 @@ from kottoc._diagnostics import Refusal
 from kottoc._searches import SearchSpec
 
 TOKENIZER = "o200k_base"
-MISSING = 'counting tokens needs the `tokens` extra: pip install "kotto[tokens]"'
+MISSING = needs("counting tokens", "tokens")
 
 # bpe-openai refuses a text of over 200,000 tokens, and a character makes at most four. No token
 # spans the end of a word and the space after it, so a cut there leaves the count as it is.

@@ -7,6 +7,8 @@ from typing import Any
 
 import pytest
 
+from kotto._extras import needs
+
 _OPTION = "prompt_snapshot_dir"
 
 
@@ -22,7 +24,7 @@ def prompt_snapshot(request: pytest.FixtureRequest) -> Any:
     except pytest.FixtureLookupError:
         snapshot = None
     if not hasattr(snapshot, "use_extension"):
-        pytest.fail("prompt_snapshot needs syrupy: pip install 'kotto[testing]'", pytrace=False)
+        pytest.fail(needs("prompt_snapshot", "testing"), pytrace=False)
     root = request.config.rootpath
     folder = root / request.config.getini(_OPTION)
     return snapshot.use_extension(_extension(root, folder, request.session))

@@ -73,7 +73,7 @@ def test_modules_keep_apart_and_unused_snapshots_are_found(tmp_path):
 def test_without_syrupy_the_fixture_says_what_to_install(tmp_path):
     write_files(tmp_path, {"pytest.ini": "", "test_it.py": OTHER.format("a")})
     done = pytest_in(tmp_path, "bare")
-    assert done.returncode == 1 and "kotto[testing]" in done.stdout
+    assert done.returncode == 1 and '"syrupy>=' in done.stdout
 
 
 def test_loading_the_plugin_imports_nothing_heavy(tmp_path):

@@ -184,7 +184,7 @@ def test_what_cannot_be_opened(name, settings, message):
 
 def test_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mistralrs", None)
-    with pytest.raises(kotto.UsageError, match=r"kotto\[local\]"):
+    with pytest.raises(kotto.UsageError, match=r"`local`: `pip install .*mistralrs"):
         local.open_model(None, kotto.Config())
 
 

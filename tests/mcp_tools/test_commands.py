@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -220,7 +221,7 @@ def test_bad_tokens(names, monkeypatch):
 def test_a_missing_extra_is_named_in_one_line(desk):
     program = "import sys; sys.modules['mcp'] = None; from kotto._cli.main import main; main()"
     done = command("python", "-c", program, "serve", desk, cwd=desk.parent)
-    assert done.stderr == "error: MCP needs the extra `mcp`. Run `pip install 'kotto[mcp]'`.\n"
+    assert re.fullmatch(r"error: MCP needs kotto's extra `mcp`: `pip install .+`\n", done.stderr)
 
 
 def test_a_program_without_mcp_imports_nothing_for_it(tmp_path):

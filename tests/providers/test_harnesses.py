@@ -173,7 +173,7 @@ def test_a_stall_ends_the_program(harness, processes):
 @pytest.mark.parametrize("name", PACKAGES)
 def test_a_missing_extra_is_named(name, monkeypatch):
     monkeypatch.setattr(harness_module, "find_spec", lambda _: None)
-    with Server() as server, pytest.raises(kotto.UsageError, match=rf"kotto\[{name}\]"):
+    with Server() as server, pytest.raises(kotto.UsageError, match=f"`{name}`: `pip install"):
         ask(server, name)
 
 

@@ -216,7 +216,7 @@ def test_without_a_tokenizer_it_says_so(commit, kottoc, project, no_tokenizer):
     commit(SHOP)
     write_files(project, {"src/shop/kinds.py": NARROWED})
     result = kottoc("diff", ".")
-    assert result.status == 1 and "kotto[tokens]" in result.out
+    assert result.status == 1 and "extra `tokens`: `pip install" in result.out
 
 
 @pytest.mark.parametrize("format", ["text", "json", "markdown"])

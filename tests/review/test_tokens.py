@@ -81,7 +81,7 @@ def test_a_text_past_the_tokenizers_own_limit_is_counted():
 def test_without_the_extra_only_counting_is_refused(table, kottoc, no_tokenizer):
     for words in (["show", "agent.py", "--tokens"], ["check", ".", "--max-tokens", "9"]):
         result = kottoc(*words)
-        assert result.status == 2 and 'pip install "kotto[tokens]"' in result.err
+        assert result.status == 2 and "extra `tokens`: `pip install" in result.err
     assert kottoc("check", ".").status == 0
 
 

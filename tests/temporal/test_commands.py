@@ -98,7 +98,7 @@ def test_a_missing_extra_is_named(tmp_path):
         "import sys; sys.modules['temporalio'] = None; from kotto._cli.main import main; main()"
     )
     done = command("python", "-c", program, "runs", "--temporal", "127.0.0.1:1", cwd=tmp_path)
-    assert "pip install 'kotto[temporal]'" in error_of(done)
+    assert 'pip install "temporalio>=' in error_of(done)
 
 
 def test_a_run_without_it_imports_nothing_for_it(tmp_path):

@@ -13,6 +13,7 @@ import typer
 from kotto._cli.interrupt import interrupted
 from kotto._cli.options import BaseUrl, Journal, Model, drop_unset
 from kotto._errors import UsageError
+from kotto._extras import needs
 
 
 def ui(
@@ -31,7 +32,7 @@ def ui(
 ) -> None:
     """Serve a page on which to chat with an agent and look into kept runs."""
     if not find_spec("uvicorn"):
-        raise UsageError("`kotto ui` needs uvicorn. Install kotto with the extra `ui`.")
+        raise UsageError(needs("`kotto ui`", "ui"))
     from kotto._cli.kept import journal_at
     from kotto._config import Config
     from kotto._manifest.layout import split_target

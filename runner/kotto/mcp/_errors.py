@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from kotto._engine.agents.sources import SourceError
 from kotto._errors import UsageError
+from kotto._extras import needs
 
 
 class ConnectError(SourceError):
@@ -19,4 +20,4 @@ class PinError(SourceError):
 def require_sdk() -> None:
     """Raise `UsageError` unless the SDK is installed. Only its version 2 has `mcp_types`."""
     if not (find_spec("mcp") and find_spec("mcp_types")):
-        raise UsageError("MCP needs the extra `mcp`. Run `pip install 'kotto[mcp]'`.")
+        raise UsageError(needs("MCP", "mcp"))

@@ -8,9 +8,10 @@ cluster.run("t-812", "refunds", "Refund order 7.")    # anywhere
 from importlib.util import find_spec as _find_spec
 
 from kotto._errors import UsageError as _UsageError
+from kotto._extras import needs as _needs
 
 if _find_spec("temporalio") is None:
-    raise _UsageError("Temporal needs the extra `temporal`. Run `pip install 'kotto[temporal]'`.")
+    raise _UsageError(_needs("Temporal", "temporal"))
 
 from kotto.temporal._cluster import Cluster
 from kotto.temporal._protocol import ClusterError

@@ -6,6 +6,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from kotto._errors import UsageError
+from kotto._extras import needs
 from kotto._host.locks import Lock
 from kotto._journal.stores.interface import Store
 
@@ -47,8 +48,5 @@ def _new_store(location: Path | str) -> Store:
     try:
         from kotto._journal.stores.postgres import PostgresStore
     except ImportError as error:
-        raise UsageError(
-            f"A journal on Postgres needs kotto's extra `postgres` ({error}). Install it, or"
-            ' `pip install "psycopg[binary,pool]"`.'
-        ) from None
+        raise UsageError(f"{needs('A journal on Postgres', 'postgres')} ({error})") from None
     return PostgresStore(location)

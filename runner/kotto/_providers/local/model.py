@@ -9,6 +9,7 @@ from kotto._conversation.exchange import Delta, Emit, Model, ProtocolName, Reply
 from kotto._conversation.messages import Message
 from kotto._conversation.usage import Usage
 from kotto._errors import ContextOverflowError, OutputLimitError, RequestError, UsageError
+from kotto._extras import needs
 from kotto._providers import catalog
 from kotto._providers.habits import find_habits
 from kotto._providers.local import engine
@@ -24,8 +25,8 @@ def open_model(name: str | None, config: Config) -> Model:
     """Return the model of this Hugging Face name or folder. Nothing is loaded until it is asked."""
     if not all(map(find_spec, ("mistralrs", "huggingface_hub"))):
         raise UsageError(
-            "The embedded model is not installed. Install kotto with its extra `local`"
-            ' (pip install "kotto[local]"), or choose another model: `kotto models` lists them.'
+            f"{needs('The embedded model', 'local')}. Or choose another model, as by setting its"
+            " key: `kotto models` lists them."
         )
     if config.protocol == "native":
         raise UsageError('The embedded model has no native tool calls. Use the protocol "stubs".')

@@ -20,6 +20,7 @@ import httpx2
 
 from kotto import _errors as errors
 from kotto._conversation.exchange import Request
+from kotto._extras import needs
 from kotto._host.http import is_loopback
 from kotto._manifest import exact_json
 from kotto._providers.remote.draft import MAX_REPLY, Draft, too_large
@@ -80,9 +81,7 @@ class Harness(ABC):
         path = Path(spec.origin).parent / name if spec and spec.origin else None
         if path is None or not path.is_file():
             extra = target.provider.access.wire
-            raise errors.UsageError(
-                f"{extra} is not installed. Run `pip install 'kotto[{extra}]'`."
-            )
+            raise errors.UsageError(needs("This model", extra))
         self._path = path
 
     @abstractmethod
