@@ -14,7 +14,7 @@ from kottoc._evaluate.resolver import Resolver
 from kottoc._extract import inline, module, searchables
 from kottoc._extract.context import Extraction
 from kottoc._files import targets
-from kottoc._files.prompts import is_prompt_file
+from kottoc._files.prompts import has_prompt_keys, is_prompt_file
 from kottoc._frameworks.catalog import context_owner
 from kottoc._source.comments import Comments
 from kottoc._source.modules import Modules
@@ -131,11 +131,17 @@ def _of_prompt_file(file: Path) -> Compilation:
     empty = Manifest(sources=())
     try:
         text = files.decoded(_files.read(file)).strip()
+        if has_prompt_keys(file):
+            from kottoc._frameworks import loose  # A build has no use for it.
+
+            text = loose.in_settings(text, file.suffix)
     except (Fault, UnicodeDecodeError) as error:
         why = error.diagnostic.message if isinstance(error, Fault) else "it is not in UTF-8"
         message, remedy = f"this prompt is not reviewed: {why}", "mend it, or add it to `exclude`"
         gap = Diagnostic(Place(file), "unread-prompt", message, remedy, "warning")
         return Compilation(empty, (gap,), (file,), is_foreign=True)
+    if not text:
+        return Compilation(empty, (), (file,), is_foreign=True)
     place = Place(file)
     prompt = Component("text", file.name, "", place, (Text(text, place, sources=(place,)),))
     places: dict[tuple[str, ...], Place] = {("agent", prompt.name): place}

@@ -12,7 +12,7 @@ from pathlib import Path
 from kotto._render.brief import Goal, compose
 from kottoc import _files, _secrets, _tokens
 from kottoc._diagnostics import CompileError, Diagnostic, Place, Refusal, display_path
-from kottoc._diff import units
+from kottoc._diff import units, unread
 from kottoc._diff.changes import CLASSES, Change, Class
 from kottoc._diff.trees import Copy, Tree
 from kottoc._diff.units import Pair, Unit
@@ -87,6 +87,7 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
             file.as_posix(): _secrets.masked(faults[0].message)
             for file, faults in base.faults.items()
         }
+        now.warnings += list(unread.gaps(base, now, scope, changed if commit else ()))
         pairs = _pairs(base, now, scope)
     files = sorted({file.as_posix() for file in (*now.compiled, *base.compiled)})
     counts = Counter(str(unit.kind) for _, unit in pairs if unit)

@@ -93,7 +93,9 @@ class Agents:
         is_request = start.form in framework.requests
         kind: Kind = "request" if is_request else "server" if framework.serves else "agent"
         name = holder_name(start.at.node, start.at.scope)
-        if holder := start.holder:
+        if start.at.cls:
+            name = start.at.cls.name
+        elif holder := start.holder:
             name = holder.qualified_name if is_request else holder.name
         elif not is_request and isinstance(own := self._tracer.setting(given.get("name")), str):
             name = own

@@ -52,6 +52,7 @@ class Catalog:
         self.words = {part for name in names for part in name.split(".")} - common
         """The words by which a statement may make a tool or an agent."""
         self.words |= {f'"{key}"' for key in self.schema_keys} | {*self.schema_keys, *self.runs}
+        self.words |= {*table.STRANGER.spellings["output"]}
 
     def split(self, dotted: str) -> tuple[Framework | None, str]:
         """Return the framework that a dotted name is from, and the name without its modules."""

@@ -16,7 +16,7 @@ from kottoc._evaluate.containers import UNPACKED
 from kottoc._evaluate.follower import is_method
 from kottoc._evaluate.values import Unknown, Value
 from kottoc._extract import roots
-from kottoc._frameworks import descriptions
+from kottoc._frameworks import builders, descriptions
 from kottoc._frameworks.options import Registration
 from kottoc._frameworks.parameters import Publisher
 from kottoc._frameworks.row import Framework
@@ -143,6 +143,10 @@ class Draft:
         schema = (reading := self.publisher.reading()).read(written)
         if isinstance(schema, list) and self._framework.shorthand == "properties":
             schema = _of_listed(schema)
+        if not isinstance(schema, dict) and self._framework.shorthand == "properties":
+            built = self.publisher.reading()
+            if found_schema := builders.schema(written, built, self._tracer):
+                schema, reading = found_schema, built
         if not isinstance(schema, dict):
             if self.name.startswith("<unknown"):
                 raise Unknown(written)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kottoc._components import Component, Text
 from kottoc._diagnostics import Diagnostic
-from kottoc._evaluate import annotations, containers, templates
+from kottoc._evaluate import annotations, containers, files, templates
 from kottoc._evaluate.values import Unknown, Value
 from kottoc._files.prompts import is_listed, is_prompt_folder
 from kottoc._frameworks import prose
@@ -172,6 +172,31 @@ def _content(value: Value, tracer: Tracer) -> Value:
         if isinstance(tracer.follow(value).node, ast.Call):
             return containers.entries(value, tracer).get("text", value)
     return value
+
+
+def in_settings(source: str, suffix: str) -> str:
+    """Return the prose that a YAML or TOML text has under keys which are named as prompts."""
+    try:
+        data = files.parsed(source, "tomllib" if suffix == ".toml" else "yaml")
+    except (files.Unreadable, ValueError, RecursionError):
+        return ""
+    return "\n".join(_keyed(data, ""))
+
+
+def _keyed(data: object, path: str) -> Iterator[str]:
+    if isinstance(data, list):
+        yield from (line for item in data for line in _keyed(item, path))
+    elif isinstance(data, dict):
+        # Beside a prompt, these describe the same agent.
+        is_agent = any(is_prompt_name(str(key)) for key in data)
+        for key, item in data.items():
+            name = f"{path}{key}"
+            is_text = is_prompt_name(str(key)) or (is_agent and key in ("role", "goal"))
+            parts = item if isinstance(item, list) else [item]
+            if is_text and any(templates.is_prose(each, _SURE) for each in parts):
+                yield f"{name}: {prose.flattened(item)}"
+            else:
+                yield from _keyed(item, f"{name}.")
 
 
 def beside(others: Sequence[Component], texts: Iterable[Component]) -> Iterator[Component]:

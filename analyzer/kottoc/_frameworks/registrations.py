@@ -67,6 +67,7 @@ class Finder:
         found = _without_repeats([*unlisted.of_module(scope), *found])
         own, said = unlisted.of_strangers(strangers, found, self._tracer)
         found += own
+        self.made += unlisted.holders(strangers, self.made, self._tracer)
         # Its tools are read where they are made, which is most often beside the listing.
         for listing in () if found or self.warnings else self._unlisted:
             self._warn(listing, listing)
@@ -315,6 +316,8 @@ class Finder:
                     and framework.role(base) == "tool"
                 ):
                     self.warnings.append(gaps.unread(value, f"a subclass of `{base}`"))
+            if stranger := subclasses.strange_base(cls, self._tracer):
+                self.warnings.append(gaps.unknown_framework(value, stranger))
 
     def _constructed(
         self, cls: Binding, arguments: Sequence[Value], call: Value
@@ -401,10 +404,26 @@ class Finder:
             return _parameter_of(unknown.value) is not None
         return False
 
-    def followed(self, registration: Registration) -> list[Registration]:
+    def followed(
+        self, registration: Registration, *, may_choose: bool = True
+    ) -> list[Registration]:
         try:
             target = self._target(registration)
         except Unknown as unknown:
+            written = registration.options.get("fn")
+            choices = self._tracer.options(written) if written and may_choose else []
+            if len(choices) > 1:
+                each_one = (
+                    replace(registration, options={**registration.options, "fn": each})
+                    for each in choices
+                )
+                found = [one for each in each_one for one in self.followed(each, may_choose=False)]
+                return list(
+                    {
+                        each.options["fn"].symbol if "fn" in each.options else None: each
+                        for each in found
+                    }.values()
+                )
             is_listed = registration.form in registration.framework.holders
             (self._warn_of_listed if is_listed else self._warn)(registration.at, unknown.value)
             return []

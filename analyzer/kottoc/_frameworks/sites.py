@@ -49,8 +49,9 @@ class Sites:
         if module not in self._telling:
             known, index = self._tracer.catalog.words, module.words
             names = index.with_renames(known.intersection([*index.lines, *index.renames]))
+            endings = ("Agent", "_agent", "Server")
             names |= {
-                w for w in index.lines if may_help(w) or w.endswith(("Agent", "_agent", "Server"))
+                w for w in index.lines if may_help(w) or w.endswith(endings) or "structured" in w
             }
             mentions = index.mentions([*names, words.DECORATOR, words.CALLED_RESULT])
             self._telling[module] = names, mentions

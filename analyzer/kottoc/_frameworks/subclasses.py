@@ -14,6 +14,7 @@ from kottoc._source.syntax import is_base_init, last_name, start
 
 _SHOWN = ("name", "description", "schema")
 _OWN_BASE = re.compile(r"Tool$|Tools?Base$|^BaseTool")
+_GIVES_SCHEMA = re.compile(r"(parameters|params|schema|inputs)$")
 # Other programs have tools too, such as a drawing program's brushes.
 _FOR_A_MODEL = re.compile(r'(?i)schema|mcp|llm|openai|anthropic|agent|"function"|^parameters$')
 
@@ -45,6 +46,13 @@ def tool_framework(cls: Binding, tracer: Tracer) -> Framework | None:
     return None
 
 
+def strange_base(cls: Binding, tracer: Tracer) -> str:
+    """Return the name of an unknown package's `BaseTool` that a class is derived from, or ""."""
+    externals = lineage(cls, tracer.resolver).externals
+    named = (each for each in externals if each.endswith((".BaseTool", ".Tool")))
+    return next((each for each in named if not tracer.catalog.split(each)[0]), "")
+
+
 def may_be_tool(cls: Binding, tracer: Tracer) -> bool:
     """Return whether the bases of a class are worth following, which may open other modules."""
     written = [last_name(base) for base in vars(cls.node)["bases"]]
@@ -63,6 +71,10 @@ def may_be_tool(cls: Binding, tracer: Tracer) -> bool:
 def declared(cls: Binding, framework: Framework, tracer: Tracer) -> dict[str, Value]:
     """Return the options that a tool's class has as attributes, or hands to its base."""
     found = attributes(cls, framework, _SHOWN, tracer)
+    for node in cls.decorators:
+        match node:
+            case ast.Call(function, [schema]) if _GIVES_SCHEMA.search(last_name(function)):
+                found["schema"] = Value(schema, cls.scope)
     family = lineage(cls, tracer.resolver)
     for name in framework.runs:
         method = family.attribute(name, tracer.resolver)

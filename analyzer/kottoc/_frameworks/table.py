@@ -3,6 +3,8 @@
 tests/frameworks and benchmarks/libraries.py hold it to the real libraries.
 """
 
+from dataclasses import replace
+
 from kotto._manifest.nodes import STR, Field
 from kottoc._frameworks import descriptions
 from kottoc._frameworks.row import Framework, Role
@@ -540,6 +542,21 @@ OWN = Framework(
     shorthand="properties",
 )
 """A project's own base class or decorator, as far as custom tells. Its settings start from this."""
+
+STRANGER = replace(
+    OWN,
+    spellings={
+        "tools": ("available_tools", "tool_list"),
+        "output": (
+            *("response_format", "response_schema", "response_model", "output_schema"),
+            *("output_type", "output_model", "output_cls", "structured_output"),
+        ),
+    },
+    agents={"agent": ()},
+    requests={"request": ()},
+    more_tools=("*",),
+)
+"""Any other class or function that is given tools or an output type."""
 
 FRAMEWORKS = (
     *(FASTMCP, MCP, PYDANTIC_AI, OPENAI_AGENTS, LANGCHAIN, STRANDS, ADK, CREWAI, SMOLAGENTS),

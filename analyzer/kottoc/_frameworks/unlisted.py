@@ -1,4 +1,7 @@
-"""Tools that no call of a known framework makes: a module's own, and those of strangers."""
+"""Tools that no call of a known framework makes: a module's own, and those of strangers.
+
+A stranger may also be given tools or an output type, as an agent or a request is.
+"""
 
 import ast
 from collections.abc import Container, Iterator, Sequence
@@ -7,7 +10,7 @@ from contextlib import suppress
 from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate import containers
 from kottoc._evaluate.values import Unknown, Value
-from kottoc._frameworks import gaps, options, table
+from kottoc._frameworks import gaps, options, subclasses, table
 from kottoc._frameworks.options import LOOSE, Registration
 from kottoc._frameworks.sites import Site
 from kottoc._frameworks.tracer import Tracer
@@ -51,6 +54,63 @@ def of_strangers(
             given["fn"] = Value.of(site.decorated, at.given)
             own.append(Registration(table.OWN, LOOSE, at, name, given))
     return own, said
+
+
+def holders(
+    sites: Sequence[Site], made: Sequence[Registration], tracer: Tracer
+) -> list[Registration]:
+    """Return the calls and classes among `sites` that get the project's tools or an output type."""
+    row, known, found = table.STRANGER, {each.at.node for each in made}, []
+    for at in (each.value for each in sites if not each.decorated):
+        if at.node in known or not (given := _handed(at, tracer)):
+            continue
+        callee = tracer.follow(at.part(getattr(at.node, "func", at.node)))
+        if not tracer.catalog.split(callee.external)[0]:
+            is_agent = at.cls or "agent" in last_name(at.node).lower()
+            found.append(Registration(row, LOOSE, at, "agent" if is_agent else "request", given))
+    return found
+
+
+def _handed(at: Value, tracer: Tracer) -> dict[str, Value]:
+    row = table.STRANGER
+    if cls := at.cls:
+        has_tools = not cls.body.by_name.keys().isdisjoint(row.spelled("tools"))
+        given = subclasses.attributes(cls, row, ("tools",), tracer) if has_tools else {}
+    elif isinstance(at.node, ast.Call):
+        named = keywords(at.node)
+        given = {row.option(name): at.part(node) for name, node in named.items()}
+        if "response_model" in named and not named.keys() & {"model", "messages", "prompt"}:
+            del given["output"]  # It is a web route's.
+        if "structured" in last_name(at.node) and "output" not in given:
+            classes = (each for each in map(at.part, at.node.args) if tracer.follow(each).cls)
+            given |= dict(zip(["output"], classes, strict=False))
+    else:
+        return {}
+    found = {}
+    if "output" in given and tracer.follow(given["output"]).cls:
+        found["output"] = given["output"]
+    if "tools" in given and _has_tool(tools := _collected(given["tools"], tracer), tracer):
+        found["tools"] = tools
+    return found
+
+
+def _collected(tools: Value, tracer: Tracer) -> Value:
+    """Return the list in a container such as `ToolCollection(first, second)`."""
+    held = tracer.follow(tools)
+    match None if held.symbol else held.node:
+        case ast.Call(function, [*items]) if items and tracer.follow(held.part(function)).cls:
+            is_list = isinstance(items[0], ast.List | ast.Tuple)
+            return held.part(items[0]) if is_list else held.made(ast.List(items))
+    return tools
+
+
+def _has_tool(tools: Value, tracer: Tracer) -> bool:
+    with suppress(Unknown):
+        for held in map(tracer.follow, containers.items(tools, tracer)):
+            kind = held if held.cls or held.function else tracer.class_of(held)
+            if held.function or (kind and kind.cls and subclasses.tool_framework(kind.cls, tracer)):
+                return True
+    return False
 
 
 def _has_plain_function(tools: Value, known: Container[object], tracer: Tracer) -> bool:
