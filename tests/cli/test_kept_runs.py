@@ -75,6 +75,21 @@ def test_a_batch_goes_on_and_pays_for_no_line_twice(kotto, server):
     assert (run(), server.count) == ([1, before[1], 4, 2], 5)
 
 
+def test_a_line_is_known_by_its_content_even_if_its_run_was_named_by_its_place(kotto, server):
+    def run(id, given, **options):
+        return kotto("run", "desk.py", "--run-id", id, "--input", given, "--", "Do", **options)
+
+    server.then = lambda request: calls("exit", value=f"answer {server.count}")
+    run("b:1", '{"to":  "a b", "cents": 5}')
+    assert run("b", "-", input='{"n": 1, "m": 2}\n').stdout == '"answer 2"\n'
+    moved = '{"to": "ab", "cents": 5}\n{"m":2,"n":1}\n{"cents":5,"to":"a b"}\n'
+    assert run("b", "-", input=moved).stdout.split("\n")[:3] == [
+        '"answer 3"',
+        '"answer 2"',
+        '"answer 1"',
+    ]
+
+
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
 def test_a_stop_writes_the_answers_behind_a_slow_line(folder, server, model, sent, status):
     def reply(request):

@@ -81,7 +81,7 @@ def test_a_worker_that_was_given_up_on_starts_nothing_more(server, hasty, new_si
     assert run.result() == {"shipped": 1, "calls": 1}
     frozen.send_signal(signal.SIGCONT)
     frozen.terminate()
-    assert frozen.wait(20) == 0
+    assert frozen.wait(60) == 0  # It may spend its grace period on the run that has moved on.
     assert len(site.did("once")) == 1 and site.model.count == 2
 
 

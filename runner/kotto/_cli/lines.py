@@ -28,7 +28,7 @@ class LineCounter:
         """Return the next line of the batch."""
         content = text
         with suppress(ValueError, RecursionError):
-            content = json.dumps(exact_json.loads(text), sort_keys=True, default=repr)
+            content = _sorted(exact_json.loads(text))
         content = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
         self._seen[content] += 1
         return Line(text, content, self._seen[content])
@@ -47,24 +47,40 @@ class LineRuns:
     ) -> None:
         self._batch = checked_id(batch)
         numbered = re.compile(re.escape(batch) + r":\d{1,9}")
+        self._stored, self._recorded_input = set(stored), recorded_input
         self._numbered: dict[str, list[str]] = {}
-        for id in sorted(filter(numbered.fullmatch, stored), key=lambda id: (len(id), id)):
-            self._numbered.setdefault(_unspaced(recorded_input(id)), []).append(id)
+        for id in sorted(filter(numbered.fullmatch, self._stored), key=lambda id: (len(id), id)):
+            self._numbered.setdefault(_canonical(recorded_input(id)), []).append(id)
 
-    def find(self, line: Line, as_recorded: Callable[[str], str] = str) -> tuple[str, str]:
-        """Return a line's run id, and the input to give that run.
+    def find(self, line: Line, as_recorded: Callable[[str], str] = str) -> str:
+        """Return a line's run id.
 
         Args:
             as_recorded: Turns a line into the text that its run would record.
         """
-        numbered = self._numbered and self._numbered.get(_unspaced(as_recorded(line.text)))
+        numbered = self._numbered and self._numbered.get(_canonical(as_recorded(line.text)))
         if numbered and line.occurrence <= len(numbered):
-            return numbered[line.occurrence - 1], line.text
+            return numbered[line.occurrence - 1]
         name = line.content + (f".{line.occurrence}" if line.occurrence > 1 else "")
-        # A run is bound to its input's text, which must not depend on how the file was spaced.
-        text = exact_json.dumps(exact_json.loads(line.text), compact=True)
-        return checked_id(f"{self._batch}:{name}"), text
+        return checked_id(f"{self._batch}:{name}")
+
+    def input_of(self, id: str, line: Line) -> str:
+        """Return the line as its run began with it: a run is bound to that spacing and order."""
+        recorded = self._recorded_input(id) if id in self._stored else ""
+        return recorded.rpartition("\n\n")[2] or line.text
 
 
-def _unspaced(text: str) -> str:
-    return "".join(text.split())
+def _sorted(value: object) -> str:
+    return json.dumps(value, sort_keys=True, default=repr)
+
+
+def _canonical(text: str) -> str:
+    """Return a message with each JSON value that stands in it spaced and ordered one way."""
+    parts, done = [], 0
+    for opening in re.finditer(r'[{\["]', text):
+        if opening.start() >= done:
+            with suppress(ValueError, RecursionError):
+                value, end = exact_json.DECODER.raw_decode(text, opening.start())
+                parts += [text[done : opening.start()], _sorted(value)]
+                done = end
+    return "".join([*parts, text[done:]]).strip()

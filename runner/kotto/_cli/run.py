@@ -151,8 +151,11 @@ def _answer(
     words = [" ".join(options.argv)] if options.argv and not start.takes_argv else []
     thing, run_id = start.make(), options.run_id
     if isinstance(input, Line):
-        as_recorded = partial(_as_recorded, thing, words)
-        run_id, input = lines.find(input, as_recorded) if lines else (None, input.text)
+        line, input, run_id = input, input.text, None
+        if lines:
+            run_id = lines.find(line, partial(_as_recorded, thing, words))
+            # A typed prompt records its filled template, in which validation has set the order.
+            input = input if isinstance(thing, prompt.Prompt) else lines.input_of(run_id, line)
     using = [*servers, *_kept(start, options, run_id)]
     if not isinstance(thing, prompt.Prompt):
         return Chat().run(thing, *words, *filter(None, [input]), using=using, exit=options.exit)
@@ -179,7 +182,7 @@ def _line_runs(options: Options) -> LineRuns:
     journal = journal_at(options.journal, writing=True)
 
     def recorded_input(id: str) -> str:
-        opening = getattr(journal._all_events(id)[0], "opening", None)
+        opening = getattr(next(iter(journal._all_events(id)), None), "opening", None)
         return "".join(each.text for each in opening.inputs) if opening else ""
 
     id = checked_id(options.run_id)

@@ -94,28 +94,19 @@ def answerer(address: str, options: Options) -> Answerer:
         raise UsageError("--temporal keeps a run under an id. Give --run-id too.")
     _refuse_local_options(options)
 
-    from kotto._cli.lines import Line, LineCounter, LineRuns
+    from kotto._cli.lines import Line, LineRuns
     from kotto.temporal import _protocol
 
     queue = _queue_of(options.target) if options.queue is None else options.queue
     sent = _protocol.Options(options.exit, options.settings.get("max_steps"), options.yes)
 
-    recorded: dict[str, str] = {}
-
-    def content_of(text: str) -> str:
-        return LineCounter().identify(text).content
-
-    def recorded_content(id: str) -> str:
-        recorded[id] = cluster._inputs_of(id).json or ""
-        return content_of(recorded[id])
-
     stored = (run.id for run in cluster.runs()) if options.input == "-" else ()
-    lines = LineRuns(run_id, stored, recorded_content)
+    lines = LineRuns(run_id, stored, lambda id: cluster._inputs_of(id).json or "")
 
     def answer(input: str | Line | None) -> object:
-        id, input = lines.find(input, content_of) if isinstance(input, Line) else (run_id, input)
-        # A run of release 0.2 is bound to its line as that was spaced and ordered then.
-        input = recorded.get(id, input)
+        id = run_id
+        if isinstance(input, Line):
+            input = lines.input_of(id := lines.find(input), input)
         return json.loads(cluster._run(id, queue, _protocol.Inputs(options.argv, input), sent))
 
     return answer
