@@ -188,6 +188,21 @@ tools = [[m.name, m.description, as_call_format(m)["function"]["parameters"]] fo
 report(tools, [each.name for each in offered], desk.instructions)
 '''
 
+_AGENT_FRAMEWORK = '''
+def send(to: Address, context: FunctionInvocationContext, copies: int = 1):
+    """Send a parcel."""
+
+
+class Quiet(BaseChatClient):
+    def _inner_get_response(self, **given): ...
+
+
+desk = Quiet().as_agent(name="desk", instructions=RULE, tools=[route, weigh, nothing, send])
+made = [each.to_json_schema_spec()["function"] for each in desk.default_options["tools"]]
+tools = [[t["name"], t["description"], t["parameters"]] for t in made]
+report(tools, [t["name"] for t in made], desk.default_options["instructions"])
+'''
+
 _CLAUDE_AGENT_SDK = """
 @tool("add", "Add two numbers.", {"a": float, "b": Annotated[int, "The second."], "c": list[str]})
 async def add(given): ...
@@ -277,6 +292,14 @@ LIBRARIES = {
             "from semantic_kernel.functions import KernelFunctionFromMethod, kernel_function",
             "@kernel_function",
             _SEMANTIC_KERNEL,
+        ),
+    ),
+    "agent-framework": (
+        ("agent-framework-core==1.26.0",),
+        _module(
+            "from agent_framework import BaseChatClient, FunctionInvocationContext, tool",
+            "@tool",
+            _AGENT_FRAMEWORK,
         ),
     ),
     "claude-agent-sdk": (

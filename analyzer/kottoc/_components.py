@@ -1,7 +1,7 @@
 """What the review reads of other frameworks: agents, servers, requests and loose prompts."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from kotto._manifest.declarations import Function
@@ -75,6 +75,8 @@ class Component:
     """Those that it offers, wherever they are defined."""
     unread_tools: tuple[str, ...] = ()
     """The expressions for tools that it also offers, and whose definitions were not read."""
+    switches: tuple[str, ...] = ()
+    """What a library's tools are turned on or off by, as in `Finance(news=True)`."""
     handoffs: tuple[Function, ...] = ()
     output: Output | None = None
     offers: tuple[Offer, ...] = ()
@@ -86,6 +88,16 @@ class Component:
         """Whether the model is offered nothing but `tools` and `handoffs`."""
         is_made_here = self.home is not None and self.home.path == self.place.path
         return self.kind == "agent" and is_made_here and not self.unread_tools
+
+    def joined(self, part: "Component") -> "Component":
+        """Return this with what another module registers on it."""
+        names = {each.name for each in self.tools}
+        return replace(
+            self,
+            instructions=self.instructions + part.instructions,
+            tools=self.tools + tuple(each for each in part.tools if each.name not in names),
+            offers=self.offers + part.offers,
+        )
 
     @property
     def is_empty(self) -> bool:

@@ -19,6 +19,7 @@ from kottoc._diagnostics import CompileError, Refusal, display_path
 from kottoc._diff.trees import Copy, Tree
 from kottoc._git.checkout import checkout
 from kottoc._git.repository import Repository
+from kottoc._joining import joined
 
 
 def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
@@ -46,6 +47,7 @@ def export(file: Path, ref: str | None) -> list[dict[str, Any]]:
 
 def _export_side(tree: Tree, file: Path) -> dict[str, Any]:
     own, foreign = tree.compile(file)
+    foreign = foreign and joined(foreign, lambda other: tree.compile(other)[1])
     tree.read.update(own.files, foreign.files if foreign else ())
     marked = _selection.own_manifest(own)
     others, parts = _foreign(foreign) if foreign else (Manifest(sources=()), {})

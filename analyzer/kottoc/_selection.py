@@ -13,6 +13,7 @@ from kottoc import _files, _outline, _searches
 from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._components import Component, without_repeats
 from kottoc._diagnostics import CompileError, Diagnostic, Place
+from kottoc._joining import joined
 
 LOOSE = "(functions)"
 INLINE = "inline"
@@ -56,7 +57,7 @@ def select(target: str | os.PathLike[str], search_path: Sequence[Path] = ()) -> 
             f.path.name: ([Agent("", tools=(f,))], Goal()) for f in manifest.functions if f.path
         }
     if name not in parts and (name or not parts):
-        foreign = compile_foreign(compilation)
+        foreign = (alone := compile_foreign(compilation)) and joined(alone)
         if foreign and (chosen := foreign_parts(foreign, name)):
             return _foreign_selection(foreign, chosen)
         if foreign and not parts:

@@ -158,8 +158,52 @@ def test_prose_that_was_removed_unread_is_a_gap(changes):
         ("staff.yaml", f"# {SENTENCE}"),
         ("README.md", SENTENCE),
         ("docs/guide/post.md", SENTENCE),
-        ("tests/sample.txt", SENTENCE),
+        ("test/sample.txt", SENTENCE),
     ],
 )
 def test_prose_for_people_and_prose_that_is_shown_are_no_gaps(changes, name, text):
     assert changes({name: text}, "by sea", "by air")["gaps"] == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"def ask(town):\n    return clerk_agent.run(f'{{town}}: {SENTENCE}')",
+        f"def ask():\n    return Runner.run(clerk, '{SENTENCE}')",
+        f"def ask():\n    return team.run_stream(task='{SENTENCE}')",
+        f"def ask():\n    return [UserMessage(content='{SENTENCE}', source='user')]",
+        f"class Clerk(BaseChatAgent):\n    DEFAULT_DESCRIPTION = '{SENTENCE}'",
+    ],
+)
+def test_what_an_agent_is_asked_or_chosen_by_is_compared(changes, source):
+    [entry] = changes({"desk.py": source}, "by sea", "by air")["declarations"]
+    assert "goes by air" in entry["patch"]
+
+
+def test_an_approval_mode_that_is_turned_off_is_breaking(changes):
+    source = """\
+from agent_framework import tool
+@tool(approval_mode="always_require")
+def refund(order: int): ...
+desk = client.as_agent(instructions="Be brief.", tools=[refund])
+"""
+    assert changes({"desk.py": source}, "always", "never")["verdict"] == "breaking"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("news=True", "news=False", "wording"),
+        ("'quote'", "'rate'", "wording"),
+        ("k1", "k2", "unchanged"),
+    ],
+)
+def test_what_chooses_a_librarys_tools_is_compared(changes, old, new, verdict):
+    source = """\
+from agno.agent import Agent
+from agno.tools.money import Money
+desk = Agent(tools=[Money(news=True, include_tools=['quote'], api_key='k1')])
+"""
+    report = changes({"desk.py": source}, old, new)
+    assert report["verdict"] == verdict
+    assert "k1" not in str(report["declarations"])

@@ -11,6 +11,7 @@ from kottoc._check import providers
 from kottoc._check.rules import Finding, Level
 from kottoc._check.settings import suggest
 from kottoc._check.subject import Subject
+from kottoc._joining import joined
 
 
 def findings(subject: Subject) -> Iterator[Finding]:
@@ -68,6 +69,9 @@ def over_budget(subject: Subject, budget: int, chosen: Sequence[str]) -> Iterato
     """Yield a finding for each prompt over the budget. With no provider, both protocols count."""
     protocols = {limits.protocol for limits in map(providers.find_limits, chosen) if limits}
     protocols = {"native"} if subject.is_foreign else protocols
+    if subject.is_foreign:
+        whole = joined(subject.compilation)
+        subject = Subject(subject.file, whole, whole.checked())
     for name, spec in subject.prompt_specs.items():
         cost = _tokens.total(spec)
         spent, protocol = max((getattr(cost, p), p) for p in protocols or ("stubs", "native"))

@@ -88,13 +88,7 @@ def _merged(components: Sequence[Component]) -> list[Component]:
     homes = {each.place: key for key, each in found.items() if each.home == each.place}
     for key, part in list(found.items()):
         if part.home and part.home != part.place and (home := homes.get(part.home)):
-            whole = found[home]
-            found[home] = replace(
-                whole,
-                instructions=whole.instructions + part.instructions,
-                tools=whole.tools + part.tools,
-                offers=whole.offers + part.offers,
-            )
+            found[home] = found[home].joined(part)
             del found[key]
     return [found[key] for key in sorted(found)]
 

@@ -54,7 +54,7 @@ def _component(file: Path, component: Component, own: set[str], manifest: Manife
     listed = [name for name in names if name not in own]
     text = _outline.joined(
         outline(spec),
-        _outline.section("tools", "\n".join(listed)),
+        _outline.section("tools", "\n".join([*listed, *component.switches])),
         _outline.of_handoffs(component),
         _outline.section("output", _outline.of_outputs({"output": component.output}, manifest)),
     )

@@ -82,7 +82,7 @@ def review(paths: Sequence[Path], ref: str, search_path: Sequence[Path] = ()) ->
                 raise Refusal(
                     f"there is no {display_path(root / path)}, now or at {ref}; check the path"
                 )
-        base.add(base.files(scope))
+        base.add_beside(now, base.files(scope), changed)
         skipped = {
             file.as_posix(): _secrets.masked(faults[0].message)
             for file, faults in base.faults.items()

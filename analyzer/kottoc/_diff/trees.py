@@ -1,7 +1,7 @@
 """The two sides of a comparison: the work tree, and a copy of the base."""
 
 from collections.abc import Collection, Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -11,7 +11,7 @@ from kottoc._compile import Compilation, compile_foreign, compile_reviewed
 from kottoc._diagnostics import Diagnostic
 from kottoc._diff.foreign import units_of as foreign_units
 from kottoc._diff.units import Unit, inline_units, search_units, units_of
-from kottoc._files import targets
+from kottoc._files import observed, targets
 from kottoc._files.exclusions import is_excluded
 from kottoc._git.checkout import Checkout
 from kottoc._source import recent
@@ -39,6 +39,8 @@ class Tree:
     compiled: list[Path] = field(default_factory=list)
     read: set[Path] = field(default_factory=set)
     """Every file that a compilation read, as an absolute path."""
+    asked: dict[Path, observed.Answers] = field(default_factory=dict)
+    """What the compilation of each file learned from the disk."""
 
     def files(self, paths: Iterable[Path]) -> dict[Path, bool]:
         """Return each file that the paths stand for, and whether it was named itself."""
@@ -58,7 +60,8 @@ class Tree:
     def add(self, files: dict[Path, bool]) -> None:
         for file, named in files.items():
             recent.release()
-            compilation, foreign = self.compile(self.root / file)
+            with observed.recording() as self.asked[file]:
+                compilation, foreign = self.compile(self.root / file)
             self.read.update(compilation.files)
             self.compiled.append(file)
             self.warnings += (each for each in compilation.advice if each.code == "computed-text")
@@ -98,6 +101,22 @@ class Copy(Tree):
 
     def compile(self, file: Path) -> _Both:
         return self._checkout.read(file, self.search_path, partial(_both, file))
+
+    def add_beside(self, now: Tree, files: dict[Path, bool], changed: Collection[Path]) -> None:
+        """Add files. One that learned nothing from a changed path is as it is today."""
+        touched = {str(now.root / each) for each in changed}
+        moved = {each for each in changed if (now.root / each).exists() != self._has(each)}
+        folders = {str(now.root / up) for each in moved for up in each.parents}
+        for file, named in files.items():
+            # Through a link, a changed file is read by another name.
+            answers = now.asked.get(file) if self.affected is not None else None
+            if answers is None or file in now.faults or observed.concern(answers, touched, folders):
+                self.add({file: named})
+            else:
+                self.units += (replace(each) for each in now.units if each.file == file)
+
+    def _has(self, file: Path) -> bool:
+        return (self.root / file).exists()
 
     def _in_work_tree(self, file: Path) -> Path:
         """Today's `exclude` holds for both sides, or excluding a tool would seem to remove it."""

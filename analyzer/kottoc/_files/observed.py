@@ -5,7 +5,7 @@ A file that was looked for and not found counts too: were it there, an import mi
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -125,6 +125,15 @@ def missing_files(answers: Answers) -> list[Path]:
     """Return the files that were looked for and not found."""
     asked = (question for question, answer in answers.items() if not answer)
     return [Path(q.removeprefix("file:")) for q in asked if q.startswith("file:")]
+
+
+def concern(answers: Answers, files: Container[str], folders: Container[str]) -> bool:
+    """Return whether an answer may differ once some files, and what some folders hold, do."""
+    asked = (question.partition(":") for question in answers)
+    return _UNCACHEABLE in answers or any(
+        os.path.normpath(path) in (files if kind in ("file", "content") else folders)
+        for kind, _, path in asked
+    )
 
 
 def holds(question: str, answer: bool | str) -> bool:

@@ -45,9 +45,8 @@ class Agents:
                 listed = offered.tools(server, handler, self._finder, self._tools, self._tracer)
                 owner.component = _with_tools(owner.component, *listed)
         for each in registrations:
-            is_listed = (
-                each.form in each.framework.holders and each.form not in each.framework.methods
-            )
+            row = each.framework
+            is_listed = each.form in row.agents or each.form in row.holders - row.methods.keys()
             if not is_listed and (owner := self._owner(each, made)):
                 owner.component = self._with_registered(owner.component, each)
         return _with_unique_names(each.component for each in made)
@@ -112,7 +111,8 @@ class Agents:
         )
         if listed := given.get("tools"):
             found = offered.tools(start, listed, self._finder, self._tools, self._tracer)
-            component = _with_tools(component, *found)
+            switches = tuple(offered.switches(listed, self._tracer))
+            component = replace(_with_tools(component, *found), switches=switches)
         has_parts = component.instructions or listed or component.output
         return component if has_parts or not is_request else None
 

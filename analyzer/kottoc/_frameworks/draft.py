@@ -112,7 +112,8 @@ class Draft:
         A hint that only a run can tell counts as false, and such an approval as true.
         """
         if approval := self.options.get("approval"):
-            tool = replace(tool, confirm=self._tracer.setting(approval) is not False)
+            is_off = self._tracer.setting(approval) in (False, "never_require")
+            tool = replace(tool, confirm=not is_off)
         if annotations := self.options.get("annotations"):
             try:
                 self.hints = self._tracer.entries(annotations, self._framework)

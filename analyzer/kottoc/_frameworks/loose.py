@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kottoc._components import Component, Text
 from kottoc._diagnostics import Diagnostic
 from kottoc._evaluate import annotations, containers, files, templates
-from kottoc._evaluate.values import Unknown, Value
+from kottoc._evaluate.values import Unknown, Value, spelling
 from kottoc._files.prompts import is_listed, is_prompt_folder
 from kottoc._frameworks import prose
 from kottoc._frameworks.tracer import Tracer
@@ -26,8 +26,14 @@ _PROMPT = re.compile(
 _ABOUT_A_PROMPT = re.compile(r"_(arg(ument)?s?|path|file|dir|names?|ids?|key|tokens|count|url)$")
 _PROMPT_MODULE = re.compile(r"(?i)(^|_)prompts?($|_)|^(system_)?instructions$")
 _TEXT_TYPE = re.compile(r"^(str|Any)$|(Message|Prompt|Template|PromptResult)$")
-_MODELS = re.compile(r"(?i)llm|model|chain")
-_ASKING = ("invoke", "ainvoke", "complete", "acomplete", "predict", "generate_content")
+_MODELS = re.compile(r"(?i)llm|model|chain|agent|team|assistant|^Runner\.")
+_ASKING = (
+    *("invoke", "ainvoke", "complete", "acomplete", "predict", "generate_content", "chat"),
+    *("run", "arun", "run_sync", "run_stream", "run_streamed", "print_response", "initiate_chat"),
+)
+_ASKED = ("input", "message", "task", "contents", "user_msg")
+_MESSAGE = re.compile(r"(User|Human|Developer|System)\w*(Message|Content|Part)(Param)?$")
+_DESCRIPTIONS = ("description", "DESCRIPTION", "DEFAULT_DESCRIPTION")
 # These ask a person.
 _AT_A_TERMINAL = ("input", "getpass", "ask", "confirm", "option", "Option", "prompt", "text")
 
@@ -70,8 +76,9 @@ def _candidates(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
     if _PROMPT_MODULE.search(file.stem) or is_prompt_folder(file.parent) or is_listed(file):
         yield from _of_prompt_module(module, tracer)
     index = module.words
-    names = [word for word in index.lines if is_prompt_name(word)]
+    names = [word for word in index.lines if is_prompt_name(word) or _MESSAGE.match(word)]
     names += ["role", '"role"', *tracer.catalog.messages, *_ASKING]
+    yield from _of_agent_classes(module)
     names += (f'"{role}"' for role in prose.ROLES)
     for node, scope in nodes_in(module.scope, index.mentions(names)):
         at = Value(ast.Constant(None), scope)
@@ -88,6 +95,15 @@ def _of_prompt_module(module: Module, tracer: Tracer) -> Iterator[_Candidate]:
             yield _Candidate(binding.qualified_name, Value(binding.value, binding.scope), _LIKELY)
         elif binding.is_function and _may_give_text(binding, tracer):
             yield _Candidate(binding.qualified_name, Value.of(binding), _LIKELY)
+
+
+def _of_agent_classes(module: Module) -> Iterator[_Candidate]:
+    """Yield the descriptions by which a model chooses among the project's own agents."""
+    for cls in (each for each in module.scope.bindings if each.is_class):
+        if any("Agent" in last_name(base) for base in vars(cls.node)["bases"]):
+            for each in (b for name in _DESCRIPTIONS for b in cls.body.by_name.get(name, ())):
+                if each.value and not isinstance(each.value, ast.Call):
+                    yield _Candidate(each.qualified_name, Value(each.value, cls.body), _LIKELY)
 
 
 def _named(node: ast.AST, at: Value, tracer: Tracer) -> Iterator[_Candidate]:
@@ -147,13 +163,15 @@ def _given(at: Value, tracer: Tracer) -> Iterator[tuple[Value, int, str]]:
                 yield at, _LIKELY if role == "user" else _SURE, role
             elif arguments and role == "system" and is_prompt_name(name):
                 yield at.part(arguments[0]), _SURE, role
-            elif (
-                arguments
-                and name in _ASKING
-                and _MODELS.search(ast.unparse(function))
-                and not isinstance(tracer.follow(at.part(arguments[0])).node, ast.List | ast.Dict)
-            ):
-                yield at.part(arguments[0]), _LIKELY, "user"
+            elif _MESSAGE.match(name):
+                for each in [*(given[k] for k in prose.CONTENTS if k in given), *arguments][:1]:
+                    yield at.part(each), _LIKELY, "system" if role == "system" else "user"
+            elif name in _ASKING and _MODELS.search(spelling(function)):
+                # The first argument of `Runner.run` is the agent.
+                first = arguments[spelling(function).startswith("Runner.") :]
+                for each in [*(given[k] for k in _ASKED if k in given), *first][:1]:
+                    if not isinstance(tracer.follow(at.part(each)).node, ast.List | ast.Dict):
+                        yield at.part(each), _LIKELY, "user"
     said = next((given[key] for key in prose.CONTENTS if key in given), None)
     if said and "role" in given:
         role = str(tracer.setting(at.part(given["role"])) or last_name(given["role"])).lower()

@@ -8,7 +8,7 @@ from kotto._manifest.declarations import Function
 from kottoc._evaluate import containers
 from kottoc._evaluate.review import Reading
 from kottoc._evaluate.values import Given, Unknown, Value, spelling
-from kottoc._frameworks import options, prose
+from kottoc._frameworks import options, prose, targets
 from kottoc._frameworks.options import Registration
 from kottoc._frameworks.registrations import Finder
 from kottoc._frameworks.row import Framework
@@ -16,6 +16,7 @@ from kottoc._frameworks.sites import Site
 from kottoc._frameworks.tools import Tools
 from kottoc._frameworks.tracer import Tracer
 from kottoc._source.scopes import Binding
+from kottoc._source.syntax import keywords
 
 
 def tools(
@@ -36,6 +37,21 @@ def tools(
         except (Unknown, RecursionError):
             unread.append(_name(item, tracer))
     return found, unread
+
+
+def switches(listed: Value, tracer: Tracer) -> Iterator[str]:
+    """Yield each library's toolkit that is told which of its tools to offer, with how."""
+    for held in map(tracer.follow, _items(listed, tracer)):
+        if isinstance(held.node, ast.Call) and tracer.follow(held.part(held.node.func)).external:
+            # Other arguments may be keys or addresses.
+            chosen = [
+                f"{name}={value}"
+                for name, node in keywords(held.node).items()
+                if isinstance(value := tracer.setting(held.part(node)), bool)
+                or (isinstance(value, list) and name.endswith(("tools", "tool_filter")))
+            ]
+            if chosen and not targets.is_made(held, tracer):
+                yield f"{spelling(held.node.func)}({', '.join(sorted(chosen))})"
 
 
 def _registrations(

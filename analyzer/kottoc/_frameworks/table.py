@@ -455,6 +455,27 @@ SEMANTIC_KERNEL = Framework(
     simplifies=True,
     hides_defaults=True,
 )
+AGENT_FRAMEWORK = Framework(
+    "agent-framework",
+    ("agent_framework",),
+    descriptions.as_written,
+    ("annotated", "field"),
+    title="Microsoft Agent Framework",
+    spellings={
+        "schema": ("input_model",),
+        "approval": ("approval_mode",),
+        "output": ("response_format",),
+    },
+    methods={"as_agent": ()},
+    own_methods=("as_agent",),
+    makers={**dict.fromkeys(("tool", "ai_function"), ("fn",)), "FunctionTool": ()},
+    decorators=("tool", "ai_function"),
+    agents={**dict.fromkeys(("Agent", "ChatAgent"), ("client", "instructions")), "as_agent": ()},
+    prose=("instructions", "description"),
+    more_tools=("context_providers",),
+    injected=("FunctionInvocationContext",),
+    untyped_is_text=True,
+)
 CLAUDE_AGENT_SDK = Framework(
     "claude-agent-sdk",
     ("claude_agent_sdk", "claude_code_sdk"),
@@ -560,7 +581,8 @@ STRANGER = replace(
 
 FRAMEWORKS = (
     *(FASTMCP, MCP, PYDANTIC_AI, OPENAI_AGENTS, LANGCHAIN, STRANDS, ADK, CREWAI, SMOLAGENTS),
-    *(AGNO, LLAMA_INDEX, AUTOGEN, SEMANTIC_KERNEL, CLAUDE_AGENT_SDK, OPENAI, ANTHROPIC),
+    *(AGNO, LLAMA_INDEX, AUTOGEN, SEMANTIC_KERNEL, AGENT_FRAMEWORK, CLAUDE_AGENT_SDK),
+    *(OPENAI, ANTHROPIC),
 )
 GUESSED = MCP
 """The framework of a `@server.tool` of which nothing else is known."""
