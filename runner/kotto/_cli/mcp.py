@@ -116,7 +116,7 @@ def pin(
         bool, typer.Option("--check", help="Accept nothing, and exit 1 if there is a change.")
     ] = False,
 ) -> None:
-    """Show how an MCP server's tools differ from their pin, and accept that."""
+    """Show and accept a change of an MCP server's pinned tools."""
     from kotto.mcp._accept import accept
 
     raise typer.Exit(int(accept(file, command or (), url, check=check) and check))

@@ -43,7 +43,7 @@ def worker(
     frozen: Frozen = False,
     servers: mcp.ServersOption = None,
 ) -> None:
-    """Perform the runs of an agent or a typed prompt for a Temporal cluster."""
+    """Perform an agent's runs for a Temporal cluster."""
     from kotto._cli import loader
     from kotto._cli.failures import reporting_user_errors
     from kotto._cli.start import start_of

@@ -30,7 +30,7 @@ def ui(
     model: Model = None,
     base_url: BaseUrl = None,
 ) -> None:
-    """Serve a page on which to chat with an agent and look into kept runs."""
+    """Serve a page to chat with an agent and look into kept runs."""
     if not find_spec("uvicorn"):
         raise UsageError(needs("`kotto ui`", "ui"))
     from kotto._cli.kept import journal_at
