@@ -253,6 +253,8 @@ def test_mistakes_are_named(scripted):
     config = scripted()[1]
     with pytest.raises(kotto.UsageError, match="`top` is 0"):
         Searchable(top=0)
+    with pytest.raises(kotto.UsageError, match="Give text"):
+        Searchable(Shipping()).search(None)
     with pytest.raises(kotto.UsageError, match="Two tools are named `book_courier`"):
         kotto.gen(str, "Hi", using=[Searchable(Shipping()), Shipping(), config])
     with pytest.raises(kotto.UsageError, match="among the inputs"):

@@ -47,6 +47,8 @@ class Searchable(ToolGroup):
 
     def search(self, query: str) -> list[Tool]:
         """Return the tools that the model would find with this query now, best first."""
+        if not isinstance(query, str):
+            raise UsageError(f"The query is a {type(query).__name__}. Give text.")
         holds, run_code = Holds(), runner_here(Blocking())
         try:
             catalog = block(self._open(holds, (), Blocking()))
