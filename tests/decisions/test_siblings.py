@@ -1,6 +1,7 @@
 """Generations inside one tool call find their own records, in whatever order they start."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -213,3 +214,37 @@ def test_tasks_that_share_a_semaphore_go_on_to_their_next_generations(keeper, mo
     keeper.decide(second, True)
     assert keeper.go(tool, *REPLIES) == "Done."
     assert list(logs.values()) == [[("refund", 1)]] * 2
+
+
+@pytest.mark.parametrize("how", ["to_thread", "new pool", "used pool"])
+def test_a_twin_in_a_thread_is_found_though_the_tool_would_not_wait_for_it(
+    keeper, monkeypatch, how
+):
+    monkeypatch.setattr(frames, "FOR_TWINS", 20)
+
+    def tidy():
+        return kotto.gen(str, "Tidy.", using=[Bank()])
+
+    async def to_thread():
+        async def after(seconds):
+            await asyncio.sleep(seconds)
+            await asyncio.to_thread(tidy)
+
+        async with asyncio.TaskGroup() as group:
+            group.create_task(after(0))
+            group.create_task(after(0.3))
+
+    def pool():
+        def after(seconds):
+            time.sleep(seconds)
+            return tidy()
+
+        jobs = [threads.submit(copy_context().run, after, seconds) for seconds in (0.3, 0)]
+        return [each.result() for each in reversed(jobs)]
+
+    tool = Tool("both", "", {}, pool if "pool" in how else to_thread, idempotent=True)
+    with ThreadPoolExecutor(2) as threads:
+        if how == "used pool":
+            list(threads.map(time.sleep, [0.05, 0.05]))
+        with pytest.raises(kotto.UsageError, match="Label"):
+            keeper.go(tool, *REPLIES)

@@ -100,7 +100,7 @@ def start_thread(work: Callable[[], T]) -> Future[T]:
     """Run in a thread of its own: a pool could run dry, and would hold up Ctrl-C and the exit."""
     future: Future[T] = Future()
     run = partial(contextvars.copy_context().run, _fill, future, work)
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name="kotto-work", daemon=True).start()
     return future
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import sys
 import threading
+from collections.abc import Container, Iterator
 from contextvars import Context
 from typing import Any, TypeAlias
 
@@ -21,6 +23,16 @@ def live_tasks() -> set[Task]:
     """Return all threads, and the unfinished tasks of this thread's event loop."""
     on_loop = isinstance(current_task(), asyncio.Task)
     return {*threading.enumerate(), *(asyncio.all_tasks() if on_loop else ())}
+
+
+def busy_beside(thread: threading.Thread, earlier: Container[threading.Thread]) -> Iterator[Task]:
+    """Yield the threads that are new or of this one's pool, except idle workers and kotto's own."""
+    frames, pool = sys._current_frames(), thread.name.rpartition("_")[0]
+    for each in threading.enumerate():
+        top = frames.get(each.ident or 0)
+        is_idle = each.name.startswith("kotto") or (top and top.f_code.co_name == "_worker")
+        if not is_idle and (each not in earlier or (pool and each.name.startswith(f"{pool}_"))):
+            yield each
 
 
 def context_of(task: asyncio.Task[Any]) -> Context:

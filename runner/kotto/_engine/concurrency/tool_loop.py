@@ -73,7 +73,7 @@ def wait_for(awaitable: Awaitable[T]) -> T:
     def wait() -> None:
         if running:
             # A thread can run only one loop at a time.
-            threading.Thread(target=shared.wait, args=[future], daemon=True).start()
+            threading.Thread(target=shared.wait, args=[future], name="kotto", daemon=True).start()
             future.exception()
         else:
             shared.wait(future)

@@ -6,9 +6,11 @@ happened is in the run's tree. A frame knows only what no log can: which tasks a
 
 import asyncio
 import os
+import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from inspect import isawaitable
 from typing import Any, Literal, TypeVar
 
@@ -74,10 +76,13 @@ class Frame:
         self._paused_in: set[Task] = set()
         self._past_record: set[Task] = set()
         """The tasks that have come to where an earlier pass stopped them. What follows is new."""
+        self._earlier_threads: list[threading.Thread] = []
         self._spawned: dict[asyncio.Task[Any], bool] = {}
 
     def run(self, function: Callable[[], Any]) -> Any:
         """Call the frame's code, sync or async. Generations in its task follow one another."""
+        if self.resumable:
+            self._earlier_threads = threading.enumerate()
         self._own_task, token = tasks.current_task(), _ENTERED.set(self)
         try:
             value = function()
@@ -178,9 +183,12 @@ class Frame:
             self._paused_in.add(tasks.current_task())
 
     async def wait_for_twins(self, runtime: Runtime) -> None:
-        """In a spawned task, give the frame's other tasks time to start their generations."""
+        """In a spawned task or thread, give the frame's others time to start their generations."""
         task = tasks.current_task()
-        if isinstance(task, asyncio.Task) and isinstance(runtime, Awaiting):
+        if not isinstance(task, asyncio.Task):
+            self._parked.add(task)
+            await wait_until(partial(self._are_threads_idle, task), runtime, FOR_TWINS)
+        elif isinstance(runtime, Awaiting):
             self._parked.add(task)
             await self._wait_for_tasks(task.get_loop(), runtime)
 
@@ -251,6 +259,17 @@ class Frame:
             return not busy
 
         await wait_until(are_idle, runtime, FOR_TWINS)
+
+    def _are_threads_idle(self, thread: threading.Thread) -> bool:
+        """Return whether no other thread, and no task that could start one, may yet generate."""
+        self._parked.add(tasks.current_task())  # A thread polls in a task of the tool's loop.
+        own, parked = self._own_task, self._parked.copy()
+        if any(each not in parked for each in tasks.busy_beside(thread, self._earlier_threads)):
+            return False
+        spawned = asyncio.all_tasks(own.get_loop()) if isinstance(own, asyncio.Task) else ()
+        # A parked thread may have a task that waits for it, as with `asyncio.to_thread`.
+        waiting = sum(not isinstance(each, asyncio.Task) for each in parked)
+        return sum(map(self._is_busy, spawned)) <= waiting
 
     def _is_busy(self, task: asyncio.Task[Any]) -> bool:
         """Return whether the frame's code has spawned this task, which may yet generate."""
