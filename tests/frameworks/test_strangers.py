@@ -73,7 +73,10 @@ def test_an_output_type_is_read_whoever_is_given_it(changes, call, verdict):
 )
 def test_a_class_decorator_gives_the_schema(listed, schema):
     source = f"""{TOOLS}
-@with_parameters({schema})
+def fields(required, **given):
+    return {{"required": required, "properties": {{k: as_json(v) for k, v in given.items()}}}}
+SCHEMA = {schema}
+@with_parameters(SCHEMA)
 class Send(BaseTool):
     name = "send"
     def execute(self, **given): ...
@@ -207,3 +210,16 @@ desk = Agent(tools=[Money(news=True, include_tools=['quote'], api_key='k1')])
     report = changes({"desk.py": source}, old, new)
     assert report["verdict"] == verdict
     assert "k1" not in str(report["declarations"])
+
+
+@pytest.mark.parametrize("package", ["helpers", "agents"])
+def test_imports_are_found_where_an_application_is_started(changes, package):
+    files = {
+        "apps/post/jobs/daily.py": (
+            f"from agno.agent import Agent\nfrom {package}.kit import track\n"
+            "desk = Agent(tools=[track])\n"
+        ),
+        f"apps/post/{package}/kit.py": TOOLS,
+    }
+    [entry] = changes(files, "code: str", "code: int")["declarations"]
+    assert (entry["name"], entry["changes"][0]["class"]) == ("track", "breaking")

@@ -2,11 +2,14 @@
 
 import ast
 import re
+from contextlib import suppress
 from typing import Any
 
+from kottoc._diagnostics import Fault
 from kottoc._evaluate.review import Reading
 from kottoc._evaluate.values import Value
 from kottoc._frameworks.tracer import Tracer
+from kottoc._source.scopes import Binding
 from kottoc._source.syntax import keywords, last_name
 
 _TYPED = re.compile(r"(?i)(string|integer|number|boolean|array|object)_?(schema|param\w*|field)")
@@ -14,7 +17,13 @@ _TYPED = re.compile(r"(?i)(string|integer|number|boolean|array|object)_?(schema|
 
 def schema(written: Value, reading: Reading, tracer: Tracer) -> dict[str, Any] | None:
     """Return None unless some argument of a call is named for a JSON type."""
-    at = written if isinstance(written.node, ast.Call) else tracer.follow(written)
+    at = written
+    if isinstance(at.node, ast.Name):
+        # To follow the name would lead on into the function that is called.
+        with suppress(Fault):
+            named = tracer.resolver.resolve(at.node, at.scope, as_value=True)
+            if isinstance(named, Binding) and named.value:
+                at = Value(named.value, named.scope)
     if not isinstance(at.node, ast.Call):
         return None
     found = _arguments(at, reading, tracer)

@@ -144,7 +144,7 @@ class Draft:
         schema = (reading := self.publisher.reading()).read(written)
         if isinstance(schema, list) and self._framework.shorthand == "properties":
             schema = _of_listed(schema)
-        if not isinstance(schema, dict) and self._framework.shorthand == "properties":
+        if reading.computed and self._framework.shorthand == "properties":
             built = self.publisher.reading()
             if found_schema := builders.schema(written, built, self._tracer):
                 schema, reading = found_schema, built

@@ -24,7 +24,7 @@ class Modules:
     ) -> None:
         """`lenient` is for the review, and no build may rest on it.
 
-        It reads syntax that this Python lacks, and finds a package that a module stands inside.
+        It reads syntax that this Python lacks, and finds a package in the folders above a module.
         """
         self._lenient = lenient
         self._search_path = _files.search_path(file, search_path)
@@ -91,7 +91,7 @@ class Modules:
         """From here on, load as if `lenient` had been given."""
         self._lenient = True
         self._loaded = {key: each for key, each in self._loaded.items() if isinstance(each, Module)}
-        self._found = {name: files for name, files in self._found.items() if files}
+        self._found = {}
 
     def sources(self) -> tuple[Source, ...]:
         others = {
@@ -253,8 +253,21 @@ class Modules:
             packages = [part / "__init__.py" for part in parts if _files.is_folder(part)]
             if self._lenient and not (file or packages):
                 packages = [up / "__init__.py" for up in self._file.parents if up.name == name][:1]
+                packages = packages or _further_up(self._file.parent, name)
+            elif self._lenient and file and _files.is_installed(file) and self._is_hiding(name):
+                file, packages = None, _further_up(self._file.parent, name)
             self._found[name] = [file] if file else packages
         return self._found[name]
+
+    def _is_hiding(self, name: str) -> bool:
+        """Return whether an installed package is named like one further up that the file means."""
+        inside = [each for each in self.main.words.imports if each.startswith(f"{name}.")]
+        own = _further_up(self._file.parent, name) if inside else []
+        return any(
+            _files.is_file(package.parents[1].joinpath(*each.split(".")).with_suffix(".py"))
+            for package in own
+            for each in inside
+        )
 
     def _parsed(self, path: Path, name: str | None, data: bytes | None) -> Module:
         try:
@@ -303,6 +316,16 @@ def _with_editables(stamped: tuple[tuple[Path, int], ...]) -> list[Path]:
     import griffe
 
     return griffe.ModuleFinder([folder for folder, _ in stamped]).search_paths
+
+
+@observed.shared
+def _further_up(folder: Path, name: str) -> list[Path]:
+    """Return a module of an application that is run from one of the folders above, if any."""
+    root = None if name in sys.stdlib_module_names else _files.project_root(folder)
+    for up in (each for each in folder.parents if root and each.is_relative_to(root)):
+        if (file := _module_file(up, name)) or _files.is_folder(up / name):
+            return [file or up / name / "__init__.py"]
+    return []
 
 
 def _first_module(roots: Sequence[Path], name: str) -> Path | None:
