@@ -23,7 +23,7 @@ from kotto._journal.stores import schema
 from kotto._journal.stores.connections import Connection, Connections
 from kotto._journal.stores.interface import COLUMNS, FORMAT, ON_CONFLICT, Row, Write, newer_format
 
-LEASE = 10.0
+LEASE = 8.0
 """Seconds after its last renewal at which another process may take a lock."""
 _WORDS = {
     "key": 'TEXT COLLATE "C"',
