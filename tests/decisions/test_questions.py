@@ -3,6 +3,7 @@
 import runpy
 import sys
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Annotated
 
@@ -249,3 +250,12 @@ def test_a_call_behind_a_waiting_one_is_told_as_waiting_too(journal):
     with pytest.raises(Paused):
         chat.gen(str, "Go.")
     assert [each.status for each in chat.history if each.role == "tool"] == ["waiting"] * 2
+
+
+def test_one_pause_lists_the_calls_of_searchable_tools_that_were_not_found(keeper):
+    ran = []
+    tools = [Tool(name, "", {}, partial(ran.append, name), confirm=name != "y") for name in "xyz"]
+    first, last = keeper.waits(kotto.Searchable(tools), [call(name) for name in "xywz"])
+    keeper.decide(first, True)
+    keeper.decide(last, True)
+    assert (keeper.go(kotto.Searchable(tools), "done"), ran) == ("done", ["x", "y", "z"])

@@ -155,7 +155,9 @@ class TurnState:
         lists_approvals = any(each.needs == "approval" for each in group)
         for each in islice(self._open(), len(group), None):
             confirm = setup.tools.get(each.call.name, _NO_RULES).confirm and not each.deferred
-            wanted = each.uncertain or (lists_approvals and confirm)
+            # Validating loads a searchable tool that was not found, and so tells its rules.
+            is_unfound = setup.finder and each.call.name not in setup.tools
+            wanted = each.uncertain or (lists_approvals and (confirm or is_unfound))
             if wanted and (step := _prepare(each, setup, early=True)):
                 return step
         return ev.Ended(Outcome("paused"))
