@@ -25,7 +25,7 @@ TIMED = """async ([action, condition]) => {
     const enter = (css, value) =>
         Object.assign($(css), { value }).dispatchEvent(new Event("input", { bubbles: true }));
     eval(action);
-    while (!eval(condition)) await frame();
+    for (; !eval(condition); await frame()) if (performance.now() - began > 60e3) throw condition;
     await frame(), await frame();
     return performance.now() - (action ? began : 0);
 }"""
@@ -63,8 +63,7 @@ def fill(journal):
 
 
 def main(folder):
-    if not (file := Path(folder, "runs.db")).exists():
-        fill(kotto.Journal(file))
+    fill(kotto.Journal(Path(folder, "runs.db")))
     Path(folder, "agent.py").write_text("import kotto\n@kotto.use\ndef wait() -> None: ...")
     words = [sys.executable, "-m", "kotto", "ui", "agent.py", "--journal=runs.db", "--port=0"]
     with (
@@ -95,4 +94,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(
         dir="/dev/shm" if Path("/dev/shm").is_dir() else None
     ) as scratch:
-        main(sys.argv[1] if sys.argv[1:] else scratch)
+        main(scratch)

@@ -118,7 +118,7 @@ def draw_page():
             try:
                 browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
                 page = browser.new_page(
-                    viewport={"width": 1180, "height": 600}, device_scale_factor=1.5
+                    viewport={"width": 1180, "height": 680}, device_scale_factor=1.5
                 )
                 page.goto(server.stderr.readline().split()[-1])
                 page.fill("#text", "My kettle arrived broken. Please find the order and refund it.")

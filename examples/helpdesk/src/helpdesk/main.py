@@ -1,7 +1,9 @@
 """The command `helpdesk`."""
 
 import argparse
+import logging
 import os
+from asyncio import CancelledError
 from pathlib import Path
 
 import uvicorn
@@ -38,6 +40,8 @@ def worker() -> FastAPI:
     exporter = ConsoleSpanExporter(out=spans, formatter=lambda span: span.to_json(None) + "\n")
     trace.set_tracer_provider(provider := TracerProvider())
     provider.add_span_processor(SimpleSpanProcessor(exporter))
+    # Ctrl-C cancels the open streams, which uvicorn would report with a traceback for each.
+    logging.getLogger("uvicorn.error").addFilter(lambda r: CancelledError not in (r.exc_info or ()))
     return create_app(open_desk(options))
 
 

@@ -1,13 +1,16 @@
 """A request as blocks of text, and how it differs from the one before it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.messages import Message
 from kotto.ui._page.timeline import attachments
+
+_CONTEXT, _GAP = 2, ("same", "…")
 
 
 class Block(NamedTuple):
@@ -17,17 +20,34 @@ class Block(NamedTuple):
 
 def compare(before: Request | None, request: Request) -> list[dict[str, Any]]:
     """Return the request's blocks, each marked with its change, and those that have gone."""
-    old = dict(_prompt(before)) if before else {}
-    blocks = []
-    for label, text in _prompt(request):
-        earlier = old.pop(label, None)
-        change = "added" if earlier is None else "same" if earlier == text else "changed"
-        blocks.append({"label": label, "text": text, "change": change})
-        if earlier is not None and earlier != text:
-            blocks[-1] |= {"lines": list(_changes(earlier.split("\n"), text.split("\n")))}  # type: ignore[dict-item]
-    blocks += [{"label": label, "text": text, "change": "removed"} for label, text in old.items()]
     messages = (list(map(_message, each.messages if each else ())) for each in (before, request))
-    return blocks + [{**block._asdict(), "change": change} for change, block in _changes(*messages)]
+    return [
+        *_compare_named(_prompt(before) if before else (), _prompt(request)),
+        *({**block._asdict(), "change": change} for change, block in _changes(*messages)),
+        *_compare_named(_constraints(before) if before else (), _constraints(request)),
+    ]
+
+
+def _compare_named(old: Iterable[Block], new: Iterable[Block]) -> Iterator[dict[str, Any]]:
+    left = dict(old)
+    for label, text in new:
+        earlier = left.pop(label, None)
+        if earlier is None or earlier == text:
+            yield {"label": label, "text": text, "change": "added" if earlier is None else "same"}
+        else:
+            yield {"label": label, "text": text, "change": "changed", "lines": _diff(earlier, text)}
+    yield from ({"label": label, "text": text, "change": "removed"} for label, text in left.items())
+
+
+def _diff(old: str, new: str) -> list[tuple[str, str]]:
+    """Return the changed lines, and a few around each."""
+    lines = list(_changes(old.split("\n"), new.split("\n")))
+    changed = [at for at, (change, _) in enumerate(lines) if change != "same"]
+    near = {at + step for at in changed for step in range(-_CONTEXT, _CONTEXT + 1)}
+    parts = groupby(range(len(lines)), near.__contains__)
+    return [
+        each for shown, part in parts for each in ([lines[at] for at in part] if shown else [_GAP])
+    ]
 
 
 def _prompt(request: Request) -> Iterator[Block]:
@@ -36,10 +56,16 @@ def _prompt(request: Request) -> Iterator[Block]:
     for tool in request.tools:
         schema = json.dumps(tool.parameters, indent=2, ensure_ascii=False)
         yield Block(f"tool {tool.name}", f"{tool.description}\n{schema}".lstrip("\n"))
+
+
+def _constraints(request: Request) -> Iterator[Block]:
+    """Yield what limits the reply, which the model does not read."""
     if request.must_call:
         yield Block("tool choice", "Only a call is accepted.")
     if request.grammar:
-        yield Block("grammar", json.dumps(request.grammar, ensure_ascii=False))
+        yield Block(
+            "grammar of the reply", json.dumps(request.grammar, indent=2, ensure_ascii=False)
+        )
 
 
 def _message(message: Message) -> Block:
