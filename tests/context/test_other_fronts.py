@@ -7,7 +7,8 @@ import pytest
 from mcp import Client
 
 import kotto
-from kotto.testing import call
+from kotto._cli.trace import Trace
+from kotto.testing import call, evaluate
 from kottoc._compile import compile_file
 from kottoc._diff import changes, units
 from kottoc._selection import select
@@ -125,3 +126,12 @@ def test_diff_sees_what_a_search_holds(project):
     assert units.between(unit("a"), unit("a")) == []
     assert units.between(unit("a"), unit("a, b"))
     assert units.between(unit("a"), unit("a, top=9"))
+
+
+def test_a_search_is_traced_as_a_result_and_is_no_call_in_an_eval(scripted, capsys):
+    _, config = scripted(call("find_tools", query="courier"), "Nothing to do.")
+    using = [kotto.Searchable(sales.Shipping()), config, Trace(steps=True, streams=False)]
+    assert evaluate(lambda _: kotto.gen(str, "Hello", using=using), [{"calls": []}])
+    traced = capsys.readouterr().err
+    assert "scope find_tools" in traced
+    assert "return Found book_courier." in traced

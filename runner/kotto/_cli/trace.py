@@ -105,7 +105,10 @@ class Trace(Watcher):
                 self._step("handoff", agent, "magenta")
             case ev.CallFinished(result=result, failed=True):
                 self._step("error", result, "red")
-            case ev.CallFinished(result=result, ours=False):
+            case (
+                ev.CallFinished(result=result, ours=False)
+                | ev.CallFinished(result=result, outcome=None)
+            ):
                 self._step("return", result, "green")
             case ev.CallFinished(call) if call.name not in RESERVED_NAMES:
                 self._step("exit", f"raised by {call.name}", "magenta")

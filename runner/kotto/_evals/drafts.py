@@ -20,6 +20,7 @@ from kotto._loop.reading import object_text
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import RESERVED_NAMES, Task
 from kotto._manifest.decoder import Invalid
+from kotto._render import offers
 from kotto._render.prompt import task_message
 
 _MOST_READINGS = 256
@@ -69,6 +70,8 @@ def _draft(conversation: Conversation, stand_in: StandIn) -> dict[str, Any]:
     said = [each.text for each in opening if each.role == "user" and each.kind != "wording"]
     state, text = _split_state("\n".join(said), [each.key for each in stand_in.prompt_spec.state])
     calls, ending = _list_calls(messages[len(opening) :])
+    own = offers.finder(stand_in.tools).name, offers.reader(stand_in.tools).name
+    calls = [call for call in calls if call["name"] not in own]
     case: dict[str, Any] = {}
     case |= {"history": write_history(conversation.history)} if conversation.history else {}
     case |= (
@@ -110,8 +113,8 @@ def _list_calls(messages: Sequence[Message]) -> tuple[list[dict[str, Any]], dict
         if call.name in RESERVED_NAMES:
             return calls, {"value": arguments.get("value")}
         calls.append({"name": call.name} | ({"arguments": arguments} if arguments else {}))
-        if result and result.kind == "said" and (returned := _load(result.text)) is not None:
-            calls[-1]["returns"] = returned
+        returned = _load(result.kept or result.text) if result and result.kind == "said" else None
+        calls[-1] |= {} if returned is None else {"returns": returned}
     return calls, {}
 
 

@@ -39,7 +39,7 @@ class TrialLog(Watcher, Control):
         self.finished: list[ev.CallFinished] = []
         """Every call, refused ones too."""
         self.started: dict[str, ev.ToolCall] = {}
-        """The calls that reached their tool, by id, in order."""
+        """The calls that reached a tool of the user's, by id, in order."""
         self.faults: dict[str, str] = {}
         """For each generation that got no reply to its last request, the provider's error."""
         self.value: Any = None
@@ -59,7 +59,7 @@ class TrialLog(Watcher, Control):
                 getattr(_errors, outcome.error, KottoError)
             ):
                 self.faults[event.run_id] = outcome.error_text
-            case ev.CallStarted():
+            case ev.CallStarted(call) if not run.agent.tools.is_own(call.name):
                 self.started[f"{event.run_id} {event.call.id}"] = event.call
             case ev.CallFinished():
                 self.finished.append(event)
