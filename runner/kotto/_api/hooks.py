@@ -54,7 +54,8 @@ class Listener(Watcher):
     async def _call(self, event: Event, run: RunContext) -> None:
         try:
             with scope.entered(_runner_without(self, run).scope):
-                if isawaitable(work := self.function(without_private_fields(event))):
+                work = self.function(without_private_fields(event))
+                if work is not None and isawaitable(work):
                     await run.runtime.call(lambda: work, inline=True)
         except Exception as error:
             run.record.listener_errors.append((self, error))

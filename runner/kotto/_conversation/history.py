@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from typing import TYPE_CHECKING, Any, overload
 
 from kotto._conversation.encode import escape_surrogates
 from kotto._conversation.media import Document, Image
-from kotto._conversation.messages import Call, Message
+from kotto._conversation.messages import Call, Message, evolve
 from kotto._errors import UsageError
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ def with_new_id(call: Call, taken: set[str]) -> Call:
     """Return the call under an id that is neither empty nor in `taken`, and add the id there."""
     if not call.id or call.id in taken:
         names = (f"call_{n}" for n in count(len(taken) + 1))
-        call = replace(call, id=next(name for name in names if name not in taken))
+        call = evolve(call, id=next(name for name in names if name not in taken))
     taken.add(call.id)
     return call
 
@@ -174,7 +174,7 @@ def _answering(result: Message, call_id: str) -> Message:
     """Return a result for a renamed call. The notice under a first page names the call too."""
     page, old, rest = result.text.rpartition(f"id={json.dumps(result.call_id)}")
     text = f"{page}id={json.dumps(call_id)}{rest}" if result.kept and old else result.text
-    return replace(result, call_id=call_id, text=text)
+    return evolve(result, call_id=call_id, text=text)
 
 
 def append_exchange(history: History, exchange: Exchange) -> History:
@@ -189,7 +189,7 @@ def append_exchange(history: History, exchange: Exchange) -> History:
         if message.calls:
             calls = tuple(with_new_id(call, taken) for call in message.calls)
             renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}
-            message = replace(message, calls=calls)
+            message = evolve(message, calls=calls)
         elif message.call_id in renamed:
             message = _answering(message, renamed[message.call_id])
         added.append(message)

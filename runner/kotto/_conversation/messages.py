@@ -1,7 +1,7 @@
 """Messages, in one form for every provider and protocol."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 from kotto._conversation.media import Document, Image
 
@@ -58,3 +58,13 @@ class Message:
     """For a `tool` message whose `text` is only a first page: the whole result."""
     tools: tuple[str, ...] = field(default=(), repr=False)
     """The names of the tools that the model gains with this message, as by a search."""
+
+
+_Entry = TypeVar("_Entry", Message, Call)
+
+
+def evolve(entry: _Entry, /, **changes: object) -> _Entry:
+    """Return a changed copy. `dataclasses.replace` in its place would be a tenth of a step."""
+    copy = object.__new__(type(entry))
+    vars(copy).update(vars(entry), **changes)
+    return copy

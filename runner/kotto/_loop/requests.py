@@ -8,7 +8,7 @@ from operator import is_
 from typing import NamedTuple, TypeAlias
 
 from kotto._conversation.exchange import Request, ToolDefinition
-from kotto._conversation.messages import Call, Message
+from kotto._conversation.messages import Call, Message, evolve
 from kotto._manifest import placeholders
 from kotto._manifest.declarations import RESERVED_NAMES
 from kotto._render import prompt, wording
@@ -106,27 +106,27 @@ class MessageWriter:
             name: self._undeclared.pop(name) for name in message.tools if name in self._undeclared
         }
         if message.role == "tool":
-            self._worded += self._word(replace(message, tools=(), kept=""))
+            self._worded += self._word(evolve(message, tools=(), kept=""))
         if new:
             last = self._worded[-1]
             stubs = [self._style.more_tools, *new.values()] if self._style.as_stubs else []
             text = "\n\n".join(filter(None, [last.text, *stubs]))
-            self._worded[-1] = replace(last, text=text, tools=(*last.tools, *new))
+            self._worded[-1] = evolve(last, text=text, tools=(*last.tools, *new))
 
     def _word(self, message: Message) -> list[Message]:
         if message.kind == "summary":
-            return [replace(message, text=_fill(self._style.summary, message))]
+            return [evolve(message, text=_fill(self._style.summary, message))]
         if message.role == "tool":
             if not self._style.as_stubs:
-                return [replace(message, text=self._result(message))]
+                return [evolve(message, text=self._result(message))]
             final = message.name in RESERVED_NAMES and not message.failed
-            return [] if final else [replace(message, role="user", text=self._result(message))]
+            return [] if final else [evolve(message, role="user", text=self._result(message))]
         if message.calls and self._style.as_stubs:
             texts = [
                 self._call(call, "" if at else message.text)
                 for at, call in enumerate(message.calls)
             ]
-            return [replace(message, text="\n".join(texts), calls=())]
+            return [evolve(message, text="\n".join(texts), calls=())]
         return [message]
 
     def _result(self, message: Message) -> str:

@@ -11,7 +11,7 @@ Invariants:
 from dataclasses import dataclass, field, replace
 
 from kotto._conversation.history import Exchange
-from kotto._conversation.messages import Call, Message
+from kotto._conversation.messages import Call, Message, evolve
 from kotto._conversation.usage import Usage
 from kotto._loop import events as ev
 from kotto._loop import reading, window
@@ -343,7 +343,7 @@ class RunState:
         self.turn = TurnState(reply)
         for call in reply.message.calls:
             arguments = reading.object_text(call.arguments)
-            whole = replace(call, arguments=arguments or "{}")
+            whole = evolve(call, arguments=arguments or "{}")
             self.turn.calls[call.id] = CallState(whole, readable=arguments is not None)
             self.turn.unfinished[call.id] = None
 

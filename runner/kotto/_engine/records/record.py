@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from kotto._conversation.exchange import Request
 from kotto._conversation.history import with_new_id
-from kotto._conversation.messages import Message
+from kotto._conversation.messages import Message, evolve
 from kotto._engine.concurrency.executions import Execution
 from kotto._engine.concurrency.runtimes import start_thread
 from kotto._errors import JournalError, UsageError
@@ -190,10 +190,10 @@ class Record:
         """Return a reply with call ids that are new to the run, so that a question can name one."""
         if not message.calls:
             return message
-        given = (replace(c, id="") if QUESTION_MARK in c.id else c for c in message.calls)
+        given = (evolve(c, id="") if QUESTION_MARK in c.id else c for c in message.calls)
         with self.lock:
             calls = tuple(with_new_id(call, self._taken_ids) for call in given)
-        return message if calls == message.calls else replace(message, calls=calls)
+        return message if calls == message.calls else evolve(message, calls=calls)
 
     def _release(self, status: Status | None) -> None:
         # Generations that were left running commit from other threads.

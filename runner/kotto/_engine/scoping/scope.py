@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from inspect import ismethod
@@ -75,16 +74,18 @@ def current() -> Scope:
     return _CURRENT.get(_ROOT)
 
 
-@contextmanager
-def entered(scope: Scope) -> Iterator[None]:
-    before, token = current(), _CURRENT.set(scope)
-    try:
-        yield
-    finally:
+class entered:  # A class is quicker than a generator, and a listener enters one for each event.
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        self._before, self._token = current(), _CURRENT.set(self._scope)
+
+    def __exit__(self, *_: object) -> None:
         try:
-            _CURRENT.reset(token)
+            _CURRENT.reset(self._token)
         except ValueError:
             # Left from another context: a fixture's copy of this one, or wherever a dropped
             # generator happens to be collected, which must keep its own scope.
-            if current() is scope:
-                _CURRENT.set(before)
+            if current() is self._scope:
+                _CURRENT.set(self._before)
