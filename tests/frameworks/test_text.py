@@ -190,3 +190,15 @@ def test_a_changed_prompt_file_reaches_the_agent_that_reads_it(changes):
     files = {**FILES, "desk/agent.py": source, "desk/texts/base.md": "Never be late."}
     [entry] = changes(files, "Never", "Always")["declarations"]
     assert (entry["name"], entry["patch"].splitlines()[-1]) == ("clerk", "+Always be late.")
+
+
+def test_an_attribute_that_is_made_of_itself_has_an_end(changes):
+    source = """\
+class Clerk:
+    def nudge(self):
+        self.next_prompt = f"Try another way than the one that has just failed. {self.next_prompt}"
+"""
+    report = changes({"desk.py": source}, "another way", "a new way")
+    [entry] = report["declarations"]
+    assert entry["patch"].count("a new way") <= 2
+    assert entry["patch"].endswith("<computed: self.next_prompt>")

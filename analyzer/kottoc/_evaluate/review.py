@@ -47,6 +47,7 @@ class Reading(Evaluator):
         self.choices = 0
         """How many parts depend on a condition."""
         self._literals: list[Value] = []
+        self._entered: set[ast.expr] = set()
 
     @property
     def sources(self) -> tuple[Place, ...]:
@@ -132,7 +133,16 @@ class Reading(Evaluator):
             return self._files.own_path(at.scope.module)
         if (held := self._follower.follow(at)).node is at.node and not held.symbol:
             raise Unknown(at)
-        return self._followed(held, at)
+        if not isinstance(at.node, ast.Attribute):
+            return self._followed(held, at)
+        # In `self.text = f"More. {self.text}"`, the attribute leads back to itself.
+        if at.node in self._entered:
+            raise Unknown(at)
+        self._entered.add(at.node)
+        try:
+            return self._followed(held, at)
+        finally:
+            self._entered.remove(at.node)
 
     def _followed(self, held: Value, written: Value) -> Any:
         computed = len(self.computed)

@@ -170,7 +170,7 @@ def _given(at: Value, tracer: Tracer) -> Iterator[tuple[Value, int, str]]:
                 # The first argument of `Runner.run` is the agent.
                 first = arguments[spelling(function).startswith("Runner.") :]
                 for each in [*(given[k] for k in _ASKED if k in given), *first][:1]:
-                    if not isinstance(tracer.follow(at.part(each)).node, ast.List | ast.Dict):
+                    if not _is_conversation(at.part(each), tracer):
                         yield at.part(each), _LIKELY, "user"
     said = next((given[key] for key in prose.CONTENTS if key in given), None)
     if said and "role" in given:
@@ -182,6 +182,13 @@ def _given(at: Value, tracer: Tracer) -> Iterator[tuple[Value, int, str]]:
         is_result = isinstance(at.node, ast.Dict) and at.scope.owner and "instruction" in name
         if is_prompt_name(name) and not is_result:
             yield at.part(value), _least(name), name
+
+
+def _is_conversation(value: Value, tracer: Tracer) -> bool:
+    """Return whether a value holds messages, each of which is read where it is written."""
+    if isinstance(value.node, ast.BinOp):
+        return isinstance(value.node.left, ast.List) or isinstance(value.node.right, ast.List)
+    return isinstance(tracer.follow(value).node, ast.List | ast.Dict)
 
 
 def _content(value: Value, tracer: Tracer) -> Value:
