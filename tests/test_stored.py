@@ -87,6 +87,22 @@ def test_a_journal_goes_on(program):
     finish_the_refund(program, journal.run("waiting"))
 
 
+@pytest.mark.parametrize("program", FOLDERS[2:], indirect=True, ids=lambda folder: folder.name)
+def test_a_kept_chat_goes_on_and_shows_what_the_model_read(program):
+    journal, script = kotto.Journal("chats.db"), Script("Bye.")
+    assert {run.id for run in journal.runs(owner="customer-7")} == {"m-1", "m-2"}
+    (request,) = journal.requests("m-2")
+    said = [each.text for each in request.messages if each.kind == "said" and each.text]
+    assert said == [
+        "What did order 7 cost?",
+        '"<document 1: invoice.txt>"',
+        "It cost 90.10.",
+        "Thanks.",
+    ]
+    assert program["open_chat"](journal, kotto.Config(model=script)).gen(str, "Bye.") == "Bye."
+    assert script.requests[0].messages[: len(request.messages)] == request.messages
+
+
 def test_a_pin_opens(program):
     assert "# Ask whether a claim is fair." in kottoc.render("billing.mcp.json")
 
