@@ -24,6 +24,7 @@ _PHRASE_WORDS = 3
 _NOT_FOR_A_MODEL = re.compile(
     r"(?i)^(logg(er|ing)|_?log|st|click|typer|re|warnings|console)\.|\.(_?logger|log|console)\."
     r"|(^|\.)(\w*print\w*|add_argument|add_parser|ArgumentParser|execute|executescript)$"
+    r"|\.(debug|info|warning|exception)$"
 )
 
 

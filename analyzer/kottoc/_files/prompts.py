@@ -18,6 +18,7 @@ _STEM = re.compile(
 _FOR_PEOPLE = {"doc", "docs", "documentation", "readme"}
 _OF_A_REPOSITORY = re.compile(
     r"(?i)change(log|s)|history|news|release|contribut|licen[cs]e|notice|code_of|security|requirements"
+    r"|todo$|claude$"
 )
 _KEY = re.compile(
     rb"(?im)^[ \t-]*(\w+_)?(prompt(_template)?|instructions?|system_message|backstory|persona)"
