@@ -241,3 +241,25 @@ def test_a_damaged_run_hides_no_other_message(site, worker):
         db.execute("UPDATE events SET event = '{' WHERE run LIKE '%first' AND number = 1")
     user, answer = worker.http.get("/vercel/t").json()
     assert (user["id"], answer["parts"][-1]["text"]) == ("second", "Two.")
+
+
+@pytest.mark.parametrize("kind", ["plain", "async"])
+def test_a_modes_own_generation_is_not_taken_for_the_users(site, worker, kind):
+    def plain(chat, generate):
+        kotto.gen(str, "PRIVATE: is this allowed?", using=[site.shop])
+        return generate()
+
+    async def awaiting(chat, generate):
+        await kotto.agen(str, "PRIVATE: is this allowed?", using=[site.shop])
+        return await generate()
+
+    site.rights, site.more = {"decides": True}, [kotto.Mode(plain if kind == "plain" else awaiting)]
+    site.model.add(kotto.ServerError("down"), call("track", order=7), "PRIVATE: yes.")
+    site.model.add(call("refund", order=7), "Paid.")
+    assert events(worker.http.post("/ag-ui", json=body("ag-ui")))[-1]["code"] == "model"
+    assert worker.http.get("/vercel/t").json()[0]["parts"][0]["text"] == "Hi."
+    [asked] = events(worker.http.post("/ag-ui", json=body("ag-ui")))[-1]["outcome"]["interrupts"]
+    events(worker.http.post("/ag-ui", json=deciding("ag-ui", asked["id"], approved=True)))
+    assert (site.statuses(), site.shop.paid) == (["done"], [(7, 100)])
+    thread = worker.http.get("/vercel/t").text
+    assert [each in thread for each in ("Paid.", "PRIVATE", "track")] == [True, False, False]

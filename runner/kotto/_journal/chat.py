@@ -146,11 +146,9 @@ class JournalChat(Chat):
         for part in (run._replace(length=1), run):
             for event, *_ in logs.read_log(store, part, histories=False):
                 if isinstance(event, RunStarted) and event.opening and event.setup:
-                    is_own = event.opening.number[:1] == (1,) and not event.opening.place
-                    ending, spec = (
-                        event.setup.ending,
-                        RunSpec(self, self._memory, event.opening.inputs),
-                    )
+                    opening, aside = event.opening, event.opening.aside_from
+                    is_own, ending = opening.is_callers or aside, (aside or event.setup).ending
+                    spec = RunSpec(self, self._memory, opening.callers_inputs)
                     if is_own and ending in ("exit", "never"):
                         return replace(spec, ending=ending)
                     if is_own and ending != "prompt":

@@ -95,7 +95,7 @@ class ChatMemory(Memory):
         if not (acts := [message for each in attempts for message in each.acted()]):
             return transcript
         marks = [mark for each in attempts for _, mark in tree.remembered.get(each.run_id, ())]
-        exchange = Exchange([*attempts[0].opening.inputs, *acts])
+        exchange = Exchange([*attempts[0].opening.callers_inputs, *acts])
         longer = transcript.adding(exchange, Source(run.id, "", run.length), ["", *marks])
         # The old history may be left as a branch, which only this run then leads a purge to.
         old = [(run.id, link.digest) for link in transcript.links[-1:]]

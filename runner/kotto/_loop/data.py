@@ -77,6 +77,14 @@ class Setup:
 
 
 @dataclass(frozen=True)
+class Asked:
+    """What the caller of a run has asked for."""
+
+    inputs: tuple[Message, ...]
+    ending: Ending
+
+
+@dataclass(frozen=True)
 class Opening:
     """What a generation starts from."""
 
@@ -98,6 +106,18 @@ class Opening:
     """The call's number in its task, then the attempt's in each mode. Earlier releases had none."""
     instructions: str = ""
     """A hash of the instructions, which tells apart concurrent generations that only read."""
+    aside_from: Asked | None = None
+    """Set if a mode's own code has started the generation, which then answers nobody."""
+
+    @property
+    def is_callers(self) -> bool:
+        """Whether the generation is an attempt at what the run's caller has asked for."""
+        return self.number[:1] == (1,) and not (self.place or self.aside_from)
+
+    @property
+    def callers_inputs(self) -> tuple[Message, ...]:
+        """The inputs of the run's caller, if the generation is the caller's or a mode's."""
+        return self.aside_from.inputs if self.aside_from else self.inputs
 
 
 @dataclass(frozen=True)

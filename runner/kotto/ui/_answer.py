@@ -14,7 +14,7 @@ from kotto._loop import events as ev
 from kotto._loop.data import Decision, Outcome
 from kotto._loop.turn import QUESTION_MARK
 from kotto._manifest.declarations import RESERVED_NAMES
-from kotto.ui._threads import Ending, Session, answer_id, is_own
+from kotto.ui._threads import Ending, Session, answer_id
 
 _HIDDEN = {"done": "Done.", "failed": "The call failed.", "declined": "The call was declined."}
 _CUT_SHORT = "The run ended before this call had a result."
@@ -152,7 +152,7 @@ class Answer:
     def _take(self, event: ev.Event) -> None:
         own = event.run_id in self._own
         match event:
-            case ev.RunStarted() if is_own(event):
+            case ev.RunStarted() if event.opening and event.opening.is_callers:
                 self._own.add(event.run_id)
             case ev.Reply():
                 self._turn += 1

@@ -78,8 +78,8 @@ class Stored(NamedTuple):
     @property
     def input(self) -> Message:
         """What the user sent."""
-        starts = (each for each in self.events if isinstance(each, ev.RunStarted) and is_own(each))
-        inputs = (message for each in starts if each.opening for message in each.opening.inputs)
+        openings = (each.opening for each in self.events if isinstance(each, ev.RunStarted))
+        inputs = (message for each in openings if each for message in each.callers_inputs)
         return next(inputs, Message("user"))
 
 
@@ -152,12 +152,6 @@ def _answer_in(exchange: Sequence[Message]) -> str | None:
     accepted = {each.call_id for each in exchange if each.name == "result" and not each.failed}
     values = (json.loads(call.arguments).get("value") for call in last.calls if call.id in accepted)
     return next((value for value in values if isinstance(value, str)), None)
-
-
-def is_own(event: ev.RunStarted) -> bool:
-    """Return whether a generation answers the user, unlike one that a tool or a mode starts."""
-    opening = event.opening
-    return bool(opening and not opening.place and opening.number[:1] == (1,))
 
 
 def answer_id(run_id: str) -> str:

@@ -20,6 +20,7 @@ from kotto._engine.concurrency.tasks import Task
 from kotto._engine.records.record import Record
 from kotto._errors import HaltError, MisuseError, ResumeError
 from kotto._loop import events as ev
+from kotto._loop.data import Asked
 from kotto._loop.identity import Identity, find, holds_work
 from kotto._loop.state import RunState
 from kotto._loop.tree import TOP
@@ -66,6 +67,8 @@ class Frame:
         """Why a generation could not take up its record. It stops the run, whatever is caught."""
         self.under_way: set[object] = set()
         """A token for each generation that is running. A stream may never end, so it has none."""
+        self.asked: Asked | None = None
+        """What its first call was for."""
         self._own_task: Task | None = None
         self._started: list[str] = []
         self._taken: set[str] = set()

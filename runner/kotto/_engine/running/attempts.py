@@ -18,6 +18,7 @@ from kotto._engine.scoping.memory import Earlier, digest, drop_earlier
 from kotto._engine.scoping.pausing import Paused
 from kotto._engine.scoping.scope import Scope
 from kotto._errors import MisuseError, ResumeError
+from kotto._loop.data import Asked
 from kotto._loop.events import Remembered
 
 
@@ -26,6 +27,10 @@ class Attempts:
         assert scope.frame
         self._spec, self._views, self._frame = spec, scope.views, scope.frame
         self._number, self._is_spawned = scope.frame.number_call()
+        # The number cannot tell, since a mode's code may run in a task of its own.
+        self._aside_from = scope.frame.asked if scope.running and not scope.frame.call_id else None
+        if scope.frame.asked is None:
+            scope.frame.asked = Asked(spec.inputs, "prompt" if spec.prompt else spec.ending)
         self._all: list[Generation] = []
         self._failed: list[Generation] = []
         self._values: list[tuple[Any, Generation]] = []
@@ -45,7 +50,8 @@ class Attempts:
             # Starting over would make the waiting calls a second time.
             raise Paused(self._frame.record)
         failed = self._failed.pop() if self._failed else None
-        attempt = Attempt((self._number, *numbers), self._is_spawned, self._has_ended)
+        number = (self._number, *numbers)
+        attempt = Attempt(number, self._is_spawned, self._has_ended, self._aside_from)
         generation = Generation(self._spec, scope, runtime, attempt)
         history = drop_earlier(self._spec.memory.read(scope.views), self._given)
         try:

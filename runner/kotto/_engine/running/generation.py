@@ -23,7 +23,7 @@ from kotto._engine.scoping.scope import Scope
 from kotto._errors import KottoError
 from kotto._host.log import LOG, LoggingFor
 from kotto._loop import events as ev
-from kotto._loop.data import Opening
+from kotto._loop.data import Asked, Opening
 from kotto._loop.driver import Driver
 from kotto._loop.identity import Identity
 from kotto._loop.state import RunState
@@ -39,6 +39,7 @@ class Attempt(NamedTuple):
     is_spawned: bool
     """Whether the call was made in a task or thread that the frame's code has started."""
     call_has_ended: Callable[[], bool]
+    aside_from: Asked | None
 
 
 class Generation:
@@ -152,6 +153,7 @@ class Generation:
             agent.part_names,
             failed.opening.number if failed else self._attempt.number,
             _hash(agent.instructions)[:8] if agent.instructions else "",
+            self._attempt.aside_from,
         )
         return Identity(opening, self._label, fingerprints)
 

@@ -147,7 +147,7 @@ def _title(first_event: str) -> str:
         data = json.loads(first_event)
         # Its tools are most of the event, and slow to decode.
         if isinstance(event := read_event(data | {"setup": None}), ev.RunStarted) and event.opening:
-            return input_text(event.opening.inputs)[:_TITLE]
+            return input_text(event.opening.callers_inputs)[:_TITLE]
     return ""
 
 
