@@ -263,3 +263,16 @@ def test_a_modes_own_generation_is_not_taken_for_the_users(site, worker, kind):
     assert (site.statuses(), site.shop.paid) == (["done"], [(7, 100)])
     thread = worker.http.get("/vercel/t").text
     assert [each in thread for each in ("Paid.", "PRIVATE", "track")] == [True, False, False]
+
+
+@pytest.mark.parametrize("tool_errors", ["tell", "raise"])
+def test_a_tools_exception_is_not_among_the_results_that_are_shown(site, worker, tool_errors):
+    def look():
+        raise OSError("db-7.internal is down")
+
+    site.rights = {"show_results": True}
+    site.more = [kotto.Tool("look", "", {}, look), kotto.Config(tool_errors=tool_errors)]
+    site.model.add(call("look"), "Sorry.")
+    for sent in (worker.http.post("/vercel", json=body("vercel")), worker.http.get("/ag-ui/t")):
+        assert "The call failed." in sent.text and "db-7" not in sent.text
+    assert tool_errors == "raise" or "db-7" in site.model.requests[1].messages[-1].text

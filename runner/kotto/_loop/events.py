@@ -174,6 +174,8 @@ class CallFinished(Event):
     """The whole result, where `result` is only its first page."""
     tools: tuple[str, ...] = _private(())
     """The tools that the model gains with this result."""
+    raised: bool = _private(False)
+    """Whether the result tells of an exception, and is not written for anyone to read."""
 
 
 @dataclass(frozen=True)

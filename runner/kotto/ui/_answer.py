@@ -193,6 +193,9 @@ class Answer:
             call.status = "declined" if declined else "failed" if event.failed else "done"
             # A handoff's result is kotto's instruction to the next agent.
             shown = self._session.show_results and not event.handoff
+            # kotto's own words may quote an exception too, such as a validator's.
+            if call.status == "failed" and (event.raised or event.ours) and not self._reveals:
+                shown = False
             call.result = event.result if shown else _HIDDEN[call.status]
             self.display.returned(call)
 

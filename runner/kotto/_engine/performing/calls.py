@@ -156,7 +156,7 @@ class Calls:
         cause = signal.error if isinstance(signal, Interrupt) else signal
         hidden = run.agent.scope.config.tool_errors == "hide" or isinstance(cause, SourceError)
         told = wording.HIDDEN_ERROR if hidden else run.cut(describe_error(cause))
-        return self.finished(call, told, failed=True, ours=hidden, outcome=outcome)
+        return self.finished(call, told, failed=True, ours=hidden, raised=True, outcome=outcome)
 
     def paused(self, call: Call, needs: Needs | Literal["nested"]) -> ev.CallPaused:
         """Return the event by which a call waits, or raise if the run could not go on after it."""

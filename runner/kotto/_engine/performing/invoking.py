@@ -200,7 +200,8 @@ class Invoker:
         return self._failed(call, self._run.report(error, f"The tool `{call.name}`"))
 
     def _failed(self, call: Call, told: str) -> ev.CallFinished:
-        return self._calls.finished(call, told, failed=True, ours=told is wording.HIDDEN_ERROR)
+        hidden = told is wording.HIDDEN_ERROR
+        return self._calls.finished(call, told, failed=True, ours=hidden, raised=True)
 
     async def _raised(self, call: Call, frame: Frame, error: Exception | None) -> ev.Event:
         """Return the event for an exception from a tool, or for one that it should have let out."""
