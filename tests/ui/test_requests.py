@@ -276,3 +276,12 @@ def test_a_tools_exception_is_not_among_the_results_that_are_shown(site, worker,
     for sent in (worker.http.post("/vercel", json=body("vercel")), worker.http.get("/ag-ui/t")):
         assert "The call failed." in sent.text and "db-7" not in sent.text
     assert tool_errors == "raise" or "db-7" in site.model.requests[1].messages[-1].text
+
+
+def test_a_tool_that_waits_for_its_result_is_not_run_again_or_flooded(site, protocol):
+    http, site.rights = site.start(max_chars=50).http, {"decides": True}
+    site.model.add(call("ask", question="Which?"), "Done.")
+    [asked] = events(http.post("/ag-ui", json=body("ag-ui")))[-1]["outcome"]["interrupts"]
+    decisions = [{"approved": True}, {"result": ["x" * 51]}, {"result": "This."}]
+    sent = [http.post(f"/{protocol}", json=deciding(protocol, asked["id"], **d)) for d in decisions]
+    assert ([each.status_code for each in sent], site.statuses()) == ([403, 413, 200], ["done"])

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 from kotto._api import asgi
 from kotto._api.asgi import Event, Receive, Send
 from kotto._api.web import Request, Response
-from kotto._conversation.encode import escape_surrogates
+from kotto._conversation.encode import encode, escape_surrogates
 from kotto._engine.concurrency.runtimes import Awaiting, in_thread
-from kotto._engine.records.decisions import Verdict
+from kotto._engine.records.decisions import Returned, Verdict
 from kotto._engine.records.run_info import checked_id
 from kotto._engine.scoping import scope as scopes
 from kotto._engine.scoping.user_code import UserCodeRunner
@@ -188,9 +188,11 @@ class App:
     def _check(self, posted: Posted, session: Session) -> None:
         if posted.decisions and not session.decides:
             raise Refusal(403, "This client may not decide on calls.")
-        reasons = [str(d.text) for d in posted.decisions.values() if isinstance(d, Feedback)]
+        decisions = posted.decisions.values()
+        given = [str(each.text) for each in decisions if isinstance(each, Feedback)]
+        given += [encode(each.value) for each in decisions if isinstance(each, Returned)]
         sent = posted.message if posted.is_last else None
-        if any(len(text) > self._max_chars for text in (*reasons, sent.text if sent else "")):
+        if any(len(text) > self._max_chars for text in (*given, sent.text if sent else "")):
             raise Refusal(413, f"The message is over the limit of {self._max_chars:,} characters.")
         if sent and not (sent.text.strip() or sent.files):
             raise Refusal(400, "The message is empty.")

@@ -155,6 +155,8 @@ def may_decide(question: WaitingCall, decision: Verdict) -> bool:
     """Return whether a client may so decide. It gives a result only where a tool asked for one."""
     if isinstance(decision, Returned):
         return question.needs == "result"
+    if decision is True:  # Any other call has run already, and a yes would run it again.
+        return question.needs == "approval"
     return question.needs != "outcome"
 
 
