@@ -148,7 +148,8 @@ def test_a_call_is_approved_edited_or_declined(page, shop):
     say(page, "Refund two.")
     button(page, "Edit…").click()
     expect(page.get_by_label("Arguments, as JSON")).to_have_value(re.compile(str(large)))
-    for text, fault in [("{", "not JSON"), ('{"order": "x"}', "not valid")]:
+    huge = "1e" + "9" * 20
+    for text, fault in [("{", "not JSON"), (huge, "exponent"), ('{"order": "x"}', "not valid")]:
         page.get_by_label("Arguments, as JSON").fill(text)
         button(page, "Run with these").click()
         expect(page.locator("#chat").get_by_role("alert")).to_contain_text(fault)

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -156,14 +156,14 @@ def decision_of(
     if edit is None:
         return Feedback(reason) if reason else approve
     remedy = "Give all of the arguments: '{\"cents\": 500}'."
-    if not isinstance(_json("--edit", edit, remedy), dict):
+    if not isinstance(arguments := _json("--edit", edit, remedy, float_or_decimal), dict):
         raise UsageError(f"--edit is no JSON object. {remedy}")
-    return Edited(json.loads(edit, parse_float=float_or_decimal))
+    return Edited(arguments)
 
 
-def _json(flag: str, text: str, remedy: str) -> object:
+def _json(flag: str, text: str, remedy: str, number: Callable[[str], object] = float) -> object:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=number)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{flag} is not JSON: {error}. {remedy}") from None
 

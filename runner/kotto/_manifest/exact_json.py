@@ -8,7 +8,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 _MARK = os.urandom(16).hex()
@@ -36,7 +36,11 @@ def _parse_float(text: str) -> float | Number:
 
 def float_or_decimal(text: str) -> float | Decimal:
     """Return a number with all its digits, for a value that is to be encoded again."""
-    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
+    try:
+        exact = Decimal(text)
+    except InvalidOperation:
+        raise ValueError("a number's exponent is too large") from None
+    return float(text) if Decimal(repr(float(text))) == exact else exact
 
 
 def _mark(number: Number) -> str:
