@@ -191,3 +191,12 @@ def test_threads_belong_to_their_owners(site, connect, worker):
     assert connect(worker, thread, "ben").send("Hi.", "m").said == ["Hi.", "Two."]
     assert [each.text for each in site.model.requests[1].messages] == ["Hi."]
     assert connect(worker, thread).catchUp().said == ["My code is 1234.", "One."]
+
+
+@pytest.mark.parametrize("protocol", ["vercel"])
+def test_a_large_number_is_asked_about_with_all_its_digits(site, client, connect, worker):
+    site.rights, large = {"decides": True}, 2**53 + 1
+    site.model.add(call("refund", order=large, cents=5), "Paid.")
+    for view in (client.send("Refund it."), connect(worker).catchUp()):
+        assert view.calls[0]["arguments"] == {"order": str(large), "cents": 5}
+    assert (client.decide(YES).said[-1], site.shop.paid) == ("Paid.", [(large, 5)])

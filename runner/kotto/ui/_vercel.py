@@ -124,7 +124,7 @@ class VercelWriter(Writer):
         self._close_text()
         for call in answer.asked:
             assert call.question
-            if self._inputs.get(call.id) != call.arguments:
+            if self._inputs.get(call.id) != _input(call):
                 self._write_input(call)
             self._write(
                 "tool-approval-request",
@@ -144,8 +144,8 @@ class VercelWriter(Writer):
         self._lines.append("data: [DONE]\n\n")
 
     def _write_input(self, call: Call) -> None:
-        self._inputs[call.id] = call.arguments
-        fields = {"toolName": call.name, "input": call.arguments, "providerExecuted": True}
+        self._inputs[call.id] = given = _input(call)
+        fields = {"toolName": call.name, "input": given, "providerExecuted": True}
         self._write("tool-input-available", toolCallId=call.id, **fields)
 
     def _enter_step(self, turn: int) -> None:
@@ -187,7 +187,7 @@ def _parts(answer: Answer) -> Iterator[dict[str, Any]]:
             yield {"type": "text", "text": part.text, "state": "done"}
             continue
         made = {"type": f"tool-{part.name}", "toolCallId": part.id, "state": _STATES[part.status]}
-        more = {"input": part.arguments, "providerExecuted": True, **_output(part)}
+        more = {"input": _input(part), "providerExecuted": True, **_output(part)}
         if part.question:
             asked = answer.question_id(part.question)
             more["approval"] = {"id": asked, "descriptor": protocol.describe(part.question)}
@@ -197,9 +197,18 @@ def _parts(answer: Answer) -> Iterator[dict[str, Any]]:
         yield made | more
 
 
+def _integer(digits: str) -> int | str:
+    """JavaScript would round a large one, and its user approve of another number than runs."""
+    return int(digits) if len(digits) < 18 and abs(int(digits)) < 2**53 else digits
+
+
+def _input(call: Call) -> object:
+    return json.loads(protocol.dumps(call.arguments), parse_int=_integer)
+
+
 def _output(call: Call) -> dict[str, Any]:
     if call.status == "done":
         with suppress(ValueError, RecursionError):
-            return {"output": json.loads(call.result)}
+            return {"output": json.loads(call.result, parse_int=_integer)}
         return {"output": call.result}
     return {"errorText": call.result} if call.status == "failed" else {}
