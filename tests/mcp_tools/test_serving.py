@@ -198,6 +198,16 @@ def test_the_operators_settings_hold(talk):
     assert "Sundays" in refused.content[0].text and not agent.shredded
 
 
+def test_the_operator_may_edit_a_call_and_a_masked_secret_keeps_its_value(talk):
+    vault, edits = studio.Vault(), [{"cents": 5}, {"cents": "many"}]
+    config = kotto.Config(approve=lambda _, shown: kotto.Edited(shown | edits.pop(0)))
+    work = calling(*[("pay", {"pin": "4711", "cents": 900})] * 2)
+    with listening(kotto.mcp.app(vault, config)) as url:
+        edited, invalid = talk(work, url, elicitation_callback=answering("accept"))
+    assert (edited.is_error, vault.paid) == (False, [("4711", 5)])
+    assert invalid.is_error and "not valid" in invalid.content[0].text
+
+
 def test_typed_prompts_are_tools(talk):
     model = Script(call("result", value="A cat."), 2, call("error", type="blurred", message="?"))
     work = calling(

@@ -10,7 +10,7 @@ from datetime import date
 from enum import Enum
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
 import kotto
 from kotto import Feedback, Use, use
@@ -125,3 +125,14 @@ class Caption(kotto.Prompt[Photo, str, Literal["blurred"]]):
 
 class Count(kotto.Prompt[str, int]):
     """Count the people in: {{input}}"""
+
+
+class Vault:
+    """Keep the takings."""
+
+    def __init__(self):
+        self.paid = []
+
+    @use(confirm=True)
+    def pay(self, pin: SecretStr, cents: int) -> None:
+        self.paid.append((pin.get_secret_value(), cents))
