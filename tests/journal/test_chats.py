@@ -159,6 +159,15 @@ def test_a_modes_own_use_of_the_chat_is_part_of_the_run(journal):
     assert len(journal.runs()) == 1
 
 
+def test_an_answer_that_a_mode_gives_with_no_generation_is_kept_once(journal):
+    cached = kotto.Mode(lambda chat, generate: "Cached.")
+    for id in ("m-1", "m-1", "m-2"):
+        assert chat_of(journal).gen(str, f"{id}?", using=[cached, journal.run(id)]) == "Cached."
+    assert said(chat_of(journal)) == ["m-1?", "Cached.", "m-2?", "Cached."]
+    journal.purge(owner="ann")
+    assert b"Cached." not in stored_bytes(journal)
+
+
 def test_streams_runs_and_forgetting_work_as_in_a_plain_chat(journal):
     chat = chat_of(journal, "A b.", "Lost.", kotto.ServerError("down"), call("exit"), agent=[[]])
     assert "".join(chat.stream(str, "Stream.")) == "A b."

@@ -170,6 +170,8 @@ class HeldRun:
             if self._chat_hold.names and transcript is not self._stored:
                 change.history = transcript.links
                 change.chains += _left_behind(self._stored.links, transcript.links)
+            if ending == "done" and change.history and not new.status:
+                return self._commit_without_run(transcript)
             if not (new.status and (events or change.history or new.status != old.status)):
                 return
             change.events = [self._write(event, transcript, change) for event in events]
@@ -178,6 +180,14 @@ class HeldRun:
             self._row = rows.commit(self._store, holds, old, new, change)
             self._positions, self._stored, self._is_in_doubt = positions, transcript, False
             self._prompts.mark_stored()
+
+    def _commit_without_run(self, transcript: Transcript) -> None:
+        """Store, once, what a mode has answered by itself. With no generation there is no log."""
+        assert self.chat
+        if all(each.source.run != self._run.id for each in self._stored.entries):
+            chat = self.chat.owner, self.chat.id
+            rows.write_history(self._store, self._chat_hold, chat, transcript.links, [])
+            self._stored = transcript
 
     def _row_after(self, events: Sequence[ev.Event], ending: Status | None) -> RunRow:
         row, spent = self._row, logs.spent_in(events)
