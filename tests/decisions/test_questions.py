@@ -135,6 +135,22 @@ def test_a_call_is_asked_about_again_on_another_agent(keeper):
     assert (keeper.go(branch, "done"), branch.log) == ("done", [("refund", 900)])
 
 
+@pytest.mark.parametrize("interruptions", [1, 2])
+def test_a_question_keeps_its_meaning_though_a_new_approver_was_interrupted(kept, interruptions):
+    def interrupt(event):
+        if isinstance(event, kotto.events.RunStarted):
+            raise KeyboardInterrupt
+
+    (shown,) = kept.waits([Bank(), Config(approve=None)], REFUND)
+    for _ in range(interruptions):
+        with pytest.raises(KeyboardInterrupt):
+            kept.go([Bank(), kotto.Listener(interrupt)])
+    (asked,) = kept.waits(Branch())
+    assert (asked.agent, asked.id == shown.id) == ("Branch", False)
+    with pytest.raises(kotto.UsageError):
+        kept.decide(shown, True)
+
+
 PURGE = '''
 import kotto
 from pydantic import Field

@@ -240,7 +240,8 @@ class TurnState:
                 if setup.has_approver or not setup.tools.get(each.call.name, _NO_RULES).confirm:
                     each.status, each.needs = "valid", None
             elif each.status in ("valid", "asking") and not (each.approved or each.starts):
-                each.status = "new"
+                # Validating anew could change what an id that has been shown stands for.
+                each.status = "valid" if each.question else "new"
         self.is_ending = any(each.outcome or each.handoff for each in self.results)
 
     def messages(self, *, failed: bool = False, paused: bool = False) -> list[Message]:

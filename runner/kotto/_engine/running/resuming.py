@@ -100,7 +100,7 @@ async def _check_open_call(run: RunContext, calls: Calls, each: CallState, label
     except Invalid as faults:
         raise _block(run, each, faults) from faults.__cause__
     calls.values[call.id] = values
-    was_shown = each.approved or each.decision or each.needs == "approval"
+    was_shown = each.approved or each.decision or each.question
     if was_shown and (difference := _difference(run, each, tool, values, label)):
         message = "In run %s, the call to `%s` is asked about again, since its %s changed."
         LOG.warning(message, run.state.run_id, call.name, difference)
