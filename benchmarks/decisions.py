@@ -11,6 +11,9 @@ import tempfile
 import time
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -18,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import kotto
 from kotto.testing import Script, call
 from support.bank import Bank, wait_for_manager
-from support.histories import load_releases, play_histories
+from support.histories import Broken, load_releases, play_histories
 from support.interrupts import sweep
 
 BATCH = 500
@@ -37,13 +40,30 @@ def milliseconds_to_decide(count):
     return (time.process_time() - began) * 1000
 
 
+def play(home, seeds):
+    """Return the counts of these histories, and the rules that they broke."""
+    logging.getLogger("kotto").setLevel(logging.CRITICAL)
+    # A kill leaves coroutines and failed tasks behind.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    warnings.simplefilter("ignore")
+    counts, broken = Counter(), []
+    with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as folder:
+        releases = load_releases(Path(folder))
+        for seed in seeds:
+            try:
+                counts += play_histories([seed], releases, Path(folder))
+            except Broken as error:
+                broken.append(str(error))
+    return counts, broken
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=20_000)
     parser.add_argument("--folder", help="Where the journals go. One in memory is quickest.")
     options = parser.parse_args()
     logging.getLogger("kotto").setLevel(logging.CRITICAL)
-    warnings.simplefilter("ignore")  # Of the coroutines that a kill leaves behind.
+    warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory(dir=options.folder) as home:
         os.environ.clear()  # No key or setting of the user's takes part.
         os.environ["HOME"] = home
@@ -51,14 +71,16 @@ def main():
             least = min(milliseconds_to_decide(count) for _ in range(3))
             print(f"deciding and running {count} calls: {least:.0f} ms", flush=True)
         print("Ctrl-C at points:", sweep(kotto.Journal(Path(home, "ctrl-c.db")), 1), flush=True)
-        releases, counts = load_releases(Path(home)), Counter()
-        for first in range(0, options.histories, BATCH):
-            seeds = range(first, min(first + BATCH, options.histories))
-            with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as folder:
-                counts += play_histories(seeds, releases, Path(folder))
-            print(f"{seeds.stop:,} histories", end="\r", file=sys.stderr)
+        seeds, counts = range(options.histories), Counter()
+        batches = [seeds[first : first + BATCH] for first in seeds[::BATCH]]
+        with ProcessPoolExecutor(mp_context=get_context("spawn"), max_tasks_per_child=1) as pool:
+            played = pool.map(partial(play, home), batches)
+            for batch, (more, broken) in zip(batches, played, strict=True):
+                counts += more + Counter(broken=len(broken))
+                print(*broken, f"{batch.stop:,} histories", sep="\n", file=sys.stderr)
     for name, count in counts.most_common():
         print(f"{name}: {count:,}")
+    sys.exit(counts["broken"] > 0)
 
 
 if __name__ == "__main__":
