@@ -23,7 +23,12 @@ import kotto
 from kotto.models import Delta, Reply
 
 ROUNDS, NUMBERS = 5, count()
-SHAPES = [("at once", 5000, 0), ("1 ms apart", 500, 0.001), ("10 ms apart", 100, 0.01)]
+SHAPES = [
+    ("at once", 5000, 0),
+    ("1 ms apart", 500, 0.001),
+    ("10 ms apart", 100, 0.01),
+    ("30 ms apart", 50, 0.03),
+]
 
 
 class Pieces:

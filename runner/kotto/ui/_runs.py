@@ -30,6 +30,7 @@ class Drive(Watcher):
     """One pass through a run, in a task that outlives the request which started it."""
 
     _streams = True
+    _can_wait = 0.05  # Text that grows 20 times a second still reads as a steady flow.
     task: asyncio.Task[None]
 
     def __init__(self, thread: Thread, id: str) -> None:

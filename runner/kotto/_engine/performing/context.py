@@ -30,6 +30,8 @@ class Watcher(Follower):
     """Whether replies are to be asked for in pieces."""
     _wants_deltas = False
     """Whether it wants those pieces as the provider gave them, in `Arriving` events."""
+    _can_wait = 0.0
+    """Seconds for which those pieces may be held, so that several are handled in one wake-up."""
 
     def _hear(self, event: Event, run: "RunContext") -> Awaitable[object] | None:
         """Take any event, internal ones too. Only an exception of the user's may come out."""

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 
 from kotto._conversation.exchange import Delta, Reply, Request
 from kotto._engine.agents.models import Candidate
 from kotto._engine.concurrency import io_loop
+from kotto._engine.concurrency.gathering import GatheringMailbox
 from kotto._engine.concurrency.runtimes import Awaiting
 from kotto._engine.performing.context import RunContext
 from kotto._errors import ContextOverflowError, ProviderError, describe_error
@@ -96,7 +97,15 @@ class _PendingRequest:
         if self._wants_pieces:
             self._stream = self._new_stream()
         self._has_streamed = False
-        self._put, self._get = run.runtime.mailbox()
+        can_wait = 0.0 if answer else min((w._can_wait for w in watchers if w._streams), default=0)
+        if can_wait and isinstance(run.runtime, Awaiting):
+            box = GatheringMailbox(can_wait)
+            self._put: Callable[[object], None] = box.put
+            self._put_end: Callable[[object], None] = partial(box.put, urgent=True)
+            self._get: Callable[[], Awaitable[object]] = box.get
+        else:
+            self._put, self._get = run.runtime.mailbox()
+            self._put_end = self._put
         self._future: Future[Reply] | None = None
         self._ready: deque[Iterator[ev.Event]] = deque()
 
@@ -105,7 +114,7 @@ class _PendingRequest:
         if self._future is None:
             loop = asyncio.get_running_loop() if isinstance(self._run.runtime, Awaiting) else None
             self._future = io_loop.submit(self._complete(loop))
-            self._future.add_done_callback(self._put)
+            self._future.add_done_callback(self._put_end)
         while True:
             while self._ready:
                 if event := next(self._ready[0], None):
