@@ -14,8 +14,8 @@ CHROMIUM := $(BIN)/chromium
 LOWEST := .venv-lowest
 LOWEST_PIP := VIRTUAL_ENV=$(LOWEST) $(LOWEST)/bin/uv --quiet pip
 # Left out are the tests that run other frameworks, which need newer versions.
-LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not (openai_agents or pydantic-ai)'
-TEST_TOOLS := ag-ui-protocol 'anthropic[bedrock,vertex]' attrs dbos fastapi hatchling hypothesis \
+LOWEST_TESTS ?= --ignore tests/frameworks/test_libraries.py -k 'not (openai_agents or pydantic-ai or a_server_and_a_team)'
+TEST_TOOLS := ag-ui-protocol 'anthropic[bedrock,vertex]' attrs bpe-openai dbos fastapi hatchling hypothesis \
 	ipykernel marimo mcp-server-git mcp-server-time mypy nbclient opentelemetry-sdk pandas pexpect \
 	playwright pytest-xdist sqlalchemy
 

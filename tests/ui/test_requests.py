@@ -120,7 +120,7 @@ def test_bad_bodies_are_refused_with_their_cause(site, protocol):
     cases = [
         ("", 400, "not JSON"),
         ("{", 400, "not JSON"),
-        ("[" * 9000, 400, "nested too deeply"),
+        ("[" * 9000 + "]" * 9000, 400, "nested too deeply"),
         ('{"a":' + "9" * 5000 + "}", 400, "not JSON"),
         (b"\xff{}", 415, "UTF-8"),
         ([], 400, "must be an object"),

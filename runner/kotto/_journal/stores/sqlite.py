@@ -227,7 +227,9 @@ class SqliteStore:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):
                     self._path.touch(0o600, exist_ok=False)
-        db = sqlite3.connect(self._path, _POLL, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self._path, timeout=_POLL, isolation_level=None, check_same_thread=False
+        )
         try:
             version = self._version(db)
             db.executescript(
